@@ -1,0 +1,94 @@
+cmake_minimum_required(VERSION 3.25)
+project(rewrite VERSION 0.1.0 LANGUAGES CXX)
+
+option(REWRITE_TESTS "Build the tests" ON)
+option(REWRITE_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+# Contraction into fused multiply-adds would make folded constants depend on the machine.
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
+# GCC 12 warns falsely about std::string and std::variant once they are inlined.
+add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+if(REWRITE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
+find_package(range-v3 REQUIRED)
+pkg_check_modules(fmt REQUIRED IMPORTED_TARGET fmt)
+pkg_check_modules(eigen REQUIRED IMPORTED_TARGET eigen3)
+pkg_check_modules(formats REQUIRED IMPORTED_TARGET flatbuffers simdjson zlib)
+find_program(FLATC flatc REQUIRED)
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+
+# One static library for each folder, holding every source in it.
+function(add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(rewrite_${name} STATIC ${sources})
+  target_link_libraries(rewrite_${name} ${ARGN})
+endfunction()
+
+function(embed layer function pattern)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${pattern})
+  add_custom_command(
+    OUTPUT ${generated}/${function}.cpp
+    COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/embed ${generated}/${function}.cpp ${function} ${files}
+    DEPENDS ${files} scripts/embed
+    VERBATIM)
+  target_sources(rewrite_${layer} PRIVATE ${generated}/${function}.cpp)
+endfunction()
+
+add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE PkgConfig::eigen)
+target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
+add_layer(patterns PUBLIC rewrite_ir PRIVATE Boost::headers range-v3::range-v3)
+embed(patterns shipped_rule_files patterns/rules/*.rules)
+add_layer(targets PUBLIC rewrite_patterns)
+embed(targets shipped_descriptor_files targets/descriptors/*.target)
+add_layer(passes PUBLIC rewrite_targets PRIVATE Boost::headers range-v3::range-v3)
+add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::formats)
+
+file(GLOB_RECURSE schemas CONFIGURE_DEPENDS serialize/*.fbs)
+foreach(schema IN LISTS schemas)
+  cmake_path(GET schema STEM stem)
+  add_custom_command(
+    OUTPUT ${generated}/${stem}_generated.h
+    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schema}
+    DEPENDS ${schema}
+    VERBATIM)
+  target_sources(rewrite_serialize PRIVATE ${generated}/${stem}_generated.h)
+endforeach()
+target_include_directories(rewrite_serialize SYSTEM PUBLIC ${generated})
+
+add_layer(cli PUBLIC rewrite_passes rewrite_serialize Boost::program_options)
+target_compile_definitions(rewrite_cli PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")
+add_executable(rewrite cli/main.cc)
+target_link_libraries(rewrite PRIVATE rewrite_cli)
+
+if(REWRITE_TESTS)
+  enable_testing()
+  find_package(doctest REQUIRED)
+  file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
+  list(FILTER test_sources EXCLUDE REGEX "/tests/integration/")
+  add_executable(rewrite_tests ${test_sources})
+  target_link_libraries(rewrite_tests PRIVATE rewrite_cli doctest::doctest)
+  # Tests spend their time in the libraries, so optimizing them would only slow the build.
+  target_compile_options(rewrite_tests PRIVATE -O0)
+  add_test(NAME unit COMMAND rewrite_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+endif()

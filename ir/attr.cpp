@@ -1,0 +1,112 @@
+#include "ir/attr.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/support/checked.hpp"
+
+namespace rewrite {
+namespace {
+
+std::string float_text(double value) {
+  if (std::isnan(value)) return "nan";
+  const std::string text = fmt::format("{}", value);
+  return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
+}
+
+template <typename T, typename Read>
+std::vector<T> read_each(const std::vector<Attr>& items, Read read) {
+  std::vector<T> result;
+  result.reserve(items.size());
+  for (const Attr& item : items) result.push_back((item.*read)());
+  return result;
+}
+
+}  // namespace
+
+Attr::Attr(std::vector<Attr> items) {
+  std::size_t combined = items.size();
+  bool has_values = false;
+  for (const Attr& item : items) {
+    combined = hash_combine(combined + 1, item.hash());
+    has_values = has_values || item.holds_values();
+  }
+  data_ = std::make_shared<const ListData>(ListData{std::move(items), combined, has_values});
+}
+
+double Attr::real() const {
+  if (is_int()) return static_cast<double>(integer());
+  if (is_bool()) return boolean() ? 1 : 0;
+  return get<double>("a number");
+}
+
+std::vector<std::int64_t> Attr::integers() const { return read_each<std::int64_t>(list(), &Attr::integer); }
+
+std::vector<double> Attr::reals() const { return read_each<double>(list(), &Attr::real); }
+
+std::vector<ValueId> Attr::values() const {
+  return is_list() ? read_each<ValueId>(list(), &Attr::value) : std::vector<ValueId>{value()};
+}
+
+std::size_t Attr::hash() const {
+  switch (kind()) {
+    case Kind::None: return 0x51ED;
+    case Kind::Bool: return boolean() ? 0xB001 : 0xB000;
+    case Kind::Int: return static_cast<std::size_t>(integer());
+    case Kind::Float: return std::bit_cast<std::size_t>(real());
+    case Kind::DType: return 0xD700 + static_cast<std::size_t>(dtype());
+    case Kind::String: return std::hash<std::string_view>()(string());
+    case Kind::Value: return ~std::size_t{value().index};
+    case Kind::List: break;
+  }
+  return std::get<List>(data_)->hash;
+}
+
+bool operator==(const Attr& a, const Attr& b) {
+  if (a.kind() != b.kind()) return false;
+  if (a.is_float()) return a.hash() == b.hash();
+  return a.data_ == b.data_ || (a.is_list() && a.hash() == b.hash() && a.list() == b.list());
+}
+
+void Attr::throw_wrong_kind(const char* wanted) const {
+  throw error("expected {}, but found {}", wanted, is_value() ? "a tensor" : to_string(*this));
+}
+
+bool same_value(const Attr& a, const Attr& b) {
+  if (a.is_number() && b.is_number() && (a.is_float() || b.is_float() || a.kind() != b.kind())) {
+    return a.real() == b.real();
+  }
+  if (!a.is_list() || !b.is_list()) return a == b;
+  return std::equal(a.list().begin(), a.list().end(), b.list().begin(), b.list().end(), same_value);
+}
+
+std::string to_string(const Attr& attr) {
+  switch (attr.kind()) {
+    case Attr::Kind::None: return "none";
+    case Attr::Kind::Bool: return attr.boolean() ? "true" : "false";
+    case Attr::Kind::Int: return std::to_string(attr.integer());
+    case Attr::Kind::Float: return float_text(attr.real());
+    case Attr::Kind::DType: return std::string(to_string(attr.dtype()));
+    case Attr::Kind::String: return quoted(attr.string());
+    case Attr::Kind::Value: return fmt::format("%{}", attr.value().index);
+    case Attr::Kind::List: break;
+  }
+  std::string text = "[";
+  for (const Attr& item : attr.list()) text += (text.size() > 1 ? "," : "") + to_string(item);
+  return text + "]";
+}
+
+std::string quoted(std::string_view text) {
+  std::string result = "\"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') result += '\\';
+    if (const auto byte = static_cast<unsigned char>(c); byte < 0x20 || byte == 0x7F) {
+      result += fmt::format("\\x{:02x}", byte);
+    } else {
+      result += c;
+    }
+  }
+  return result + "\"";
+}
+
+}  // namespace rewrite

@@ -1,0 +1,67 @@
+#include "ir/attr_type.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace rewrite {
+namespace {
+
+using Base = AttrType::Base;
+
+constexpr std::array<std::string_view, 9> kBaseNames{"any",   "bool",   "int",    "float",  "number",
+                                                     "dtype", "string", "tensor", "operand"};
+
+bool conforms_to_base(const Attr& attr, Base base) {
+  switch (base) {
+    case Base::Any: return true;
+    case Base::Bool: return attr.is_bool();
+    case Base::Int: return attr.is_int();
+    case Base::Float: return attr.is_float();
+    case Base::Number: return attr.is_number();
+    case Base::DType: return attr.kind() == Attr::Kind::DType;
+    case Base::String: return attr.kind() == Attr::Kind::String;
+    case Base::Tensor: return attr.is_value();
+    case Base::Operand: break;
+  }
+  return attr.is_value() || attr.is_number();
+}
+
+}  // namespace
+
+std::optional<Base> parse_base_type(std::string_view name) {
+  const auto* found = std::find(kBaseNames.begin(), kBaseNames.end(), name);
+  if (found == kBaseNames.end()) return std::nullopt;
+  return static_cast<Base>(found - kBaseNames.begin());
+}
+
+std::string to_string(AttrType type) {
+  std::string text(kBaseNames[static_cast<std::size_t>(type.base)]);
+  if (type.optional_items && type.depth > 0) text += "?";
+  for (int i = 0; i < type.depth; ++i) text += "[]";
+  return type.optional ? text + "?" : text;
+}
+
+bool conforms(const Attr& attr, AttrType type) {
+  if (attr.is_none() && type.optional) return true;
+  if (type.depth == 0) return conforms_to_base(attr, type.base);
+  return attr.is_list() && std::all_of(attr.list().begin(), attr.list().end(),
+                                       [item = type.item()](const Attr& each) { return conforms(each, item); });
+}
+
+std::optional<Attr> converted(const Attr& attr, AttrType type) {
+  if (conforms(attr, type)) return attr;
+  if (type.is(Base::Float) && attr.is_number()) return attr.real();
+  if (type.is(Base::Int) && attr.is_bool()) return attr.boolean() ? 1 : 0;
+  if (type.is(Base::Bool) && (attr == Attr(0) || attr == Attr(1))) return attr == Attr(1);
+  if (type.depth == 1 && type.base == Base::Int && attr.is_int()) return std::vector<Attr>{attr};
+  if (type.depth == 0 || !attr.is_list()) return std::nullopt;
+  std::vector<Attr> items;
+  for (const Attr& item : attr.list()) {
+    std::optional<Attr> each = converted(item, type.item());
+    if (!each) return std::nullopt;
+    items.push_back(std::move(*each));
+  }
+  return items;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,39 @@
+// The types of op parameters and of expressions in rules, such as `int[]` and `tensor?`.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "ir/attr.hpp"
+
+namespace rewrite {
+
+struct AttrType {
+  /// A `Number` is a bool, an int or a float, and keeps its kind. An `Operand` is a tensor or a number.
+  enum class Base : std::uint8_t { Any, Bool, Int, Float, Number, DType, String, Tensor, Operand };
+
+  Base base = Base::Any;
+  std::uint8_t depth = 0;  ///< how many lists enclose the base
+  bool optional = false;
+  bool optional_items = false;  ///< as in `tensor?[]`
+
+  [[nodiscard]] bool is(Base wanted) const { return base == wanted && depth == 0; }
+  [[nodiscard]] AttrType list() const { return {base, static_cast<std::uint8_t>(depth + 1), false, optional}; }
+  [[nodiscard]] AttrType item() const {
+    return {base, static_cast<std::uint8_t>(depth > 0 ? depth - 1 : 0), depth == 1 && optional_items, optional_items};
+  }
+  friend bool operator==(AttrType, AttrType) = default;
+};
+
+[[nodiscard]] std::optional<AttrType::Base> parse_base_type(std::string_view name);
+[[nodiscard]] std::string to_string(AttrType type);
+
+/// Whether `attr` is of this type exactly.
+[[nodiscard]] bool conforms(const Attr& attr, AttrType type);
+/// `attr` as this type, if there is a harmless way: an int serves as a float, 0 and 1 as bools and the reverse, and a
+/// lone int as a list of one, as in PyTorch.
+[[nodiscard]] std::optional<Attr> converted(const Attr& attr, AttrType type);
+
+}  // namespace rewrite

@@ -1,0 +1,48 @@
+// The ops that a graph may hold: the built-in ones, and those that pattern files declare.
+#pragma once
+
+#include <deque>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/op.hpp"
+
+namespace rewrite {
+
+/// A core or TOSA op that is written in C++. It must exist.
+[[nodiscard]] const OpDef& builtin_op(std::string_view name);
+
+/// Graphs point into the table, so it must outlive them.
+class OpTable {
+ public:
+  /// Holds the built-in ops.
+  OpTable();
+  OpTable(const OpTable&) = delete;
+  OpTable& operator=(const OpTable&) = delete;
+
+  /// `aten.relu.default` may be written `aten.relu`. Null if there is no such op.
+  [[nodiscard]] const OpDef* find(std::string_view name) const;
+  /// As `find`, but the in-place spellings of a PyTorch op (`aten.relu_`, `aten.add_.Tensor`, `aten.__iand__.Tensor`)
+  /// are declared on first use.
+  [[nodiscard]] const OpDef* find_with_in_place(std::string_view name);
+  /// The spelling of `functional` that writes its result to one more parameter, `out`.
+  [[nodiscard]] const OpDef& out_variant(const OpDef& functional);
+  /// The overloads of one PyTorch op: for `aten.add`, `aten.add.Tensor` and the rest.
+  [[nodiscard]] std::vector<const OpDef*> overloads(std::string_view name) const;
+
+  /// Assigns the id. Throws if the name is taken.
+  OpDef& declare(OpDef op);
+  /// By id.
+  [[nodiscard]] const std::vector<const OpDef*>& all() const { return all_; }
+  [[nodiscard]] std::vector<std::string_view> names() const;
+
+ private:
+  const OpDef& declare_in_place(std::string name, const OpDef& functional, std::vector<Param> params);
+
+  std::deque<OpDef> declared_;
+  std::vector<const OpDef*> all_;
+  std::unordered_map<std::string_view, const OpDef*> by_name_;
+};
+
+}  // namespace rewrite

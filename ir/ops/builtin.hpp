@@ -1,0 +1,45 @@
+// The tables of built-in ops, by family, and the checks that their type inference shares.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "ir/op.hpp"
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite {
+
+struct BuiltinOp {
+  /// As a pattern file spells it. `-> tensor[]` marks several results.
+  std::string_view signature;
+  Traits traits;
+  OpDef::Infer infer;
+};
+
+using Types = std::vector<Type>;
+
+std::vector<BuiltinOp> structural_ops();
+std::vector<BuiltinOp> movement_ops();
+std::vector<BuiltinOp> pointwise_ops();
+std::vector<BuiltinOp> reduction_ops();
+std::vector<BuiltinOp> window_ops();
+std::vector<BuiltinOp> tosa_ops();
+
+/// The argument `name`, which must be an axis of `type`.
+int axis_argument(const Call& call, std::string_view name, Type type);
+/// The argument `name`, which must be a list of `count` ints, each at least `least`.
+Shape list_argument(const Call& call, std::string_view name, std::int64_t count, std::int64_t least);
+/// The dtype of the operands, which must all agree.
+DType common_dtype(const Call& call);
+void require_rank(Type type, int rank, std::string_view name);
+void require_float(Type type);
+
+// Inference that core and TOSA ops have in common. Each names the parameters that it reads.
+Types infer_view(const Call& call);     ///< x, shape
+Types infer_permute(const Call& call);  ///< x, order
+Types infer_concat(const Call& call);   ///< xs, axis
+Types infer_repeat(const Call& call);   ///< x, times
+Types infer_pad(const Call& call);      ///< x, before, after
+Types infer_reverse(const Call& call);  ///< x, axis
+
+}  // namespace rewrite

@@ -1,0 +1,111 @@
+// Core ops that combine elements along axes. A reduced axis stays, with size 1.
+#include <algorithm>
+
+#include "ir/ops/builtin.hpp"
+
+namespace rewrite {
+namespace {
+
+Type reduced_type(const Call& call) {
+  const Type x = call.type("x");
+  const Shape axes = call["axes"].integers();
+  Shape shape = x.shape();
+  std::int64_t last = -1;
+  for (const std::int64_t axis : axes) {
+    if (axis <= last || axis >= x.rank())
+      throw error("{} are not axes of {} in rising order", to_string(axes), to_string(x));
+    shape[last = axis] = 1;
+  }
+  return x.with_shape(shape);
+}
+
+void require_numbers(Type type) {
+  if (type.dtype() == DType::Bool) throw error("it takes numbers, not bool");
+}
+
+Types infer_arithmetic(const Call& call) {
+  require_numbers(call.type("x"));
+  return {reduced_type(call)};
+}
+
+Types infer_mean(const Call& call) {
+  require_float(call.type("x"));
+  return {reduced_type(call)};
+}
+
+Types infer_extreme(const Call& call) { return {reduced_type(call)}; }
+
+Types infer_argmax(const Call& call) {
+  Shape shape = call.type("x").shape();
+  std::int64_t& size = shape[axis_argument(call, "axis", call.type("x"))];
+  if (size == 0) throw error("the axis is empty");
+  size = 1;
+  const DType dtype = call["dtype"].dtype();
+  if (dtype != DType::I32 && dtype != DType::I64) throw error("indices must be i32 or i64");
+  return {Type(dtype, shape)};
+}
+
+Types infer_cumsum(const Call& call) {
+  require_numbers(call.type("x"));
+  return infer_reverse(call);
+}
+
+Types infer_topk(const Call& call) {
+  const Type x = call.type("x");
+  const std::int64_t count = call["count"].integer();
+  Shape shape = x.shape();
+  std::int64_t& size = shape[axis_argument(call, "axis", x)];
+  if (count < 0 || count > size) throw error("there are no {} among {} elements", count, size);
+  size = count;
+  return {x.with_shape(shape), Type(DType::I64, shape)};
+}
+
+Types infer_matmul(const Call& call) {
+  const Type a = call.type("a");
+  const Type b = call.type("b");
+  require_numbers(a);
+  require_rank(a, 3, "a");
+  require_rank(b, 3, "b");
+  if (a.dim(0) != b.dim(0) || a.dim(2) != b.dim(1)) throw error("{} and {} don't multiply", to_string(a), to_string(b));
+  return {Type(common_dtype(call), {a.dim(0), a.dim(1), b.dim(2)})};
+}
+
+Types infer_linear(const Call& call) {
+  const Type x = call.type("x");
+  const Type weight = call.type("weight");
+  require_numbers(x);
+  require_rank(weight, 2, "weight");
+  if (x.rank() == 0 || x.shape().back() != weight.dim(1)) {
+    throw error("{} doesn't fit the weight {}", to_string(x), to_string(weight));
+  }
+  if (!call["bias"].is_none() && call.type("bias").shape() != Shape{weight.dim(0)}) {
+    throw error("the bias {} doesn't fit the weight {}", to_string(call.type("bias")), to_string(weight));
+  }
+  Shape shape = x.shape();
+  shape.back() = weight.dim(0);
+  return {Type(common_dtype(call), shape)};
+}
+
+}  // namespace
+
+std::vector<BuiltinOp> reduction_ops() {
+  return {
+      {"sum(x: tensor, axes: int[])", {}, infer_arithmetic},
+      {"prod(x: tensor, axes: int[])", {}, infer_arithmetic},
+      {"mean(x: tensor, axes: int[])", {}, infer_mean},
+      // On bool, these are "any" and "all".
+      {"amax(x: tensor, axes: int[])", {}, infer_extreme},
+      {"amin(x: tensor, axes: int[])", {}, infer_extreme},
+      // The first of equal maxima; NaN is the greatest.
+      {"argmax(x: tensor, axis: axis, dtype: dtype = i64)", Trait::AnyLayout, infer_argmax},
+      {"cumsum(x: tensor, axis: axis)", Trait::AnyLayout, infer_cumsum},
+      // The values, sorted, and their indices. Equal values keep their order.
+      {"topk(x: tensor, count: int, axis: int, largest: bool = true) -> tensor[]", {}, infer_topk},
+      // [batch, m, k] times [batch, k, n].
+      {"matmul(a: tensor, b: tensor)", {}, infer_matmul},
+      // [..., in] with a weight [out, in].
+      {"linear(x: tensor, weight: tensor, bias: tensor? = none)", {}, infer_linear},
+  };
+}
+
+}  // namespace rewrite

@@ -1,0 +1,45 @@
+// Orders in which to visit a graph's nodes, and copying in such an order.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace rewrite {
+
+/// The inputs, then every node that an output needs, each after its operands, with the `output` nodes among them.
+/// It depends only on the graph's structure, not on its ids. A graph with in-place ops, where order matters, is instead
+/// listed whole, in order of creation. Throws on a cycle.
+[[nodiscard]] std::vector<NodeId> topological_order(const Graph& graph);
+
+/// The nodes needed to compute `roots`, each after its operands, without passing a value for which `stop` holds.
+[[nodiscard]] std::vector<NodeId> cone_of(const Graph& graph, std::span<const ValueId> roots,
+                                          const std::function<bool(ValueId)>& stop);
+
+/// For messages: the user's op and module if the node has an origin, or else its own op.
+[[nodiscard]] std::string describe(const Graph& graph, NodeId node);
+
+/// Copies nodes from one graph into another, keeping track of which value became which.
+class GraphCopier {
+ public:
+  GraphCopier(const Graph& from, Graph& to) : from_(from), to_(to) {}
+
+  /// Its operands must have been copied or mapped. Inputs and outputs are added as such.
+  void copy(NodeId node);
+  void map(ValueId original, ValueId copy) { copies_[original] = copy; }
+  /// No id if it has been neither copied nor mapped.
+  [[nodiscard]] ValueId operator[](ValueId original) const { return copies_.get(original); }
+  [[nodiscard]] std::vector<Attr> arguments(NodeId node) const;
+
+ private:
+  const Graph& from_;
+  Graph& to_;
+  IdMap<ValueId, ValueId> copies_;
+  std::size_t inputs_copied_ = 0;
+  std::size_t outputs_copied_ = 0;
+};
+
+}  // namespace rewrite

@@ -1,0 +1,60 @@
+#include "ir/program.hpp"
+
+#include "ir/op_table.hpp"
+#include "ir/order.hpp"
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite {
+namespace {
+
+void verify_updates(const Graph& graph) {
+  std::vector<bool> updated(graph.inputs().size());
+  for (const Output& output : graph.outputs()) {
+    if (!output.updates) continue;
+    if (*output.updates >= updated.size())
+      throw error("an output updates input {}, which doesn't exist", *output.updates);
+    const Input& input = graph.inputs()[*output.updates];
+    if (updated[*output.updates]) throw error("`{}` is updated twice", input.name);
+    updated[*output.updates] = true;
+    if (const Type type = graph.type(graph.value_of(output)); type != graph.type(input.value)) {
+      throw error("`{}` is {}, but is updated with {}", input.name, to_string(graph.type(input.value)),
+                  to_string(type));
+    }
+  }
+}
+
+void verify_call(const Program& program, NodeId call) {
+  const std::int64_t index = program.main.argument(call, "index").integer();
+  if (index < 0 || index >= std::ssize(program.delegates)) throw error("there is no delegate {}", index);
+  const Graph& callee = program.delegates[index].graph;
+  std::vector<Type> inputs;
+  std::vector<Type> outputs;
+  for (const Input& input : callee.inputs()) inputs.push_back(callee.type(input.value));
+  for (const Output& output : callee.outputs()) outputs.push_back(callee.type(callee.value_of(output)));
+  if (inputs != program.main.operand_types(call) || outputs != program.main.result_types(call)) {
+    throw error("the call of delegate {} doesn't agree with its inputs and outputs", index);
+  }
+}
+
+}  // namespace
+
+void verify_interfaces(const Program& program) {
+  const OpDef& delegate_op = builtin_op("delegate");
+  verify_updates(program.main);
+  for (const NodeId node : topological_order(program.main)) {
+    if (&program.main.op(node) == &delegate_op) verify_call(program, node);
+  }
+  for (const Delegate& delegate : program.delegates) {
+    for (const NodeId node : topological_order(delegate.graph)) {
+      if (&delegate.graph.op(node) == &delegate_op) throw error("a delegate can't call another");
+    }
+  }
+}
+
+void verify(const Program& program) {
+  verify(program.main);
+  for (const Delegate& delegate : program.delegates) verify(delegate.graph);
+  verify_interfaces(program);
+}
+
+}  // namespace rewrite

@@ -1,0 +1,47 @@
+// A compiled model: a graph for the host, and the delegates that it calls.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/support/bytes.hpp"
+
+namespace rewrite {
+
+/// An option that ExecuTorch's runtime hands to the backend along with the payload.
+struct CompileSpec {
+  std::string key;
+  std::string value;
+};
+
+/// A part of the model that runs on the accelerator.
+struct Delegate {
+  std::string backend;  ///< ExecuTorch's id for it
+  Graph graph;
+  Bytes payload;  ///< what the backend loads; empty until it is built
+  std::vector<CompileSpec> compile_specs;
+};
+
+/// A model that is not partitioned is a program without delegates.
+struct Program {
+  Graph main;  ///< calls delegates by their index, with the op `delegate`
+  std::vector<Delegate> delegates;
+};
+
+/// Where each tensor of a program's main graph lives while it runs.
+struct MemoryPlan {
+  /// The order in which to run the nodes.
+  std::vector<NodeId> order;
+  /// In bytes from the start of the arena, for every value but constants and views of them.
+  IdMap<ValueId, std::int64_t> offsets;
+  std::int64_t arena_bytes = 0;
+};
+
+/// Checks that each update fits its input, and that each call agrees with its delegate's inputs and outputs.
+void verify_interfaces(const Program& program);
+/// That, and each graph.
+void verify(const Program& program);
+
+}  // namespace rewrite

@@ -1,0 +1,22 @@
+// Reading files without copying them, and writing them whole or not at all.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/support/bytes.hpp"
+
+namespace rewrite {
+
+/// Maps a file, or reads it if it is a pipe. Errors name the path.
+[[nodiscard]] Bytes read_file(const std::string& path);
+
+/// Writes `parts` in order to a new file beside `path`, then renames it, so that a failure leaves `path` as it was.
+void write_file(const std::string& path, const std::vector<Bytes>& parts);
+void write_file(const std::string& path, std::string content);
+
+/// In lower case and with its dot, or empty.
+[[nodiscard]] std::string extension_of(std::string_view path);
+
+}  // namespace rewrite

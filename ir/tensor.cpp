@@ -1,0 +1,177 @@
+#include "ir/tensor.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <random>
+#include <type_traits>
+
+#include "ir/support/checked.hpp"
+
+namespace rewrite {
+namespace {
+
+std::int64_t to_integer(const Attr& number, DType dtype) {
+  if (!number.is_float()) return number.is_bool() ? std::int64_t{number.boolean()} : number.integer();
+  const double real = number.real();
+  if (std::isnan(real)) return 0;
+  if (real >= static_cast<double>(highest_integer(dtype))) return highest_integer(dtype);
+  if (real <= static_cast<double>(lowest_integer(dtype))) return lowest_integer(dtype);
+  return static_cast<std::int64_t>(real);
+}
+
+/// Copies elements of `Width` bytes; `position` counts through all axes but the last like an odometer.
+template <std::size_t Width>
+void copy_strided(const std::byte* from, const Shape& shape, const Shape& strides, std::span<std::byte> to) {
+  const std::int64_t row = shape.back();
+  const std::int64_t step = strides.back() * std::int64_t{Width};
+  Shape position(shape.size(), 0);
+  std::int64_t offset = 0;
+  for (std::byte* out = to.data(); out != to.data() + to.size(); out += row * Width) {
+    const std::byte* in = from + (offset * std::int64_t{Width});
+    if (step == Width) {
+      std::memcpy(out, in, row * Width);
+    } else {
+      for (std::int64_t i = 0; i < row; ++i) std::memcpy(out + (i * Width), in + (i * step), Width);
+    }
+    for (std::size_t axis = shape.size() - 1; axis-- > 0;) {
+      offset += strides[axis];
+      if (++position[axis] < shape[axis]) break;
+      offset -= strides[axis] * shape[axis];
+      position[axis] = 0;
+    }
+  }
+}
+
+}  // namespace
+
+Tensor::Tensor(Type type, Bytes bytes) : type_(type), bytes_(std::move(bytes)) {
+  if (std::cmp_not_equal(bytes_.size(), type.bytes())) {
+    throw error("{} needs {} bytes, but there are {}", to_string(type), type.bytes(), bytes_.size());
+  }
+  const auto given = bytes_.span();
+  const bool odd_bools = type.dtype() == DType::Bool &&
+                         std::any_of(given.begin(), given.end(), [](std::byte b) { return b > std::byte{1}; });
+  if (!odd_bools && reinterpret_cast<std::uintptr_t>(given.data()) % byte_size(type.dtype()) == 0) return;
+  Tensor copy = allocate(type);
+  std::transform(given.begin(), given.end(), copy.mutable_data<std::byte>().begin(),
+                 [&](std::byte b) { return odd_bools ? std::min(b, std::byte{1}) : b; });
+  *this = std::move(copy);
+}
+
+Tensor Tensor::allocate(Type type) {
+  if (type.bytes() > kMaxAllocatedBytes) throw error("{} is past the limit of 8 GiB for one tensor", to_string(type));
+  const auto size = static_cast<std::size_t>(type.bytes());
+  std::shared_ptr<void> buffer(::operator new(size), [](void* start) { ::operator delete(start); });
+  const std::span<const std::byte> view(static_cast<const std::byte*>(buffer.get()), size);
+  Tensor tensor;
+  tensor.type_ = type;
+  tensor.bytes_ = Bytes(std::move(buffer), view);
+  return tensor;
+}
+
+Tensor Tensor::filled(Type type, const Attr& number) {
+  Tensor tensor = allocate(type);
+  if (type.size() == 0) return tensor;
+  tensor.set(0, number);
+  visit_storage(type.dtype(), [&]<typename T>(T) {
+    const std::span<T> elements = tensor.mutable_data<T>();
+    std::fill(elements.begin(), elements.end(), T{elements.front()});
+  });
+  return tensor;
+}
+
+Attr Tensor::at(std::int64_t index) const {
+  return visit_storage(dtype(), [&]<typename T>(T) -> Attr {
+    const T element = data<T>()[index];
+    if constexpr (std::is_same_v<T, bool> || std::is_same_v<T, double>) {
+      return element;
+    } else if constexpr (std::is_integral_v<T>) {
+      return std::int64_t{element};
+    } else {
+      return double{static_cast<float>(element)};
+    }
+  });
+}
+
+void Tensor::set(std::int64_t index, const Attr& number) {
+  visit_storage(dtype(), [&]<typename T>(T) {
+    T& element = mutable_data<T>()[index];
+    if constexpr (std::is_same_v<T, bool>) {
+      element = number.real() != 0;
+    } else if constexpr (std::is_integral_v<T>) {
+      element = static_cast<T>(to_integer(number, dtype()));
+    } else if constexpr (std::is_same_v<T, double>) {
+      element = number.real();
+    } else {
+      element = T(static_cast<float>(number.real()));
+    }
+  });
+}
+
+bool Tensor::is_splat() const {
+  const std::size_t width = byte_size(dtype());
+  return size() > 0 && std::memcmp(bytes_.data(), bytes_.data() + width, bytes_.size() - width) == 0;
+}
+
+bool operator==(const Tensor& a, const Tensor& b) {
+  return a.type_ == b.type_ && (a.bytes_.data() == b.bytes_.data() || a.bytes_.text() == b.bytes_.text());
+}
+
+Tensor strided_tensor(Type type, const Bytes& storage, const Shape& strides, std::int64_t offset) {
+  if (std::ssize(strides) != type.rank())
+    throw error("{} can't have the strides {}", to_string(type), to_string(strides));
+  if (type.size() == 0) return Tensor::allocate(type);
+
+  // Axes of size 1 go, and neighbours that step as one merge, so that the inner loop is as long as it can be.
+  Shape sizes{1};
+  Shape steps{1};
+  std::int64_t first = offset;
+  std::int64_t last = offset;
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    const std::int64_t size = type.dim(axis);
+    if (size == 1) continue;
+    std::int64_t& end = strides[axis] < 0 ? first : last;
+    end = checked_add(end, checked_mul(strides[axis], size - 1));
+    if (sizes.back() == 1 || steps.back() == checked_mul(strides[axis], size)) {
+      sizes.back() *= size;
+      steps.back() = strides[axis];
+    } else {
+      sizes.push_back(size);
+      steps.push_back(strides[axis]);
+    }
+  }
+  const std::size_t width = byte_size(type.dtype());
+  if (first < 0 || std::cmp_greater_equal(last, storage.size() / width)) {
+    throw error("{} with strides {} at offset {} reaches outside its {} bytes", to_string(type), to_string(strides),
+                offset, storage.size());
+  }
+  if (steps == Shape{1}) return {type, storage.slice(offset * width, type.bytes())};
+
+  Tensor copy = Tensor::allocate(type);
+  visit_storage(type.dtype(), [&]<typename T>(T) {
+    copy_strided<sizeof(T)>(storage.data() + (offset * width), sizes, steps, copy.mutable_data<std::byte>());
+  });
+  return {type, copy.bytes()};
+}
+
+Tensor random_tensor(Type type, std::uint64_t seed) {
+  const DType dtype = type.dtype();
+  if (is_float(dtype)) return random_tensor(type, seed, -2, 2);
+  if (bit_width(dtype) > 16) return random_tensor(type, seed, -20, 20);
+  return random_tensor(type, seed, static_cast<double>(lowest_integer(dtype)),
+                       static_cast<double>(highest_integer(dtype)));
+}
+
+Tensor random_tensor(Type type, std::uint64_t seed, double low, double high) {
+  // The standard fixes the engine's output but not the distributions', so the bits are scaled here.
+  std::mt19937_64 engine(seed);
+  Tensor tensor = Tensor::allocate(type);
+  for (std::int64_t i = 0; i < type.size(); ++i) {
+    const double share = static_cast<double>(engine() >> 11) * 0x1p-53;
+    tensor.set(i, is_float(type.dtype()) ? low + (share * (high - low)) : std::floor(low + (share * (high - low + 1))));
+  }
+  return tensor;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,95 @@
+// The tokens that graphs, pattern files and descriptors are all written in.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "ir/attr.hpp"
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite {
+
+/// How deep brackets and operators may nest in any text, so that reading it can't exhaust the stack.
+constexpr int kMaxNesting = 200;
+
+struct Token {
+  /// A `Name` may hold dots, as in `aten.add.Tensor`. `Invalid` is a stray character or an unclosed string.
+  enum class Kind : std::uint8_t { End, Name, Int, Float, String, Punctuation, Invalid };
+
+  Span span;
+  Kind kind = Kind::End;
+  bool starts_line = false;
+  bool follows_space = false;
+
+  [[nodiscard]] std::string_view text() const { return {span.file->text.data() + span.offset, span.length}; }
+  /// Whether it is this word or punctuation.
+  [[nodiscard]] bool is(std::string_view spelling) const { return text() == spelling; }
+};
+
+/// Reads tokens on demand. A copy remembers its position, which is how parsers look further ahead.
+class Lexer {
+ public:
+  /// Throws if the file is not text. A byte order mark and any kind of line ending are fine.
+  explicit Lexer(const SourceFile& file);
+
+  [[nodiscard]] const Token& peek() const { return current_; }
+  [[nodiscard]] const Token& peek_second() const { return second_; }
+  [[nodiscard]] const Token& previous() const { return previous_; }
+  [[nodiscard]] bool at_end() const { return current_.kind == Token::Kind::End; }
+  Token next();
+  bool accept(std::string_view spelling);
+  Token expect(std::string_view spelling);
+  /// `what` completes "expected ...".
+  Token expect_name(std::string_view what);
+  std::string expect_string(std::string_view what);
+  std::int64_t expect_int(std::string_view what);
+  [[nodiscard]] Error unexpected(std::string_view what) const;
+
+  /// Calls `item()` for each entry of a list with commas, and takes the closing bracket. A trailing comma is fine.
+  template <typename Item>
+  void list_until(std::string_view close, const Item& item) {
+    const Nested nested(*this);
+    while (!accept(close)) {
+      item();
+      if (!accept(",") && !current_.is(close)) throw unexpected(fmt::format("`,` or `{}`", close));
+    }
+  }
+
+  /// Counts one level of nesting while it lives, and throws past `kMaxNesting`.
+  class Nested {
+   public:
+    explicit Nested(Lexer& lexer);
+    Nested(const Nested&) = delete;
+    Nested& operator=(const Nested&) = delete;
+    ~Nested() { --lexer_.depth_; }
+
+   private:
+    Lexer& lexer_;
+  };
+
+  /// Takes the line `version N` if it is next, and throws if N is newer than `newest`.
+  void accept_version(std::int64_t newest);
+
+ private:
+  Token scan();
+  bool skip_blanks();
+  [[nodiscard]] char at(std::size_t offset) const { return offset < text_.size() ? text_[offset] : '\0'; }
+  Token::Kind scan_number();
+  Token::Kind scan_string();
+
+  const SourceFile* file_;
+  std::string_view text_;
+  std::size_t position_ = 0;
+  int depth_ = 0;
+  Token previous_;
+  Token current_;
+  Token second_;
+};
+
+/// The value of an `Int` or `Float` token, negated if `negative`.
+[[nodiscard]] Attr number_of(const Token& token, bool negative = false);
+/// The contents of a `String` token.
+[[nodiscard]] std::string string_of(const Token& token);
+
+}  // namespace rewrite
