@@ -1,0 +1,44 @@
+// Matching the arrays in a user's .npz or .npy file to the inputs of a graph.
+//
+// An array goes by its input's name, or as `arr_0`, `arr_1` and so on. Inputs with state take no array. A float input
+// also takes wider floats, an integer input any integers that fit, and a bf16 input its bits as `uint16`.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "serialize/npy/npy.hpp"
+
+namespace rewrite {
+
+/// A tensor for each of `graph.inputs()`, state included.
+[[nodiscard]] std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std::string& file_name);
+
+/// Calibration data. A sample is read from the file when it is asked for, so memory doesn't grow with their number.
+class Samples {
+ public:
+  /// An array is one sample, or has an extra leading axis of them, or has that axis in place of a batch of 1.
+  /// Checks every sample, and refuses NaN.
+  Samples(const Graph& graph, const Bytes& file, const std::string& file_name);
+
+  /// At least 1.
+  [[nodiscard]] std::int64_t size() const { return size_; }
+  /// A tensor for each of the graph's inputs, state included. Several threads may call it at once.
+  [[nodiscard]] std::vector<Tensor> operator[](std::int64_t index) const;
+
+ private:
+  struct Source {
+    Type type;
+    Tensor state;
+    NpyArray array;  ///< unless there is state
+  };
+
+  void check_values() const;
+
+  std::vector<Source> sources_;
+  std::int64_t size_ = 1;
+};
+
+}  // namespace rewrite

@@ -1,0 +1,108 @@
+#include <algorithm>
+
+#include "serialize/little_endian.hpp"
+#include "serialize/zip/records.hpp"
+#include "serialize/zip/zip.hpp"
+
+namespace rewrite {
+namespace {
+
+using std::uint16_t;
+using std::uint32_t;
+using std::uint64_t;
+
+constexpr uint16_t kVersionWithZip64 = 45;
+constexpr uint16_t kUtf8Names = 0x800;
+constexpr uint16_t kFirstOf1980 = 0x21;
+constexpr uint16_t kPaddingField = 0x4246;
+constexpr std::size_t kLocalHeaderSize = 30;
+constexpr std::size_t kAlignment = 64;
+
+/// The extra field for those of `values` that overflow 32 bits, or nothing if none does.
+std::string zip64_field(std::initializer_list<uint64_t> values) {
+  std::string content;
+  for (const uint64_t value : values) {
+    if (value >= zip::kOverflowed) append_field<uint64_t>(content, value);
+  }
+  if (content.empty()) return content;
+  std::string field;
+  append_field<uint16_t>(field, zip::kZip64Field);
+  append_field<uint16_t>(field, content.size());
+  return field + content;
+}
+
+/// An extra field that reaches from `offset` to a multiple of the alignment.
+std::string padding_field(std::size_t offset) {
+  const std::size_t size = (kAlignment - ((offset + 4) % kAlignment)) % kAlignment;
+  std::string field;
+  append_field<uint16_t>(field, kPaddingField);
+  append_field<uint16_t>(field, size);
+  return field.append(size, '\0');
+}
+
+/// The fields that a local header and a directory entry share, up to the size of the extra fields.
+std::string description_of(const ZipMember& member) {
+  if (member.name.size() > UINT16_MAX) throw error("a name in a zip archive may have at most 65535 bytes");
+  std::string fields;
+  for (const uint16_t field : {kVersionWithZip64, kUtf8Names, zip::kStored, uint16_t{0}, kFirstOf1980}) {
+    append_field<uint16_t>(fields, field);
+  }
+  const uint64_t size = std::min<uint64_t>(member.content.size(), zip::kOverflowed);
+  for (const uint64_t field : {uint64_t{zip::crc_of(member.content)}, size, size})
+    append_field<uint32_t>(fields, field);
+  append_field<uint16_t>(fields, member.name.size());
+  return fields;
+}
+
+void append_member(const ZipMember& member, std::string& archive, std::string& directory) {
+  const std::string description = description_of(member);
+  const uint64_t offset = archive.size();
+  const uint64_t size = member.content.size();
+
+  std::string extra = zip64_field({size, size});
+  extra += padding_field(offset + kLocalHeaderSize + member.name.size() + extra.size());
+  archive.append(zip::kLocalHeader).append(description);
+  append_field<uint16_t>(archive, extra.size());
+  archive.append(member.name).append(extra).append(member.content.text());
+
+  extra = zip64_field({size, size, offset});
+  directory += zip::kDirectoryEntry;
+  append_field<uint16_t>(directory, kVersionWithZip64);
+  directory += description;
+  append_field<uint16_t>(directory, extra.size());
+  directory.append(10, '\0');  // comment size, disk number and attributes
+  append_field<uint32_t>(directory, std::min(offset, zip::kOverflowed));
+  directory.append(member.name).append(extra);
+}
+
+void append_directory(const std::string& directory, uint64_t count, std::string& archive) {
+  const uint64_t offset = archive.size();
+  const uint64_t size = directory.size();
+  archive += directory;
+  if (count >= UINT16_MAX || archive.size() >= zip::kOverflowed) {
+    archive += zip::kEnd64;
+    append_field<uint64_t>(archive, 44);  // the size of the rest of this record
+    append_field<uint16_t>(archive, kVersionWithZip64);
+    append_field<uint16_t>(archive, kVersionWithZip64);
+    for (const uint64_t field : {uint64_t{0}, count, count, size, offset}) append_field<uint64_t>(archive, field);
+    archive.append(zip::kEnd64Locator).append(4, '\0');
+    append_field<uint64_t>(archive, offset + size);
+    append_field<uint32_t>(archive, 1);  // disks
+  }
+  archive.append(zip::kEnd).append(4, '\0');
+  for (const uint64_t field : {count, count}) append_field<uint16_t>(archive, std::min<uint64_t>(field, UINT16_MAX));
+  for (const uint64_t field : {size, offset}) append_field<uint32_t>(archive, std::min(field, zip::kOverflowed));
+  archive.append(2, '\0');  // comment size
+}
+
+}  // namespace
+
+Bytes write_zip(const std::vector<ZipMember>& members) {
+  std::string archive;
+  std::string directory;
+  for (const ZipMember& member : members) append_member(member, archive, directory);
+  append_directory(directory, members.size(), archive);
+  return Bytes(std::move(archive));
+}
+
+}  // namespace rewrite

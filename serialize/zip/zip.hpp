@@ -1,0 +1,66 @@
+// Zip archives, the container of .pt2 and .npz files.
+//
+// libzip can only copy an entry out, and loads OpenSSL at start-up. Weights must stay mapped, so the directory is read
+// here, and zlib inflates and sums.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/support/bytes.hpp"
+
+namespace rewrite {
+
+/// Together, the entries of an archive may expand to this much, plus `kZipExpansionRatio` times its size.
+constexpr std::uint64_t kZipExpansionAllowance = std::uint64_t{512} << 20;
+constexpr std::uint64_t kZipExpansionRatio = 16;
+
+/// Whether the bytes begin as an archive does.
+[[nodiscard]] bool is_zip(const Bytes& bytes);
+
+/// Its errors have no place; the caller knows the file's name.
+class ZipArchive {
+ public:
+  explicit ZipArchive(const Bytes& bytes);
+
+  /// In the archive's order, without folders and the files that macOS adds.
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  [[nodiscard]] bool contains(std::string_view name) const { return entries_.contains(name); }
+  /// Checks the entry's CRC. A stored entry shares the archive's bytes; a compressed one is inflated on each call.
+  [[nodiscard]] Bytes read(std::string_view name) const;
+  /// An archive that is an entry of this one. It may expand no further than this one may.
+  [[nodiscard]] ZipArchive open(std::string_view name) const { return {read(name), expansion_limit_}; }
+
+  /// What the directory says of one file.
+  struct Entry {
+    std::uint16_t flags;
+    std::uint16_t method;
+    std::uint32_t crc;
+    std::uint64_t packed_size;
+    std::uint64_t size;
+    std::uint64_t header_offset;
+  };
+
+ private:
+  ZipArchive(Bytes bytes, std::uint64_t expansion_limit);
+  [[nodiscard]] Bytes packed_data(const Entry& entry) const;
+
+  Bytes bytes_;
+  std::uint64_t expansion_limit_;
+  std::vector<std::string> names_;
+  std::map<std::string, Entry, std::less<>> entries_;
+};
+
+struct ZipMember {
+  std::string name;
+  Bytes content;
+};
+
+/// Stores the members uncompressed, each at a multiple of 64 bytes, with a fixed date.
+[[nodiscard]] Bytes write_zip(const std::vector<ZipMember>& members);
+
+}  // namespace rewrite
