@@ -57,6 +57,9 @@ endfunction()
 
 add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE PkgConfig::eigen)
 target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
+# At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
+file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)
+set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 add_layer(patterns PUBLIC rewrite_ir PRIVATE Boost::headers range-v3::range-v3)
 embed(patterns shipped_rule_files patterns/rules/*.rules)
 add_layer(targets PUBLIC rewrite_patterns)

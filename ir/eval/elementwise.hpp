@@ -1,0 +1,37 @@
+// The loop behind every pointwise kernel. It broadcasts and converts a block at a time, so that an op is only ever
+// compiled as a flat loop over a compute type.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <utility>
+
+#include "ir/eval/compute.hpp"
+
+namespace rewrite {
+
+constexpr std::size_t kMaxMappedOperands = 3;
+
+using BlockOperands = std::array<const void*, kMaxMappedOperands>;
+using BlockLoop = std::function<void(const BlockOperands& in, void* out, std::int64_t count)>;
+
+/// Gives `loop` the operands' elements as `computed`, which is a compute dtype, and casts what it writes to `result`.
+[[nodiscard]] Tensor map_blocks(Type result, DType computed, std::span<const Tensor> operands, const BlockLoop& loop);
+
+/// The tensor of `function(elements...)`, with an element of each of `Arity` operands, all as `T`.
+template <typename T, std::size_t Arity, typename Function>
+[[nodiscard]] Tensor map_elements(Type result, std::span<const Tensor> operands, Function function) {
+  static_assert(Arity <= kMaxMappedOperands);
+  return map_blocks(result, kDTypeOf<T>, operands, [function](const BlockOperands& in, void* out, std::int64_t count) {
+    // By value, so that the compiler knows that writing an element changes neither of them.
+    [&]<std::size_t... I>(Function apply, BlockOperands from, std::index_sequence<I...>) {
+      for (std::int64_t i = 0, end = count; i < end; ++i) {
+        static_cast<T*>(out)[i] = static_cast<T>(apply(static_cast<const T*>(from[I])[i]...));
+      }
+    }(function, in, std::make_index_sequence<Arity>());
+  });
+}
+
+}  // namespace rewrite
