@@ -1,0 +1,58 @@
+// A verified `.pte` file: its tables, and the data that they point to.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "ir/support/bytes.hpp"
+#include "ir/support/diagnostic.hpp"
+#include "pte_generated.h"
+
+namespace rewrite::pte {
+
+/// A FlatBuffer may leave out any field, so these take null.
+template <typename T>
+[[nodiscard]] const T& required(const T* field, std::string_view what) {
+  if (field == nullptr) throw error("the file lacks {}", what);
+  return *field;
+}
+
+template <typename T>
+[[nodiscard]] std::uint32_t size_of(const flatbuffers::Vector<T>* items) {
+  return items == nullptr ? 0 : items->size();
+}
+
+template <typename T>
+[[nodiscard]] auto item_of(const flatbuffers::Vector<T>* items, std::int64_t index, std::string_view what) {
+  if (index < 0 || index >= size_of(items)) throw error("there is no {} {}", what, index);
+  return items->Get(static_cast<std::uint32_t>(index));
+}
+
+/// Of a string or a vector of bytes.
+template <typename T>
+[[nodiscard]] std::string_view text_of(const flatbuffers::Vector<T>* bytes) {
+  static_assert(sizeof(T) == 1);
+  return bytes == nullptr ? "" : std::string_view(reinterpret_cast<const char*>(bytes->Data()), bytes->size());
+}
+
+class Container {
+ public:
+  /// Throws unless the header and the FlatBuffer are sound.
+  explicit Container(Bytes file);
+
+  /// `forward`, or else the first.
+  [[nodiscard]] const schema::Method& method() const;
+  [[nodiscard]] Bytes payload(const schema::Backend& backend) const;
+  /// The contents of a constant, or the initial contents of state.
+  [[nodiscard]] Bytes contents(const schema::TensorValue& tensor, std::uint64_t bytes) const;
+
+ private:
+  [[nodiscard]] Bytes segment(std::uint32_t index) const;
+  [[nodiscard]] Bytes blob(const schema::Blob& blob) const;
+
+  Bytes file_;
+  Bytes segments_;
+  const schema::File* root_ = nullptr;
+};
+
+}  // namespace rewrite::pte

@@ -1,0 +1,67 @@
+// What the writer and the reader of `.pte` files agree on beyond the schema.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <string_view>
+#include <utility>
+
+#include "ir/dtype.hpp"
+#include "ir/support/diagnostic.hpp"
+#include "targets/host_kernel.hpp"
+
+namespace rewrite::pte {
+
+static_assert(std::endian::native == std::endian::little, "headers and tensors are copied as they lie in memory");
+
+/// Spliced in after the FlatBuffer's root offset and identifier, to say where the segments are.
+struct ExtendedHeader {
+  static constexpr std::size_t kOffset = 8;
+
+  std::array<char, 4> magic{'e', 'h', '0', '0'};
+  std::uint32_t length = 32;
+  std::uint64_t flatbuffer_bytes = 0;  ///< with this header
+  std::uint64_t segments_start = 0;
+  std::uint64_t segments_bytes = 0;
+};
+static_assert(sizeof(ExtendedHeader) == ExtendedHeader().length);
+
+constexpr std::string_view kMethodName = "forward";
+/// Takes the destination, the source, `false`, and the destination again.
+constexpr std::string_view kCopyKernel = "aten::copy_";
+
+/// PyTorch's numbers for its dtypes.
+constexpr std::array<std::pair<DType, std::int8_t>, 10> kScalarTypes{{
+    {DType::U8, 0},
+    {DType::I8, 1},
+    {DType::I16, 2},
+    {DType::I32, 3},
+    {DType::I64, 4},
+    {DType::F16, 5},
+    {DType::F32, 6},
+    {DType::F64, 7},
+    {DType::Bool, 11},
+    {DType::BF16, 15},
+}};
+
+[[nodiscard]] inline std::int8_t scalar_type_of(DType dtype) {
+  for (const auto& [each, code] : kScalarTypes) {
+    if (each == dtype) return code;
+  }
+  throw error("ExecuTorch has no dtype {}", to_string(dtype));
+}
+
+[[nodiscard]] inline DType dtype_of(std::int64_t scalar_type) {
+  for (const auto& [dtype, code] : kScalarTypes) {
+    if (code == scalar_type) return dtype;
+  }
+  throw error("PyTorch's dtype number {} is not supported", scalar_type);
+}
+
+[[nodiscard]] inline bool omits(const HostKernel& kernel, const Param& param) {
+  return std::find(kernel.omitted.begin(), kernel.omitted.end(), param.name) != kernel.omitted.end();
+}
+
+}  // namespace rewrite::pte

@@ -1,0 +1,246 @@
+#include <cctype>
+#include <map>
+#include <unordered_set>
+
+#include "serialize/pte/format.hpp"
+#include "serialize/pte/pte.hpp"
+#include "serialize/pte/value_reader.hpp"
+
+namespace rewrite::pte {
+namespace {
+
+using Indices = std::span<const std::int64_t>;
+
+/// Generous, because many calls of a sound file share one list of ints.
+constexpr std::uint64_t kItemsPerFileByte = 16;
+/// Takes a tensor, a shape, and the view, which it points at the tensor's memory.
+constexpr std::string_view kViewKernel = "executorch_prim::et_view";
+
+bool ends_with(Indices all, Indices last) {
+  return all.size() >= last.size() && std::equal(last.rbegin(), last.rend(), all.rbegin());
+}
+
+/// `aten::foo` with the overload `out` is `aten.foo.out`.
+std::string op_name_of(std::string_view kernel, std::string_view overload) {
+  const auto is_word = [](std::string_view word) {
+    return !word.empty() && std::isdigit(static_cast<unsigned char>(word.front())) == 0 &&
+           std::all_of(word.begin(), word.end(), [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+  };
+  const std::size_t colons = kernel.find("::");
+  if (colons == std::string_view::npos || !is_word(kernel.substr(0, colons)) || !is_word(kernel.substr(colons + 2)) ||
+      !(overload.empty() || is_word(overload))) {
+    throw error("that is no name of a kernel");
+  }
+  return fmt::format("{}.{}.{}", kernel.substr(0, colons), kernel.substr(colons + 2),
+                     overload.empty() ? "kernel" : overload);
+}
+
+/// Turns the instructions of a method back into a dataflow graph.
+class MethodReader {
+ public:
+  MethodReader(const Bytes& file, OpTable& ops, std::span<const HostKernel> kernels)
+      : file_(file),
+        method_(file_.method()),
+        ops_(ops),
+        memory_(program_.main),
+        values_(file_, method_, program_.main, memory_, file.size() * kItemsPerFileByte) {
+    for (const HostKernel& kernel : kernels) kernels_.try_emplace({kernel.name, kernel.overload}, &kernel);
+  }
+
+  Program read() && {
+    for (std::uint32_t i = 0; i < size_of(method_.delegates()); ++i) add_delegate(*method_.delegates()->Get(i));
+    // Other inputs are numbers that were fixed at export.
+    for (const std::int64_t index : values_.indices(method_.inputs())) {
+      if (!values_.is_tensor(index)) continue;
+      input_positions_.emplace(index, program_.main.inputs().size());
+      memory_.add_input(values_.slot(index));
+      newest_value_ = std::max(newest_value_, index);
+    }
+    values_.add_state();
+    for (const schema::Sequence* sequence : required(method_.sequences(), "instructions")) {
+      for (const schema::Step* step : required(sequence->steps(), "instructions")) add_step(*step);
+    }
+    add_outputs();
+    program_.main.erase_unused();
+    verify(program_.main);
+    return std::move(program_);
+  }
+
+ private:
+  void add_delegate(const schema::Backend& backend) {
+    Delegate& delegate = program_.delegates.emplace_back();
+    delegate.backend = copy_of(text_of(backend.id()));
+    delegate.payload = file_.payload(backend);
+    for (std::uint32_t i = 0; i < size_of(backend.options()); ++i) {
+      const schema::Option& option = *backend.options()->Get(i);
+      delegate.compile_specs.push_back({copy_of(text_of(option.key())), copy_of(text_of(option.value()))});
+    }
+  }
+
+  std::string copy_of(std::string_view text) {
+    values_.spend(text.size());
+    return std::string(text);
+  }
+
+  void add_step(const schema::Step& step) {
+    if (const schema::Call* call = step.action_as_DelegateCall()) {
+      add_delegate_call(call->callee(), values_.indices(call->arguments()));
+    } else if (const schema::Call* kernel_call = step.action_as_KernelCall()) {
+      const schema::KernelName& kernel = *item_of(method_.kernels(), kernel_call->callee(), "kernel");
+      const std::string name = copy_of(text_of(kernel.name()));
+      const std::string overload = copy_of(text_of(kernel.overload()));
+      try {
+        add_kernel_call(name, overload, values_.indices(kernel_call->arguments()));
+      } catch (const Error& failure) {
+        throw failure.with_note("in a call of " + printable(overload.empty() ? name : name + "." + overload));
+      }
+    } else if (step.action_type() != schema::Action::Free) {
+      throw error("it has control flow or an unknown instruction, which is not supported");
+    }
+  }
+
+  /// A call doesn't say where a delegate's inputs end. Our files list the outputs in the value that follows them.
+  /// In ExecuTorch's they are the newest values, but so may be a view, which shows in that its memory awaits a reader.
+  std::size_t count_outputs(Indices arguments) {
+    if (arguments.empty()) return 0;
+    if (values_.is_tensor_list(arguments.back() + 1)) {
+      const std::vector<std::int64_t> listed = values_.tensor_indices(arguments.back() + 1);
+      if (ends_with(arguments, listed)) return listed.size();
+    }
+    std::size_t count = 1;
+    for (; count < arguments.size(); ++count) {
+      const std::int64_t index = arguments[arguments.size() - 1 - count];
+      const bool is_new = index > newest_value_ && index == arguments.back() - static_cast<std::int64_t>(count);
+      if (!is_new || values_.is_constant(index) || memory_.is_unread(values_.slot(index))) break;
+    }
+    return count;
+  }
+
+  void add_delegate_call(std::int32_t delegate, Indices all_arguments) {
+    (void)item_of(method_.delegates(), delegate, "delegate");
+    std::vector<std::int64_t> arguments;
+    std::copy_if(all_arguments.begin(), all_arguments.end(), std::back_inserter(arguments),
+                 [&](std::int64_t index) { return values_.is_tensor(index); });
+    const std::size_t inputs = arguments.size() - count_outputs(arguments);
+    const Indices outputs = Indices(arguments).subspan(inputs);
+
+    std::vector<ValueId> operands;
+    for (const std::int64_t index : Indices(arguments).first(inputs)) operands.push_back(values_.read_stored(index));
+    std::vector<Type> types;
+    for (const std::int64_t index : outputs) types.push_back(values_.slot(index).stored_type());
+    const NodeId node = program_.main.add(builtin_op("delegate"), {delegate, operands}, types);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      memory_.write_stored(values_.slot(outputs[i]), program_.main.result(node, i));
+      newest_value_ = std::max(newest_value_, outputs[i]);
+    }
+  }
+
+  void add_kernel_call(const std::string& name, const std::string& overload, Indices arguments) {
+    if (name == kViewKernel && arguments.size() == 3) return values_.alias(arguments[2], arguments[0]);
+    if (name == kCopyKernel && arguments.size() == 4) return add_copy(arguments[0], arguments[1], arguments[3]);
+    if (arguments.empty()) throw error("it has no arguments");
+    // The last argument is the return value. The tensors in it come before it too, as a list or one by one.
+    const std::int64_t returned = arguments.back();
+    const std::vector<std::int64_t> outputs = values_.tensor_indices(returned);
+    arguments = arguments.first(arguments.size() - 1);
+    if (!arguments.empty() && arguments.back() == returned) {
+      arguments = arguments.first(arguments.size() - 1);
+    } else if (ends_with(arguments, outputs)) {
+      arguments = arguments.first(arguments.size() - outputs.size());
+    }
+
+    std::vector<Type> types;
+    for (const std::int64_t index : outputs) types.push_back(values_.slot(index).type);
+    const auto listed = kernels_.find({name, overload});
+    const HostKernel kernel = listed != kernels_.end()
+                                  ? *listed->second
+                                  : HostKernel{&undefined_op(op_name_of(name, overload), arguments.size(), types)};
+    const NodeId node = program_.main.add(*kernel.op, op_arguments(kernel, arguments, types), types);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      memory_.write(values_.slot(outputs[i]), program_.main.result(node, i));
+      newest_value_ = std::max(newest_value_, outputs[i]);
+    }
+  }
+
+  std::vector<Attr> op_arguments(const HostKernel& kernel, Indices given, const std::vector<Type>& results) {
+    const std::vector<Param>& params = kernel.op->params;
+    const auto expected =
+        std::count_if(params.begin(), params.end(), [&](const Param& p) { return !omits(kernel, p); });
+    if (std::ssize(given) != expected) throw error("it has {} arguments instead of {}", given.size(), expected);
+    auto next = given.begin();
+    std::vector<Attr> arguments;
+    for (const Param& param : params) {
+      const bool is_dtype = param.type.is(AttrType::Base::DType);
+      if (!omits(kernel, param)) {
+        const Attr argument = values_.argument(*next++);
+        arguments.push_back(is_dtype && argument.is_int() ? dtype_of(argument.integer()) : argument);
+      } else if (is_dtype && !results.empty()) {
+        arguments.emplace_back(results.front().dtype());
+      } else {
+        arguments.push_back(param.default_value.value_or(Attr()));
+      }
+    }
+    return arguments;
+  }
+
+  const OpDef& undefined_op(const std::string& name, std::size_t arguments, const std::vector<Type>& results) {
+    if (const OpDef* known = ops_.find(name)) {
+      if (known->infer != nullptr || known->expand) throw error("`{}` is not one of the host's kernels", name);
+      return *known;
+    }
+    if (arguments >= kMaxParams) throw error("it has more than {} arguments", kMaxParams - 1);
+    OpDef op{.name = name, .vocabulary = Vocabulary::Framework, .returns_list = results.size() != 1};
+    for (std::size_t i = 0; i < arguments; ++i) op.params.push_back({.name = fmt::format("arg{}", i)});
+    return ops_.declare(std::move(op));
+  }
+
+  void add_copy(std::int64_t to, std::int64_t from, std::int64_t returned) {
+    const Slot destination = values_.slot(to);
+    const ValueId source = values_.read(from);
+    if (const Type type = program_.main.type(source); type != destination.type) {
+      throw error("copying {} into {} is not supported", to_string(type), to_string(destination.type));
+    }
+    memory_.write(destination, source);
+    values_.alias(returned, to);
+    overwritten_.insert(values_.owner(to));
+  }
+
+  void add_outputs() {
+    // An input that the program overwrites is listed once, ahead of the model's own outputs.
+    std::vector<std::size_t> updated;
+    for (const std::int64_t index : values_.indices(method_.outputs())) {
+      if (!values_.is_tensor(index)) continue;
+      const auto input = input_positions_.find(values_.owner(index));
+      if (input != input_positions_.end() && overwritten_.erase(input->first) > 0) {
+        updated.push_back(input->second);
+      } else {
+        program_.main.add_output(values_.read(index));
+      }
+    }
+    for (const std::size_t input : updated) memory_.add_update(input);
+    memory_.add_state_updates();
+  }
+
+  Container file_;
+  const schema::Method& method_;
+  OpTable& ops_;
+  std::map<std::pair<std::string_view, std::string_view>, const HostKernel*> kernels_;
+  Program program_;
+  Memory memory_;
+  ValueReader values_;
+  std::unordered_map<std::int64_t, std::size_t> input_positions_;  ///< by value index
+  std::unordered_set<std::int64_t> overwritten_;
+  std::int64_t newest_value_ = -1;  ///< the highest index that was written so far
+};
+
+}  // namespace
+}  // namespace rewrite::pte
+
+rewrite::Program rewrite::read_pte(const Bytes& file, const std::string& file_name, OpTable& ops,
+                                   std::span<const HostKernel> kernels) {
+  try {
+    return pte::MethodReader(file, ops, kernels).read();
+  } catch (const Error& failure) {
+    throw failure.in(file_name);
+  }
+}
