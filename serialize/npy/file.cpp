@@ -5,6 +5,7 @@
 #include "ir/support/checked.hpp"
 #include "serialize/little_endian.hpp"
 #include "serialize/npy/npy.hpp"
+#include "serialize/within.hpp"
 #include "serialize/zip/zip.hpp"
 
 namespace rewrite {
@@ -117,7 +118,7 @@ std::vector<NpyArray> parse_npz(const ZipArchive& archive) {
       arrays.push_back(
           parse_npy(member, entry.substr(0, entry.size() - (entry.ends_with(kExtension) ? kExtension.size() : 0))));
     } catch (const Error& failure) {
-      throw error("`{}`: {}", entry, failure.message()).with_help("save the arrays with numpy.savez");
+      throw within(fmt::format("`{}`", entry), failure).with_help("save the arrays with numpy.savez");
     }
   }
   return arrays;

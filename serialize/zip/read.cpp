@@ -4,6 +4,7 @@
 
 #include "ir/tensor.hpp"
 #include "serialize/little_endian.hpp"
+#include "serialize/within.hpp"
 #include "serialize/zip/records.hpp"
 #include "serialize/zip/zip.hpp"
 
@@ -112,19 +113,15 @@ bool is_zip(const Bytes& bytes) {
   return bytes.text().starts_with(zip::kLocalHeader) || bytes.text().starts_with(zip::kEnd);
 }
 
-ZipArchive::ZipArchive(const Bytes& bytes)
-    : ZipArchive(bytes, kZipExpansionAllowance + (kZipExpansionRatio * bytes.size())) {}
-
-ZipArchive::ZipArchive(Bytes bytes, std::uint64_t expansion_limit)
-    : bytes_(std::move(bytes)), expansion_limit_(expansion_limit) {
+ZipArchive::ZipArchive(Bytes bytes, std::uint64_t limit) : bytes_(std::move(bytes)) {
   if (!is_zip(bytes_)) throw error("this is not a zip archive");
   // Stored entries count too, since any number of them may claim the same bytes.
-  std::uint64_t room = expansion_limit;
+  std::uint64_t room = limit;
   for (FieldReader directory(find_directory(bytes_.text()), "the zip directory"); !directory.rest().empty();) {
     auto [name, entry] = read_entry(directory);
     if (is_clutter(name)) continue;
     if (entry.size > room) {
-      throw error("the archive expands past the limit of {} MiB for a file of its size", expansion_limit >> 20)
+      throw error("the archive expands past the limit of {} MiB for a file of its size", limit >> 20)
           .with_help("save it without compression");
     }
     room -= entry.size;
@@ -159,7 +156,7 @@ Bytes ZipArchive::read(std::string_view name) const {
     }
     return content;
   } catch (const Error& failure) {
-    throw error("cannot read `{}`: {}", name, failure.message());
+    throw within(fmt::format("cannot read `{}`", name), failure);
   }
 }
 

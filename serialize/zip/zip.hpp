@@ -15,9 +15,10 @@
 
 namespace rewrite {
 
-/// Together, the entries of an archive may expand to this much, plus `kZipExpansionRatio` times its size.
-constexpr std::uint64_t kZipExpansionAllowance = std::uint64_t{512} << 20;
-constexpr std::uint64_t kZipExpansionRatio = 16;
+/// How many bytes a file of this size may unpack to: 512 MiB, and 16 times its size.
+[[nodiscard]] constexpr std::uint64_t expansion_limit(std::uint64_t file_size) {
+  return (std::uint64_t{512} << 20) + (16 * file_size);
+}
 
 /// Whether the bytes begin as an archive does.
 [[nodiscard]] bool is_zip(const Bytes& bytes);
@@ -25,15 +26,15 @@ constexpr std::uint64_t kZipExpansionRatio = 16;
 /// Its errors have no place; the caller knows the file's name.
 class ZipArchive {
  public:
-  explicit ZipArchive(const Bytes& bytes);
+  explicit ZipArchive(const Bytes& bytes) : ZipArchive(bytes, expansion_limit(bytes.size())) {}
+  /// Throws if the entries add up to more than `limit` bytes. An archive inside another should get no new allowance.
+  ZipArchive(Bytes bytes, std::uint64_t limit);
 
   /// In the archive's order, without folders and the files that macOS adds.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] bool contains(std::string_view name) const { return entries_.contains(name); }
   /// Checks the entry's CRC. A stored entry shares the archive's bytes; a compressed one is inflated on each call.
   [[nodiscard]] Bytes read(std::string_view name) const;
-  /// An archive that is an entry of this one. It may expand no further than this one may.
-  [[nodiscard]] ZipArchive open(std::string_view name) const { return {read(name), expansion_limit_}; }
 
   /// What the directory says of one file.
   struct Entry {
@@ -46,11 +47,9 @@ class ZipArchive {
   };
 
  private:
-  ZipArchive(Bytes bytes, std::uint64_t expansion_limit);
   [[nodiscard]] Bytes packed_data(const Entry& entry) const;
 
   Bytes bytes_;
-  std::uint64_t expansion_limit_;
   std::vector<std::string> names_;
   std::map<std::string, Entry, std::less<>> entries_;
 };

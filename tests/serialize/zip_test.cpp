@@ -31,7 +31,7 @@ TEST_CASE("zip: stored entries are aligned and shared, also in a nested archive"
   CHECK(archive.read("é/first").text() == "hello");
   CHECK(archive.read("é/first").data() == file.data() + 64);
   CHECK(archive.read("empty").empty());
-  CHECK(archive.open("inner").read("deep").data() == file.data() + file.text().find("inside"));
+  CHECK(ZipArchive(archive.read("inner")).read("deep").data() == file.data() + file.text().find("inside"));
   CHECK(ZipArchive(write_zip({})).names().empty());
 }
 

@@ -1,0 +1,34 @@
+// From the arguments of an exported node to those of an op.
+#pragma once
+
+#include <functional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "ir/op_table.hpp"
+#include "serialize/pt2/json.hpp"
+
+namespace rewrite::pt2 {
+
+struct NamedArgument {
+  std::string_view name;
+  Attr value;
+};
+
+/// Gives the id of the tensor with a name, or throws.
+using FindTensor = std::function<ValueId(std::string_view)>;
+
+/// A layout or a memory format becomes c10's number for it, and a device a string.
+[[nodiscard]] Attr read_argument(Json argument, const FindTensor& find_tensor);
+
+/// Null unless PyTorch's op `name` is declared, or is the in-place or `out` spelling of one that is.
+[[nodiscard]] const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedArgument> given);
+
+/// An argument for each parameter. Those that only say where a result lives, such as `device`, may lack a parameter.
+[[nodiscard]] std::vector<Attr> bind_arguments(const OpDef& op, std::span<const NamedArgument> given);
+
+/// Whether the arguments ask for dropout, or for running statistics to be updated, which no trait of the op shows.
+[[nodiscard]] bool asks_for_training(std::span<const NamedArgument> given);
+
+}  // namespace rewrite::pt2

@@ -1,0 +1,34 @@
+// Reading the archives that `torch.export.save` writes; docs/formats.md says what is supported.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "ir/op_table.hpp"
+#include "ir/support/bytes.hpp"
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite {
+
+struct ExportedModel {
+  /// The ops as PyTorch wrote them, in program order, in-place and dead ones included. The user's tensor inputs come
+  /// first, and then, as state, the buffers that the model may write to.
+  Graph graph;
+  /// How each value lay in PyTorch's memory, in elements. The tensors in the graph are row-major all the same.
+  IdMap<ValueId, Shape> strides;
+  IdMap<ValueId, std::int64_t> storage_offsets;
+  /// The example inputs, still pickled; empty if they were not saved.
+  Bytes samples;
+  std::string file_name;
+  std::vector<Diagnostic> warnings;
+};
+
+/// Weights share the bytes of `file`. `ops` gains the in-place spellings that the model uses.
+[[nodiscard]] ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable& ops);
+
+/// The example inputs: a tensor for each of `model.graph.inputs()`, state included. Throws if there are none.
+[[nodiscard]] std::vector<Tensor> read_samples(const ExportedModel& model);
+
+}  // namespace rewrite

@@ -1,0 +1,104 @@
+#include "serialize/pt2/tensor_meta.hpp"
+
+#include <array>
+#include <optional>
+
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite::pt2 {
+namespace {
+
+constexpr std::int64_t kStridedLayout = 7;
+
+struct ScalarType {
+  std::int64_t code;
+  std::string_view name;
+  std::optional<DType> dtype;
+  std::string_view storage_class;
+};
+
+constexpr std::array<ScalarType, 21> kScalarTypes{{
+    {1, "uint8", DType::U8, "ByteStorage"},
+    {2, "int8", DType::I8, "CharStorage"},
+    {3, "int16", DType::I16, "ShortStorage"},
+    {4, "int32", DType::I32, "IntStorage"},
+    {5, "int64", DType::I64, "LongStorage"},
+    {6, "float16", DType::F16, "HalfStorage"},
+    {7, "float32", DType::F32, "FloatStorage"},
+    {8, "float64", DType::F64, "DoubleStorage"},
+    {9, "complex32"},
+    {10, "complex64"},
+    {11, "complex128"},
+    {12, "bool", DType::Bool, "BoolStorage"},
+    {13, "bfloat16", DType::BF16, "BFloat16Storage"},
+    {28, "uint16"},
+    {29, "float8_e4m3fn"},
+    {30, "float8_e5m2"},
+    {31, "float8_e4m3fnuz"},
+    {32, "float8_e5m2fnuz"},
+    {33, "float8_e8m0fnu"},
+    {34, "uint32"},
+    {35, "uint64"},
+}};
+
+Error unsupported_dtype(std::string_view name) {
+  return error("the dtype {} is not supported", name)
+      .with_help("use bool, uint8, int8 to int64, float16, bfloat16, float32 or float64");
+}
+
+std::int64_t static_size(Json size) {
+  const auto [kind, value] = size.choice();
+  if (kind == "as_int") return value.integer();
+  // The hint is the size in the example inputs, so there is none for a size that follows from their values.
+  if (!value.find("hint")) {
+    throw error("its size depends on the data, and only static shapes are supported")
+        .with_help("keep the size fixed, as with torch.where in place of a boolean index");
+  }
+  throw error("its size is symbolic, and only static shapes are supported")
+      .with_help("export the model without `dynamic_shapes`");
+}
+
+Shape static_sizes(Json sizes) {
+  Shape shape;
+  for (const Json size : sizes.items()) shape.push_back(static_size(size));
+  return shape;
+}
+
+}  // namespace
+
+Tensor StoredTensor::load() const { return strided_tensor(meta.type, storage, meta.strides, meta.offset); }
+
+TensorMeta read_tensor_meta(Json meta) {
+  require_strided(meta["layout"].integer());
+  const DType dtype = dtype_of_code(meta["dtype"].integer());
+  TensorMeta tensor{Type(dtype, static_sizes(meta["sizes"])), static_sizes(meta["strides"]),
+                    static_size(meta["storage_offset"])};
+  if (std::ssize(tensor.strides) != tensor.type.rank()) {
+    throw error("{} can't have the strides {}", to_string(tensor.type), to_string(tensor.strides));
+  }
+  return tensor;
+}
+
+DType dtype_of_code(std::int64_t code) {
+  for (const ScalarType& type : kScalarTypes) {
+    if (type.code != code) continue;
+    if (!type.dtype) throw unsupported_dtype(type.name);
+    return *type.dtype;
+  }
+  throw unsupported_dtype(fmt::format("number {}", code));
+}
+
+DType dtype_of_storage_class(std::string_view name) {
+  for (const ScalarType& type : kScalarTypes) {
+    if (type.dtype && type.storage_class == name) return *type.dtype;
+  }
+  throw unsupported_dtype(fmt::format("of {}", name));
+}
+
+void require_strided(std::int64_t layout_code) {
+  if (layout_code != kStridedLayout) {
+    throw error("sparse and MKL-DNN layouts are not supported").with_help("convert the tensor with to_dense()");
+  }
+}
+
+}  // namespace rewrite::pt2

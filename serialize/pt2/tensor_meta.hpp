@@ -1,0 +1,35 @@
+// How PyTorch describes a tensor: a type, and a place in a storage that other tensors may share.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "ir/tensor.hpp"
+#include "serialize/pt2/json.hpp"
+
+namespace rewrite::pt2 {
+
+struct TensorMeta {
+  Type type;
+  Shape strides;
+  std::int64_t offset = 0;
+};
+
+/// A tensor whose data is in an archive.
+struct StoredTensor {
+  TensorMeta meta;
+  Bytes storage;
+
+  /// Shares the storage if the elements are row-major.
+  [[nodiscard]] Tensor load() const;
+};
+
+/// Throws for a symbolic size, a sparse layout or an unsupported dtype.
+[[nodiscard]] TensorMeta read_tensor_meta(Json meta);
+/// From the export's numbering, which is not that of `c10::ScalarType`.
+[[nodiscard]] DType dtype_of_code(std::int64_t code);
+/// From a pickle's name for a storage class, such as `FloatStorage`.
+[[nodiscard]] DType dtype_of_storage_class(std::string_view name);
+void require_strided(std::int64_t layout_code);
+
+}  // namespace rewrite::pt2
