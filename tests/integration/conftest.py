@@ -1,0 +1,56 @@
+"""Fixtures for the tests that run the built program, and run what it writes in other people's tools."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from harness import pte, tosa, vgf
+from harness.compiler import Compiler
+
+PROJECT = Path(__file__).resolve().parents[2]
+
+
+@pytest.fixture(autouse=True)
+def _vendor_tools_on_path(monkeypatch):
+    """Vela and the model converter are found even if this Python environment was not activated."""
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+
+
+@pytest.fixture(scope="session")
+def project():
+    """The top of the source tree."""
+    return PROJECT
+
+
+@pytest.fixture
+def rewrite(tmp_path):
+    """`rewrite(*arguments, status=0)` runs $REWRITE, or else build/rewrite, in the test's `tmp_path`."""
+    program = Path(os.environ.get("REWRITE", PROJECT / "build/rewrite")).resolve()
+    assert program.is_file(), f"there is no {program}: run scripts/setup, or set REWRITE"
+    return Compiler(program, tmp_path)
+
+
+@pytest.fixture
+def load_pte():
+    """`load_pte(path, artifacts=None)` gives a program to inspect, or to `run(inputs)` many times."""
+    return pte.Pte
+
+
+@pytest.fixture
+def run_pte():
+    """`run_pte(path, inputs, artifacts=None)` runs a program once in ExecuTorch's runtime."""
+    return pte.run_pte
+
+
+@pytest.fixture
+def run_tosa():
+    """`run_tosa(path, inputs)` runs a graph in the TOSA reference model."""
+    return tosa.run_tosa
+
+
+@pytest.fixture
+def run_vgf():
+    """`run_vgf(path, inputs, output_types)` runs a graph on Arm's emulation layer."""
+    return vgf.run_vgf
