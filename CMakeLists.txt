@@ -45,12 +45,14 @@ function(add_layer name)
   target_link_libraries(rewrite_${name} ${ARGN})
 endfunction()
 
-function(embed layer function pattern)
-  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${pattern})
+function(embed layer function pattern folder)
+  file(GLOB_RECURSE files CONFIGURE_DEPENDS ${folder}/${pattern})
+  # This changes when a file is removed or renamed, which no time stamp shows.
+  file(CONFIGURE OUTPUT ${generated}/${function}.list CONTENT "${files}")
   add_custom_command(
     OUTPUT ${generated}/${function}.cpp
-    COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/embed ${generated}/${function}.cpp ${function} ${files}
-    DEPENDS ${files} scripts/embed
+    COMMAND sh ${PROJECT_SOURCE_DIR}/scripts/embed ${generated}/${function}.cpp ${function} ${pattern} ${folder}
+    DEPENDS ${files} ${generated}/${function}.list scripts/embed
     VERBATIM)
   target_sources(rewrite_${layer} PRIVATE ${generated}/${function}.cpp)
 endfunction()
@@ -61,9 +63,9 @@ target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
 file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 add_layer(patterns PUBLIC rewrite_ir PRIVATE Boost::headers range-v3::range-v3)
-embed(patterns shipped_rule_files patterns/rules/*.rules)
+embed(patterns shipped_rule_files *.rules patterns/rules)
 add_layer(targets PUBLIC rewrite_patterns)
-embed(targets shipped_descriptor_files targets/descriptors/*.target)
+embed(targets shipped_descriptor_files *.target targets/descriptors)
 add_layer(passes PUBLIC rewrite_targets PRIVATE Boost::headers range-v3::range-v3)
 add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::formats)
 
@@ -83,6 +85,7 @@ add_layer(cli PUBLIC rewrite_passes rewrite_serialize Boost::program_options)
 target_compile_definitions(rewrite_cli PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")
 add_executable(rewrite cli/main.cc)
 target_link_libraries(rewrite PRIVATE rewrite_cli)
+install(TARGETS rewrite)
 
 if(REWRITE_TESTS)
   enable_testing()

@@ -1,0 +1,94 @@
+# The same build as CMakeLists.txt. Sources are listed when Meson configures, so after adding a .cpp or .fbs file, run
+# `meson setup --reconfigure`. New rules and descriptors are picked up by every build.
+project(
+  'rewrite',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0.1',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false'],
+)
+
+fs = import('fs')
+list_files = find_program('scripts/list-files')
+embed = find_program('scripts/embed')
+flatc = find_program('flatc')
+
+# Contraction into fused multiply-adds would make folded constants depend on the machine.
+add_project_arguments('-Wno-missing-field-initializers', '-Wno-non-virtual-dtor', '-ffp-contract=off', language: 'cpp')
+if meson.get_compiler('cpp').get_id() == 'gcc'
+  # GCC 12 warns falsely about std::string and std::variant once they are inlined.
+  add_project_arguments('-Wno-restrict', '-Wno-maybe-uninitialized', language: 'cpp')
+endif
+
+base = [dependency('fmt'), dependency('threads')]
+eigen = dependency('eigen3', include_type: 'system')
+algorithms = [dependency('boost', version: '>=1.74'), dependency('range-v3', method: 'cmake')]
+formats = [dependency('flatbuffers'), dependency('simdjson'), dependency('zlib')]
+program_options = dependency('boost', version: '>=1.74', modules: ['program_options'])
+
+sources = {'kernels': []}
+foreach folder : ['ir', 'patterns', 'targets', 'passes', 'serialize', 'cli', 'tests']
+  sources += {folder: []}
+  foreach file : run_command(list_files, '*.cpp', folder, check: true).stdout().split()
+    if not file.startswith('tests/integration/')
+      part = file.startswith('ir/eval/') ? 'kernels' : folder
+      sources += {part: sources[part] + [file]}
+    endif
+  endforeach
+endforeach
+
+foreach layer, embedded : {
+  'patterns': ['shipped_rule_files', '*.rules', 'patterns/rules'],
+  'targets': ['shipped_descriptor_files', '*.target', 'targets/descriptors'],
+}
+  generated = custom_target(output: embedded[0] + '.cpp', command: [embed, '@OUTPUT@', embedded], build_always_stale: true)
+  sources += {layer: sources[layer] + [generated]}
+endforeach
+
+schema_headers = []
+foreach schema : run_command(list_files, '*.fbs', 'serialize', check: true).stdout().split()
+  schema_headers += custom_target(
+    input: schema,
+    output: fs.stem(schema) + '_generated.h',
+    command: [flatc, '--cpp', '--scoped-enums', '-o', '@OUTDIR@', '@INPUT@'],
+  )
+endforeach
+
+# At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
+kernels = static_library(
+  'rewrite_kernels',
+  sources['kernels'],
+  cpp_args: ['-ftree-vectorize', '-fno-math-errno', '-fno-trapping-math'],
+  dependencies: [base, eigen],
+)
+ir = static_library('rewrite_ir', sources['ir'], link_whole: kernels, dependencies: base)
+patterns = static_library('rewrite_patterns', sources['patterns'], link_with: ir, dependencies: [base, algorithms])
+targets = static_library('rewrite_targets', sources['targets'], link_with: patterns, dependencies: base)
+passes = static_library('rewrite_passes', sources['passes'], link_with: targets, dependencies: [base, algorithms])
+serialize = static_library(
+  'rewrite_serialize',
+  sources['serialize'] + schema_headers,
+  link_with: targets,
+  dependencies: [base, formats],
+)
+cli = static_library(
+  'rewrite_cli',
+  sources['cli'] + schema_headers,
+  cpp_args: '-DREWRITE_VERSION="@0@"'.format(meson.project_version()),
+  link_with: [passes, serialize],
+  dependencies: [base, program_options],
+)
+executable('rewrite', 'cli/main.cc', link_with: cli, dependencies: base, install: true)
+
+doctest = dependency('doctest', required: get_option('tests'))
+if doctest.found()
+  # Tests spend their time in the libraries, so optimizing them would only slow the build.
+  tests = executable(
+    'rewrite_tests',
+    sources['tests'] + schema_headers,
+    link_with: cli,
+    dependencies: [base, doctest],
+    override_options: ['optimization=0'],
+  )
+  test('unit', tests, workdir: meson.project_source_root(), timeout: 1200)
+endif
