@@ -110,18 +110,20 @@ std::vector<const OpDef*> OpTable::overloads(std::string_view name) const {
   for (const OpDef* op : all_) {
     const bool same_base =
         op->name.starts_with(name) && (op->name.size() == name.size() || op->name[name.size()] == '.');
-    if (same_base && !op->has(Trait::InPlace)) found.push_back(op);
+    if (same_base && !op->has(Trait::InPlace) && find(op->name) == op) found.push_back(op);
   }
   return found;
 }
 
 OpDef& OpTable::declare(OpDef op) {
   op.name = std::string(without_default(op.name));
-  if (by_name_.contains(op.name)) throw error("there is already an op `{}`", op.name);
+  if (const OpDef* taken = find(op.name); taken != nullptr && taken->id < builtins().size()) {
+    throw error("`{}` is a built-in op", op.name);
+  }
   op.id = static_cast<std::uint32_t>(all_.size());
   OpDef& stored = declared_.emplace_back(std::move(op));
   all_.push_back(&stored);
-  by_name_.emplace(stored.name, &stored);
+  by_name_[stored.name] = &stored;
   return stored;
 }
 

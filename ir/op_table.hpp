@@ -31,7 +31,8 @@ class OpTable {
   /// The overloads of one PyTorch op: for `aten.add`, `aten.add.Tensor` and the rest.
   [[nodiscard]] std::vector<const OpDef*> overloads(std::string_view name) const;
 
-  /// Assigns the id. Throws if the name is taken.
+  /// Assigns the id. A declared op of the same name stays valid, but is no longer found. Throws if the name is that of
+  /// a built-in op.
   OpDef& declare(OpDef op);
   /// By id.
   [[nodiscard]] const std::vector<const OpDef*>& all() const { return all_; }

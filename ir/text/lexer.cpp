@@ -112,7 +112,24 @@ Token Lexer::scan() {
     while (token.kind == Kind::Invalid && (at(position_) & 0xC0) == 0x80) ++position_;  // the rest of a UTF-8 character
   }
   token.span = {file_, static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(position_ - start)};
+  token.spelling = {text_.data() + start, position_ - start};
+  for (const auto& [name, replacement] : substitutions_) {
+    if (!token.is(name)) continue;
+    token.spelling = replacement.spelling;
+    token.kind = replacement.kind;
+    break;
+  }
   return token;
+}
+
+void Lexer::substitute(Substitutions substitutions) {
+  substitutions_ = std::move(substitutions);
+  const Token old = current_;
+  position_ = old.span.offset;
+  current_ = scan();
+  current_.starts_line = old.starts_line;
+  current_.follows_space = old.follows_space;
+  second_ = scan();
 }
 
 Token Lexer::next() {
@@ -189,7 +206,7 @@ Attr number_of(const Token& token, bool negative) {
 }
 
 std::string string_of(const Token& token) {
-  const std::string_view text = token.text().substr(1, token.span.length - 2);
+  const std::string_view text = token.text().substr(1, token.text().size() - 2);
   std::string value;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const std::string_view digits = text.substr(std::min(i + 2, text.size()), 2);

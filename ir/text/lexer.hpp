@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "ir/attr.hpp"
 #include "ir/support/diagnostic.hpp"
@@ -18,13 +20,14 @@ struct Token {
   enum class Kind : std::uint8_t { End, Name, Int, Float, String, Punctuation, Invalid };
 
   Span span;
+  std::string_view spelling;  ///< the text of `span`, unless it was substituted
   Kind kind = Kind::End;
   bool starts_line = false;
   bool follows_space = false;
 
-  [[nodiscard]] std::string_view text() const { return {span.file->text.data() + span.offset, span.length}; }
+  [[nodiscard]] std::string_view text() const { return spelling; }
   /// Whether it is this word or punctuation.
-  [[nodiscard]] bool is(std::string_view spelling) const { return text() == spelling; }
+  [[nodiscard]] bool is(std::string_view word) const { return spelling == word; }
 };
 
 /// Reads tokens on demand. A copy remembers its position, which is how parsers look further ahead.
@@ -68,6 +71,10 @@ class Lexer {
     Lexer& lexer_;
   };
 
+  /// From the next token on, reads each of these names as the token paired with it.
+  using Substitutions = std::vector<std::pair<std::string_view, Token>>;
+  void substitute(Substitutions substitutions);
+
   /// Takes the line `version N` if it is next, and throws if N is newer than `newest`.
   void accept_version(std::int64_t newest);
 
@@ -82,6 +89,7 @@ class Lexer {
   std::string_view text_;
   std::size_t position_ = 0;
   int depth_ = 0;
+  Substitutions substitutions_;
   Token previous_;
   Token current_;
   Token second_;

@@ -1,0 +1,208 @@
+#include "patterns/driver.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "ir/eval/fold.hpp"
+#include "ir/order.hpp"
+#include "ir/text/print.hpp"
+#include "patterns/interpreter.hpp"
+
+namespace rewrite {
+namespace {
+
+constexpr std::size_t kFreeRewrites = 1000;
+constexpr std::size_t kRewritesPerNode = 100;
+/// The rules that fire in this many rewrites past the budget are the ones that loop.
+constexpr std::size_t kLoopSample = 200;
+
+std::vector<ValueId> checked_replacement(const Graph& graph, NodeId node, const Attr& built) {
+  const std::span<const Attr> given = built.is_list() ? std::span(built.list()) : std::span(&built, 1);
+  std::vector<ValueId> replacement(graph.result_count(node));
+  for (std::size_t i = 0; i < replacement.size(); ++i) {
+    const ValueId old = graph.result(node, i);
+    if (!graph.is_used(old)) continue;
+    if (i >= given.size() || !given[i].is_value())
+      throw error("the replacement has no tensor for result {}, which is used", i);
+    replacement[i] = given[i].value();
+    if (graph.type(replacement[i]) != graph.type(old)) {
+      throw error("the replacement is {}, but must be {}", to_string(graph.type(replacement[i])),
+                  to_string(graph.type(old)));
+    }
+  }
+  return replacement;
+}
+
+/// Whether the replacement is, or reads, the very node that it replaces. Garbage that reads it does no harm.
+bool depends_on_root(const Graph& graph, const Rewrite& rewrite) {
+  bool found = false;
+  const auto is_old = [&](ValueId value) {
+    found = found || (value && graph.producer(value) == rewrite.node);
+    return !value || graph.producer(value) < rewrite.first_new;
+  };
+  bool is_read = std::any_of(rewrite.replacement.begin(), rewrite.replacement.end(), is_old) && found;
+  for (NodeId node = rewrite.first_new; node < graph.next_node() && !is_read; ++node.index) {
+    for (const ValueId operand : graph.operands(node)) is_read = is_read || graph.producer(operand) == rewrite.node;
+  }
+  if (is_read) (void)cone_of(graph, rewrite.replacement, is_old);
+  return found;
+}
+
+class Driver {
+ public:
+  Driver(Graph& graph, const RuleSet& rules, const Engine& engine, const DriverOptions& options)
+      : graph_(graph), rules_(rules), engine_(engine), options_(options) {}
+
+  std::size_t run() {
+    if (options_.first.index == 0) {
+      graph_.erase_unused();
+      for (const NodeId node : topological_order(graph_)) enqueue(node, 0);
+    } else {
+      for (NodeId node = options_.first; node < graph_.next_node(); ++node.index) enqueue(node, 0);
+    }
+    budget_ = kFreeRewrites + (kRewritesPerNode * queue_.size());
+    while (!queue_.empty()) {
+      const NodeId node = queue_.front();
+      queue_.pop_front();
+      const int levels = std::exchange(pending(node), 0) - 1;
+      if (!graph_.is_live(node) || visit(node) || levels == 0) continue;
+      enqueue_users(node, levels - 1);
+    }
+    return rewrites_;
+  }
+
+ private:
+  /// 0 if the node is not queued; otherwise one more than the levels of its users to revisit with it.
+  std::uint8_t& pending(NodeId node) { return pending_[{node.index - options_.first.index}]; }
+
+  void enqueue(NodeId node, int levels) {
+    if (node < options_.first || !graph_.is_live(node)) return;
+    if (pending(node) == 0) queue_.push_back(node);
+    pending(node) = std::max(pending(node), static_cast<std::uint8_t>(levels + 1));
+  }
+
+  void enqueue_users(NodeId node, int levels) {
+    for (std::size_t i = 0; i < graph_.result_count(node); ++i) {
+      graph_.for_each_user(graph_.result(node, i), [&](NodeId user) { enqueue(user, levels); });
+    }
+  }
+
+  bool visit(NodeId node) {
+    const NodeId first_new = graph_.next_node();
+    graph_.set_provenance(graph_.origin_id(node));
+    if (const std::optional<std::vector<ValueId>> folded = try_fold(graph_, node)) {
+      replace(node, *folded, first_new);
+      return true;
+    }
+    for (const Rule* rule : engine_.candidates(rules_, graph_, node)) {
+      const std::optional<Rewrite> rewrite = engine_.try_rule(graph_, *rule, node);
+      if (!rewrite) continue;
+      if (options_.accept && !options_.accept(*rewrite)) {
+        graph_.erase_unused(rewrite->first_new);
+        continue;
+      }
+      count(*rule);
+      replace(node, rewrite->replacement, rewrite->first_new);
+      return true;
+    }
+    return false;
+  }
+
+  void replace(NodeId node, const std::vector<ValueId>& replacement, NodeId first_new) {
+    enqueue_users(node, rules_.reach() - 1);
+    for (std::size_t i = 0; i < replacement.size(); ++i) {
+      if (replacement[i]) graph_.replace_uses(graph_.result(node, i), replacement[i]);
+    }
+    graph_.erase_unused(first_new);
+    survivors_.clear();
+    graph_.erase_if_unused(node, &survivors_);
+    // A value that is down to one use may now match `only`.
+    for (const NodeId survivor : survivors_) {
+      if (graph_.is_live(survivor) && graph_.result_count(survivor) == 1 &&
+          graph_.has_one_use(graph_.result(survivor))) {
+        enqueue_users(survivor, rules_.reach() - 1);
+      }
+    }
+    // New nodes go first, so that their users meet them in their final form.
+    for (NodeId added = graph_.next_node(); added.index-- > first_new.index;) {
+      if (!graph_.is_live(added) || pending(added) != 0) continue;
+      pending(added) = 1;
+      queue_.push_front(added);
+    }
+  }
+
+  void count(const Rule& rule) {
+    if (++rewrites_ <= budget_) return;
+    looping_[rule.name.text()] = &rule;
+    if (rewrites_ < budget_ + kLoopSample) return;
+    std::string names;
+    for (const auto& entry : looping_) names += fmt::format("{}`{}`", names.empty() ? "" : ", ", entry.first);
+    Error failure = error("rewriting doesn't end: {} still fire{} after {} rewrites", names,
+                          looping_.size() == 1 ? "s" : "", budget_)
+                        .at(rule.span())
+                        .with_help("add a guard, so that no rule matches what it or another has just made");
+    for (const auto& [name, each] : looping_)
+      failure = failure.with_note(fmt::format("`{}` is at {}", name, each->span().place()));
+    throw Error(failure);
+  }
+
+  Graph& graph_;
+  const RuleSet& rules_;
+  const Engine& engine_;
+  const DriverOptions& options_;
+  std::deque<NodeId> queue_;
+  IdMap<NodeId, std::uint8_t> pending_;
+  std::vector<NodeId> survivors_;
+  std::size_t rewrites_ = 0;
+  std::size_t budget_ = 0;
+  std::map<std::string_view, const Rule*> looping_;
+};
+
+}  // namespace
+
+std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId node, Miss* miss) const {
+  Miss watched;
+  const bool is_watched = watcher != nullptr && watcher->wants_misses(rule);
+  if (is_watched && miss == nullptr) miss = &watched;
+  const NodeId first_new = graph.next_node();
+  try {
+    if (const std::optional<Attr> built = Interpreter({graph, capabilities}).apply(rule, node, miss)) {
+      Rewrite rewrite{rule, node, checked_replacement(graph, node, *built), first_new};
+      if (depends_on_root(graph, rewrite)) {
+        if (miss != nullptr)
+          *miss = {INT32_MAX, rule.body.result.span, "the replacement uses the value that it would replace"};
+      } else if (watcher == nullptr || watcher->permit(graph, rewrite)) {
+        return rewrite;
+      } else {
+        graph.erase_unused(first_new);
+        return std::nullopt;
+      }
+    }
+  } catch (const Error& failure) {
+    graph.erase_unused(first_new);
+    const Origin* origin = graph.origin(node);
+    throw failure.at(rule.body.result.span)
+        .with_note(fmt::format("while applying {} `{}` to {}{}", rule.is_definition ? "the definition of" : "the rule",
+                               rule.name.text(), print_node(graph, node),
+                               origin != nullptr ? ", from " + to_string(*origin) : ""));
+  }
+  graph.erase_unused(first_new);
+  if (is_watched) watcher->missed(graph, rule, node, *miss);
+  return std::nullopt;
+}
+
+std::size_t apply_rules(Graph& graph, const RuleSet& rules, const Engine& engine, const DriverOptions& options) {
+  const std::size_t rewrites = Driver(graph, rules, engine, options).run();
+  graph.set_provenance({});
+  return rewrites;
+}
+
+std::size_t import_ops(Graph& graph, const Engine& engine) {
+  // Rules get a sweep of their own, or the ops under their roots would be gone by the time that they are tried.
+  const std::vector<const Rule*> rules = rules_of(engine.library, {Phase::Import}, engine.capabilities);
+  const std::size_t rewrites = rules.empty() ? 0 : apply_rules(graph, RuleSet(rules), engine);
+  return rewrites + apply_rules(graph, RuleSet(with_definitions(rules, engine.library, false)), engine);
+}
+
+}  // namespace rewrite

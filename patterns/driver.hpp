@@ -1,0 +1,70 @@
+// Applies rules to a graph until none matches.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "patterns/matcher.hpp"
+#include "patterns/rule_set.hpp"
+
+namespace rewrite {
+
+/// A replacement that has been built beside the node, and has no users yet.
+struct Rewrite {
+  const Rule& rule;
+  NodeId node;
+  std::vector<ValueId> replacement;  ///< one for each result; no id for one that is unused
+  NodeId first_new;                  ///< the rule added the nodes from this one on
+};
+
+/// Sees what the engine does, to trace it, count it or hold it back.
+class Watcher {
+ public:
+  Watcher() = default;
+  Watcher(const Watcher&) = delete;
+  Watcher& operator=(const Watcher&) = delete;
+  virtual ~Watcher() = default;
+
+  /// Asked before each rewrite. Returning false undoes it, and the next rule is tried.
+  virtual bool permit(const Graph& /*graph*/, const Rewrite& /*rewrite*/) { return true; }
+  /// If so, `missed` hears of each node with the rule's root op at which the rule doesn't apply.
+  [[nodiscard]] virtual bool wants_misses(const Rule& /*rule*/) const { return false; }
+  virtual void missed(const Graph& /*graph*/, const Rule& /*rule*/, NodeId /*node*/, const Miss& /*miss*/) {}
+};
+
+/// What every use of rules needs.
+struct Engine {
+  const Library& library;
+  Capabilities capabilities;
+  Watcher* watcher = nullptr;
+
+  [[nodiscard]] RuleSet rules(std::initializer_list<Phase> phases) const {
+    return RuleSet(rules_of(library, phases, capabilities));
+  }
+  /// The rules to try at a node. With a watcher that is all with its op, so that it can be told why they miss.
+  [[nodiscard]] std::span<const Rule* const> candidates(const RuleSet& rules, const Graph& graph, NodeId node) const {
+    return watcher != nullptr ? rules.rooted_at(graph.op(node)) : rules.candidates(graph, node);
+  }
+  /// Builds the rule's replacement for the node, or leaves the graph as it was and fills in `miss`, if that isn't null.
+  /// Throws an `Error` for a mistake in the rule, such as a replacement of another type.
+  [[nodiscard]] std::optional<Rewrite> try_rule(Graph& graph, const Rule& rule, NodeId node,
+                                                Miss* miss = nullptr) const;
+};
+
+struct DriverOptions {
+  /// Only nodes from this one on are rewritten.
+  NodeId first{0};
+  /// If set, a rewrite stands only when this returns true.
+  std::function<bool(const Rewrite&)> accept;
+};
+
+/// Folds constants and applies the rules, revisiting only what a change touched. Returns the number of rewrites.
+/// Throws an `Error` that names the rules if they keep feeding each other.
+std::size_t apply_rules(Graph& graph, const RuleSet& rules, const Engine& engine, const DriverOptions& options = {});
+
+/// Applies the rules of the `import` phase, and then replaces the remaining PyTorch ops by their definitions.
+std::size_t import_ops(Graph& graph, const Engine& engine);
+
+}  // namespace rewrite

@@ -1,0 +1,99 @@
+#include "patterns/matcher.hpp"
+
+#include <algorithm>
+
+#include "ir/eval/fold.hpp"
+
+namespace rewrite {
+
+using Kind = Pattern::Kind;
+
+std::string describe(const Graph& graph, const Attr& value) {
+  constexpr std::size_t kLongestList = 8;
+  if (value.is_value()) return to_string(graph.type(value.value()));
+  if (!value.is_list()) return to_string(value);
+  std::string text = "[";
+  for (std::size_t i = 0; i < std::min(value.list().size(), kLongestList); ++i) {
+    text += (i > 0 ? "," : "") + describe(graph, value.list()[i]);
+  }
+  return text + (value.list().size() > kLongestList ? ",...]" : "]");
+}
+
+bool Matcher::mismatch(const Pattern& pattern, const Attr& found, std::string_view wanted) {
+  if (miss_ == nullptr) return false;
+  std::string text = describe(graph_, found);
+  if (found.is_value()) text = fmt::format("`{}` ({})", graph_.op(graph_.producer(found.value())).name, text);
+  miss_->span = pattern.span;
+  miss_->text =
+      fmt::format("wanted {}, but found {}", wanted.empty() ? fmt::format("`{}`", pattern.name) : wanted, text);
+  return false;
+}
+
+bool Matcher::matches_parts(const Pattern& pattern, const Attr& value) {
+  return pattern.parts.empty() || matches(pattern.parts.front(), value);
+}
+
+bool Matcher::matches(const Pattern& pattern, const Attr& value) {
+  switch (pattern.kind) {
+    case Kind::Wildcard: return true;
+    case Kind::Bind: frame_[pattern.slot] = value; return matches_parts(pattern, value);
+    case Kind::Same:
+      if (same_value(frame_[pattern.slot], value)) return matches_parts(pattern, value);
+      return miss_ != nullptr &&
+             mismatch(pattern, value,
+                      fmt::format("`{}` again, which is {}", pattern.name, describe(graph_, frame_[pattern.slot])));
+    case Kind::Literal:
+      return same_value(pattern.literal, value) ||
+             (miss_ != nullptr && mismatch(pattern, value, to_string(pattern.literal)));
+    case Kind::List:
+      if (!value.is_list() || value.list().size() != pattern.parts.size())
+        return mismatch(pattern, value, "a list of that length");
+      return std::equal(pattern.parts.begin(), pattern.parts.end(), value.list().begin(),
+                        [&](const Pattern& part, const Attr& item) { return matches(part, item); });
+    case Kind::Constant:
+      if (!value.is_value() || !is_constant(graph_, value.value())) return mismatch(pattern, value, "a constant");
+      return matches_parts(pattern, value);
+    case Kind::Only:
+      if (!matches_parts(pattern, value)) return false;
+      return (value.is_value() && graph_.has_one_use(value.value())) ||
+             mismatch(pattern, value, "a value with no other use");
+    case Kind::Each: return matches_each(pattern, value);
+    case Kind::Op: break;
+  }
+  if (!value.is_value() || &graph_.op(graph_.producer(value.value())) != pattern.op)
+    return mismatch(pattern, value, {});
+  if (std::cmp_not_equal(graph_.result_position(value.value()), pattern.result.value_or(0))) {
+    return mismatch(pattern, value, "another of its results");
+  }
+  return matches_node(pattern, graph_.producer(value.value()));
+}
+
+bool Matcher::matches_node(const Pattern& pattern, NodeId node) {
+  if (matched_ != nullptr) matched_->push_back(node);
+  const bool swapped = (order_ & pattern.swap_bit) != 0;
+  for (std::size_t i = 0; i < pattern.parts.size(); ++i) {
+    if (miss_ != nullptr) ++miss_->progress;
+    const Pattern& part = pattern.parts[i];
+    if (part.kind == Kind::Wildcard || matches(part, graph_.argument(node, swapped && i < 2 ? 1 - i : i))) continue;
+    if (miss_ != nullptr && part.kind == Kind::Literal) {
+      const bool left_out = part.span.offset == pattern.span.offset;
+      miss_->text = fmt::format("for `{}`{}: {}", pattern.op->params[i].name,
+                                left_out ? ", which the pattern leaves out" : "", miss_->text);
+    }
+    return false;
+  }
+  return true;
+}
+
+bool Matcher::matches_each(const Pattern& pattern, const Attr& list) {
+  if (!list.is_list()) return mismatch(pattern, list, "a list");
+  std::vector<std::vector<Attr>> columns(pattern.slot_end - pattern.slot);
+  for (const Attr& item : list.list()) {
+    if (!matches_parts(pattern, item)) return false;
+    for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(frame_[pattern.slot + i]);
+  }
+  for (std::size_t i = 0; i < columns.size(); ++i) frame_[pattern.slot + i] = std::move(columns[i]);
+  return true;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,105 @@
+#include "patterns/rule_set.hpp"
+
+#include <algorithm>
+
+#include <range/v3/view/filter.hpp>
+
+#include "patterns/interpreter.hpp"
+
+namespace rewrite {
+namespace {
+
+/// Guards may look further than the pattern, through `is`.
+constexpr int kLeastReach = 3;
+
+int depth_of(const Pattern& pattern) {
+  int deepest = 0;
+  for (const Pattern& part : pattern.parts) deepest = std::max(deepest, depth_of(part));
+  return deepest + (pattern.kind == Pattern::Kind::Op ? 1 : 0);
+}
+
+/// The op that the pattern insists on, or null.
+const OpDef* required_op(const Pattern& pattern) {
+  if (pattern.kind == Pattern::Kind::Op) return pattern.op;
+  const bool wraps =
+      pattern.kind != Pattern::Kind::List && pattern.kind != Pattern::Kind::Each && !pattern.parts.empty();
+  return wraps ? required_op(pattern.parts.front()) : nullptr;
+}
+
+/// The op that makes a node's argument, or null if that is no single tensor.
+const OpDef* op_of_argument(const Graph& graph, NodeId node, std::size_t param) {
+  const std::vector<Attr>& stored = graph.stored_arguments(node);
+  if (param >= stored.size() || !stored[param].is_value()) return nullptr;
+  return &graph.op(graph.producer(graph.operands(node)[stored[param].value().index]));
+}
+
+bool may_match(const Rule& rule, const OpDef* first, const OpDef* second) {
+  const auto fits = [&](std::size_t param, const OpDef* found) {
+    const OpDef* required = param < rule.pattern.parts.size() ? required_op(rule.pattern.parts[param]) : nullptr;
+    return required == nullptr || required == found;
+  };
+  return (fits(0, first) && fits(1, second)) || (rule.pattern.swap_bit != 0 && fits(0, second) && fits(1, first));
+}
+
+bool holds(const Function& condition, const Capabilities& capabilities) {
+  Graph nothing;
+  try {
+    return Interpreter({nothing, capabilities}).call(condition, {}).boolean();
+  } catch (const MissSignal&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+RuleSet::RuleSet(const std::vector<const Rule*>& rules) : reach_(kLeastReach) {
+  for (const Rule* rule : rules) {
+    by_root_.resize(std::max<std::size_t>(by_root_.size(), rule->root->id + 1));
+    by_root_[rule->root->id].push_back(rule);
+    reach_ = std::max(reach_, depth_of(rule->pattern));
+  }
+}
+
+std::span<const Rule* const> RuleSet::rooted_at(const OpDef& op) const {
+  return op.id < by_root_.size() ? by_root_[op.id] : std::span<const Rule* const>();
+}
+
+std::span<const Rule* const> RuleSet::candidates(const Graph& graph, NodeId node) const {
+  const OpDef& op = graph.op(node);
+  if (rooted_at(op).empty()) return {};
+  const OpDef* first = op_of_argument(graph, node, 0);
+  const OpDef* second = op_of_argument(graph, node, 1);
+  const auto code = [](const OpDef* each) { return each == nullptr ? 0 : std::uint64_t{each->id} + 1; };
+  const auto [entry, is_new] =
+      by_root_and_operands_.try_emplace((code(&op) << 42) | (code(first) << 21) | code(second));
+  if (is_new) {
+    for (const Rule* rule : rooted_at(op)) {
+      if (may_match(*rule, first, second)) entry->second.push_back(rule);
+    }
+  }
+  return entry->second;
+}
+
+std::vector<const Rule*> rules_of(const Library& library, std::initializer_list<Phase> phases,
+                                  const Capabilities& capabilities) {
+  std::unordered_map<const Function*, bool> conditions{{nullptr, true}};
+  std::vector<const Rule*> selected;
+  for (const Phase phase : phases) {
+    for (const Rule* rule :
+         library.rules() | ranges::views::filter([&](const Rule* each) { return each->phase == phase; })) {
+      if (!conditions.contains(rule->condition)) conditions[rule->condition] = holds(*rule->condition, capabilities);
+      if (conditions[rule->condition]) selected.push_back(rule);
+    }
+  }
+  return selected;
+}
+
+std::vector<const Rule*> with_definitions(std::vector<const Rule*> rules, const Library& library, bool composites_too) {
+  for (const Rule* rule : library.rules()) {
+    if (rule->is_definition && (composites_too || rule->root->vocabulary == Vocabulary::Framework))
+      rules.push_back(rule);
+  }
+  return rules;
+}
+
+}  // namespace rewrite

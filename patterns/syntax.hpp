@@ -1,0 +1,106 @@
+// The tree that pattern files are parsed into. The type checker fills in the fields marked "resolved".
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/op.hpp"
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite {
+
+struct Builtin;
+struct Clause;
+struct Function;
+
+struct Pattern {
+  enum class Kind : std::uint8_t {
+    Wildcard,
+    Bind,      ///< `x`, or `x @ part`
+    Same,      ///< resolved: a name that is already bound
+    Literal,   ///< also, once resolved, the default of an argument that is left out
+    List,      ///< `[parts...]`
+    Op,        ///< `name(parts...)`; once resolved, there is a part for each parameter
+    Constant,  ///< `const part`
+    Only,      ///< `only part`
+    Each,      ///< `each part`
+  };
+
+  Kind kind = Kind::Wildcard;
+  bool open = false;  ///< ends in `...`
+  Span span;
+  std::string_view name;
+  std::string_view label;  ///< the parameter that it is given for, if it is named
+  Attr literal;
+  std::vector<Pattern> parts;
+  std::optional<std::int64_t> result;  ///< which of an op's several results
+
+  const OpDef* op = nullptr;   ///< resolved
+  std::uint32_t slot = 0;      ///< resolved: the variable; for `Each`, the first of those that its part binds
+  std::uint32_t slot_end = 0;  ///< resolved, for `Each`
+  std::uint32_t swap_bit = 0;  ///< resolved: for a commutative op, its bit in the number of the order being tried
+};
+
+struct Expr {
+  enum class Kind : std::uint8_t {
+    Literal,
+    Name,      ///< resolved into `Variable` or `Call`
+    Variable,  ///< resolved
+    Call,      ///< of an op, a function or a built-in, which operators are too; once resolved, one item per parameter
+    List,
+    And,
+    Or,
+    Conditional,    ///< the items are the condition and the two sides
+    Is,             ///< one item, and one pattern
+    Comprehension,  ///< one item, and clauses
+    Reduce,         ///< the same, giving only the last item
+  };
+
+  Kind kind = Kind::Literal;
+  std::uint8_t height = 0;
+  std::uint32_t slot = 0;  ///< resolved: the variable; for `Is`, how many operand orders there are to try
+  Span span;
+  std::string_view name;
+  std::string_view label;  ///< the parameter that it is given for, if it is named
+  Attr literal;
+  std::vector<Expr> items;
+  std::vector<Clause> clauses;
+  std::vector<Pattern> patterns;
+
+  /// Resolved. An op may come with its definition, or with a built-in that serves when no argument is a tensor.
+  const OpDef* op = nullptr;
+  const Function* function = nullptr;
+  const Builtin* builtin = nullptr;
+};
+
+struct Binding {
+  Span span;
+  std::string_view name;
+  std::uint32_t slot = 0;  ///< resolved
+};
+
+struct Clause {
+  enum class Kind : std::uint8_t { Let, If, For, Carry };
+
+  Kind kind = Kind::Let;
+  std::vector<Binding> names;  ///< several unpack a list
+  Expr value;
+  std::string reason;  ///< after the `else` of a guard
+};
+
+/// A function, an op's definition, or what follows a rule's pattern.
+struct Function {
+  std::string name;
+  Span span;
+  std::vector<Param> params;  ///< they take the first slots
+  std::vector<Clause> clauses;
+  Expr result;
+
+  std::optional<AttrType> result_type;  ///< stated, or resolved
+  std::uint32_t slots = 0;              ///< resolved: how many variables it has
+};
+
+}  // namespace rewrite

@@ -1,0 +1,34 @@
+// Runs the tests and examples that stand in pattern files.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "patterns/library.hpp"
+
+namespace rewrite {
+
+/// The graphs of a test, parsed.
+struct TestGraphs {
+  Graph given;
+  std::optional<Graph> expected;  ///< none for an example; `given` again for `unchanged`
+  Span expectation;               ///< the text after `expect`
+};
+
+struct TestOutcome {
+  std::optional<Diagnostic> failure;
+  /// Set when the failure is that the graph differs from the expected one: the text to put in place of `expectation`.
+  std::optional<std::string> actual;
+  Span expectation;
+};
+
+[[nodiscard]] TestGraphs parse_test(const RuleTest& test, OpTable& ops);
+
+/// A tensor for each input: the contents that it is declared with, or else random ones.
+[[nodiscard]] std::vector<Tensor> test_inputs(const Graph& graph, std::uint64_t seed);
+
+[[nodiscard]] TestOutcome run_test(const RuleTest& test, Library& library);
+
+}  // namespace rewrite
