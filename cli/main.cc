@@ -1,1 +1,16 @@
-int main() { return 0; }
+#include <cstdio>
+
+#include <unistd.h>
+
+#include "cli/command_line.hpp"
+
+int main(int count, char** words) {
+  const auto writer_to = [](std::FILE* stream) {
+    return [stream](std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stream); };
+  };
+  const int status = rewrite::run_program({words + 1, words + count},
+                                          {writer_to(stdout), writer_to(stderr), ::isatty(STDERR_FILENO) != 0});
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  std::perror("error: cannot write the output");
+  return 1;
+}

@@ -143,6 +143,34 @@ std::vector<Tensor> test_inputs(const Graph& graph, std::uint64_t seed) {
   return inputs;
 }
 
+Graph with_test_inputs(const Graph& graph, std::uint64_t seed) {
+  const std::vector<Tensor> inputs = test_inputs(graph, seed);
+  Graph copy = Graph::related_to(graph);
+  GraphCopier copier(graph, copy);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    copier.map(graph.inputs()[i].value, copy.add_input(graph.inputs()[i].name, inputs[i].type(), inputs[i]));
+  }
+  const std::vector<NodeId> order = topological_order(graph);
+  for (const NodeId node : std::span(order).subspan(inputs.size())) copier.copy(node);
+  return copy;
+}
+
+std::map<std::string, std::string> updated_files(std::vector<TestOutcome> outcomes) {
+  // From the end of each file, so that a change doesn't move the places of those still to come.
+  std::sort(outcomes.begin(), outcomes.end(),
+            [](const TestOutcome& a, const TestOutcome& b) { return a.expectation.offset > b.expectation.offset; });
+  std::map<std::string, std::string> files;
+  for (const TestOutcome& outcome : outcomes) {
+    const SourceFile& file = *outcome.expectation.file;
+    const std::string new_line = file.text.find("\r\n") == std::string_view::npos ? "\n  " : "\r\n  ";
+    std::string graph;
+    for (const char c : outcome.actual.value()) graph += c == '\n' ? new_line : std::string(1, c);
+    files.try_emplace(file.name, file.text)
+        .first->second.replace(outcome.expectation.offset, outcome.expectation.length, graph);
+  }
+  return files;
+}
+
 TestOutcome run_test(const RuleTest& test, Library& library) {
   TestOutcome outcome;
   try {

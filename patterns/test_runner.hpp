@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -29,6 +30,12 @@ struct TestOutcome {
 /// A tensor for each input: the contents that it is declared with, or else random ones.
 [[nodiscard]] std::vector<Tensor> test_inputs(const Graph& graph, std::uint64_t seed);
 
+/// A copy in which every input is declared with those contents.
+[[nodiscard]] Graph with_test_inputs(const Graph& graph, std::uint64_t seed);
+
 [[nodiscard]] TestOutcome run_test(const RuleTest& test, Library& library);
+
+/// The new text of each file, by its path, with the actual graphs in place of the expected ones.
+[[nodiscard]] std::map<std::string, std::string> updated_files(std::vector<TestOutcome> outcomes);
 
 }  // namespace rewrite

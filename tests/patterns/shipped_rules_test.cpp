@@ -1,0 +1,3 @@
+#include "patterns/doctest.hpp"
+
+REWRITE_PATTERN_SUITE();
