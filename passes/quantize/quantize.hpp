@@ -1,0 +1,39 @@
+// The post-training quantizer: makes a float graph one with explicit `quantize` and `dequantize` ops.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <vector>
+
+#include "ir/graph.hpp"
+#include "patterns/driver.hpp"
+
+namespace rewrite {
+
+/// How the range of an activation is chosen.
+enum class RangeMethod : std::uint8_t {
+  MinMax,     ///< all that the samples reach
+  Histogram,  ///< narrower, where clipping a few values lowers the squared error
+};
+
+/// Calibration data.
+struct Samples {
+  std::size_t count = 0;
+  /// One tensor for each of the graph's inputs. It is called from several threads, and more than once for a sample.
+  std::function<std::vector<Tensor>(std::size_t)> at;
+};
+
+struct QuantizerOptions {
+  RangeMethod method = RangeMethod::Histogram;
+  /// Which nodes to quantize; all, if it is empty.
+  std::function<bool(NodeId)> selects;
+  /// Called by one thread at a time.
+  std::function<void(std::size_t done, std::size_t total)> progress;
+};
+
+/// Takes a graph of core ops on which the `decompose` phase has run. The features `a16w8` and `per_tensor` of the
+/// engine choose the scheme. What is quantized already keeps its scales.
+void quantize(Graph& graph, const Engine& engine, const Samples& samples, const QuantizerOptions& options);
+
+}  // namespace rewrite
