@@ -1,5 +1,6 @@
 // Kernels for the TOSA ops that compute each element by itself.
 #include <bit>
+#include <cmath>
 #include <unordered_map>
 
 #include "ir/eval/tosa_kernels.hpp"
@@ -54,6 +55,15 @@ Tensors run_intdiv(const KernelCall& call) {
   });
 }
 
+Tensors run_pow(const KernelCall& call) {
+  return {map_elements<float, 2>(call.result_type(), call.operands, [](float a, float b) {
+    if (!std::isfinite(a) || !std::isfinite(b) || a < 0 || (a == 0 && b <= 0)) {
+      throw error("TOSA leaves {} to the power of {} undefined", a, b);
+    }
+    return std::pow(a, b);
+  })};
+}
+
 template <typename Shift>
 Tensors map_shift(const KernelCall& call, Shift shift) {
   return map_integers<2>(call, [shift, bits = bit_width(call.result_type().dtype())](Int value, Int count) {
@@ -91,13 +101,14 @@ Tensors run_negate(const KernelCall& call) {
 Tensors run_clamp(const KernelCall& call) { return {run_op("clamp", {call.tensor("x")}, {call["min"], call["max"]})}; }
 
 Tensors run_table(const KernelCall& call) {
-  const Tensor& table = call.tensor("table");
-  if (table.dtype() == DType::I8) {
-    return map_integers<1>(call, [entries = table.data<std::int8_t>()](Int x) { return entries[x + 128]; });
+  const Tensor table = widened(call.tensor("table"));
+  const std::span<const Int> entries = table.data<Int>();
+  if (call.type("x").dtype() == DType::I8) {
+    return map_integers<1>(call, [entries](Int x) { return entries[x + 128]; });
   }
-  return map_integers<1>(call, [entries = table.data<std::int16_t>(), slopes = IntegerRange(DType::I16)](Int x) {
+  return map_integers<1>(call, [entries, slopes = IntegerRange(DType::I16)](Int x) {
     const Int index = (x + 32768) >> 7;
-    return (Int{entries[index]} * 128) + (slopes.checked(entries[index + 1] - entries[index]) * (x & 127));
+    return (entries[index] * 128) + (slopes.checked(entries[index + 1] - entries[index]) * (x & 127));
   });
 }
 
@@ -142,6 +153,7 @@ std::vector<NamedKernel> tosa_elementwise_kernels() {
       {"tosa.sub", [](const KernelCall& call) { return map_checked<2>(call, std::minus()); }},
       {"tosa.abs", [](const KernelCall& call) { return map_checked<1>(call, [](Int x) { return std::abs(x); }); }},
       {"tosa.mul", run_mul},
+      {"tosa.pow", run_pow},
       {"tosa.intdiv", run_intdiv},
       {"tosa.logical_left_shift", run_left_shift},
       {"tosa.logical_right_shift", run_logical_right_shift},
@@ -154,12 +166,11 @@ std::vector<NamedKernel> tosa_elementwise_kernels() {
       {"tosa.rescale", run_rescale},
   };
   for (const char* op :
-       {"tosa.pow",         "tosa.maximum",     "tosa.minimum",     "tosa.bitwise_and",   "tosa.bitwise_or",
-        "tosa.bitwise_xor", "tosa.bitwise_not", "tosa.logical_and", "tosa.logical_or",    "tosa.logical_xor",
-        "tosa.logical_not", "tosa.equal",       "tosa.greater",     "tosa.greater_equal", "tosa.select",
-        "tosa.ceil",        "tosa.cos",         "tosa.erf",         "tosa.exp",           "tosa.floor",
-        "tosa.log",         "tosa.reciprocal",  "tosa.rsqrt",       "tosa.sigmoid",       "tosa.sin",
-        "tosa.tanh"}) {
+       {"tosa.maximum",     "tosa.minimum",     "tosa.bitwise_and",   "tosa.bitwise_or",  "tosa.bitwise_xor",
+        "tosa.bitwise_not", "tosa.logical_and", "tosa.logical_or",    "tosa.logical_xor", "tosa.logical_not",
+        "tosa.equal",       "tosa.greater",     "tosa.greater_equal", "tosa.select",      "tosa.ceil",
+        "tosa.cos",         "tosa.erf",         "tosa.exp",           "tosa.floor",       "tosa.log",
+        "tosa.reciprocal",  "tosa.rsqrt",       "tosa.sigmoid",       "tosa.sin",         "tosa.tanh"}) {
     kernels.push_back({op, run_core});
   }
   return kernels;
