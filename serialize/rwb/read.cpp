@@ -48,11 +48,11 @@ const Root& verified(const Bytes& structure) {
 
 /// The verifier checks only that a vector's length is aligned, and not its 8-byte items.
 template <typename Vector>
-const Vector& with_aligned_items(const Vector& vector) {
-  if (vector.size() > 0 && reinterpret_cast<std::uintptr_t>(vector.Data()) % alignof(std::uint64_t) != 0) {
+const Vector& with_aligned_items(const Vector* vector) {
+  if (vector->size() > 0 && reinterpret_cast<std::uintptr_t>(vector->Data()) % alignof(std::uint64_t) != 0) {
     throw damaged("a vector is misaligned");
   }
-  return vector;
+  return *vector;
 }
 
 class Reader {
@@ -63,7 +63,7 @@ class Reader {
   Program read(const rwb::Program& stored) && {
     Program program;
     for (const rwb::Type* type : *stored.types()) {
-      const auto& shape = with_aligned_items(*type->shape());
+      const auto& shape = with_aligned_items(type->shape());
       types_.emplace_back(dtype_named(text(type->dtype())), Shape(shape.begin(), shape.end()));
     }
     read_tensors(stored);
@@ -95,7 +95,7 @@ class Reader {
     if (data_start_ > file_.size()) throw error("the file is cut short");
     const Bytes data = file_.slice(data_start_, file_.size() - data_start_);
     std::uint64_t end = 0;
-    for (const rwb::Tensor* tensor : with_aligned_items(*stored.tensors())) {
+    for (const rwb::Tensor* tensor : with_aligned_items(stored.tensors())) {
       if (tensor->offset() < end) throw damaged("its tensors overlap");
       const Type type = at(types_, tensor->type());
       FieldReader fields(data.text(), "the file");

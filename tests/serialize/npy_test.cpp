@@ -1,6 +1,7 @@
 #include "serialize/npy/npy.hpp"
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/file.hpp"
 #include "ir/text/print.hpp"
 #include "serialize/npy/bind.hpp"
 #include "serialize/zip/zip.hpp"
@@ -75,6 +76,14 @@ TEST_CASE("npy: byte orders, unsigned types and versions") {
   CHECK(read_one(npy("<u4", "()", "\xFF\xFF\xFF\xFF", 3)) == "i64[]{4294967295}");
   CHECK(read_one(npy("<u8", "()", "\7\0\0\0\0\0\0\0"s)) == "i64[]{7}");
   CHECK(read_one(npy("|V2", "()", "\x80\x3F")) == "bf16[]{1.0}");
+}
+
+TEST_CASE("npy: a compressed, big-endian, Fortran-ordered file from NumPy") {
+  const Bytes file = read_file("tests/fixtures/npy/odd.npz");
+  CHECK(read_arrays(file, "odd.npz").at(0).tensor == tensor_of("f64[2,2,3]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}"));
+  CHECK(sampled("(x: f32[2,3], y: u8[1,3])", file) ==
+        "f32[2,3]{0.0, 1.0, 2.0, 3.0, 4.0, 5.0} u8[1,3]{0, 1, 2};"
+        "f32[2,3]{6.0, 7.0, 8.0, 9.0, 10.0, 11.0} u8[1,3]{6, 7, 8};");
 }
 
 TEST_CASE("npy: strings and pickles can be read raw") {

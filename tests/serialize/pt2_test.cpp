@@ -1,0 +1,297 @@
+#include "serialize/pt2/pt2.hpp"
+
+#include "ir/support/file.hpp"
+#include "ir/text/print.hpp"
+#include "ir/text/signature.hpp"
+#include "serialize/zip/zip.hpp"
+#include "tests/support/testing.hpp"
+
+namespace rewrite::testing {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr std::string_view kSignatures = R"(
+  aten.add.Scalar(self: tensor, other: number, alpha: number = 1)
+  aten.add.Tensor(self: tensor, other: operand, alpha: number = 1)
+  aten.mul.Tensor(self: tensor, other: operand)
+  aten.gt.Scalar(self: tensor, other: number)
+  aten.clamp(self: tensor, min: number? = none, max: number? = none)
+  aten.dropout(input: tensor, p: float, train: bool)
+  aten.index.Tensor(self: tensor, indices: tensor?[])
+  aten.lift_fresh_copy(self: tensor)
+  aten.max.dim(self: tensor, dim: int, keepdim: bool = false)
+  aten.select_scatter(self: tensor, src: tensor, dim: int, index: int)
+  aten.zeros(size: int[], dtype: dtype? = none)
+  view aten.contiguous(self: tensor)
+  view aten.detach(self: tensor)
+  view aten.select.int(self: tensor, dim: int, index: int)
+  view aten.slice.Tensor(self: tensor, dim: int = 0, start: int? = none, end: int? = none, step: int = 1)
+  view aten.split.Tensor(self: tensor, split_size: int, dim: int = 0)
+  view aten.t(self: tensor)
+  view aten.to.dtype(self: tensor, dtype: dtype)
+)";
+
+OpTable& declared_ops() {
+  static OpTable ops;
+  if (ops.find("aten.t") != nullptr) return ops;
+  const SourceFile file{"signatures", kSignatures};
+  for (Lexer lexer(file); !lexer.at_end();) {
+    OpDef op{.vocabulary = Vocabulary::Framework};
+    if (lexer.accept("view")) op.traits = Trait::Aliases;
+    op.name = lexer.next().text();
+    op.params = parse_params(lexer);
+    ops.declare(std::move(op));
+  }
+  return ops;
+}
+
+Bytes fixture(const std::string& name) { return read_file("tests/fixtures/pt2/" + name + ".pt2"); }
+
+ExportedModel model_of(const Bytes& file) {
+  ExportedModel model = read_pt2(file, "m.pt2", declared_ops());
+  verify(model.graph);
+  return model;
+}
+
+std::string printed(const Bytes& file) { return print_graph(model_of(file).graph); }
+
+std::string read_error(const Bytes& file) {
+  return error_of([&] { model_of(file); });
+}
+
+std::string samples_of(const Bytes& file) {
+  std::string text;
+  const std::string failure = error_of([&] {
+    for (const Tensor& tensor : read_samples(model_of(file))) text += print_constant(tensor) + " ";
+  });
+  return text.empty() ? failure : text;
+}
+
+/// The archive after `change` has seen each member whose name has this ending.
+Bytes changed(const Bytes& file, std::string_view ending, const std::function<void(ZipMember&)>& change) {
+  const ZipArchive archive(file);
+  std::vector<ZipMember> members;
+  for (const std::string& name : archive.names()) {
+    members.push_back({name, archive.read(name)});
+    if (name.ends_with(ending)) change(members.back());
+  }
+  return write_zip(members);
+}
+
+Bytes with_entry(const Bytes& file, std::string_view ending, const std::string& content) {
+  return changed(file, ending, [&](ZipMember& member) { member.content = Bytes(content); });
+}
+
+Bytes with_text(const Bytes& file, std::string_view ending, std::string_view from, std::string_view to) {
+  return changed(file, ending, [&](ZipMember& member) {
+    std::string text(member.content.text());
+    REQUIRE(text.find(from) != std::string::npos);
+    for (auto at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
+      text.replace(at, from.size(), to);
+    }
+    member.content = Bytes(text);
+  });
+}
+
+Bytes with_json(const std::string& name, std::string_view from, std::string_view to) {
+  return with_text(fixture(name), "model.json", from, to);
+}
+
+Bytes with_pickle(const std::function<void(ZipMember&)>& change) {
+  return changed(fixture("autocast"), "model.pt",
+                 [&](ZipMember& samples) { samples.content = changed(samples.content, "data.pkl", change); });
+}
+
+TEST_CASE("pt2: weights are read from any view of any storage, in each layout of the archive") {
+  for (const char* name : {"weights", "zipped_again", "layout_2_8", "layout_2_7"}) {
+    CHECK(printed(fixture(name)) == R"((x: f32[2])
+  v1 = f32[3,2]{0.0, 3.0, 1.0, 4.0, 2.0, 5.0}
+  v2 = f32[3]{4.0, 5.0, 6.0}
+  v3 = f32[5]{1.0, 3.0, 5.0, 7.0, 9.0}
+  v4 = i8[2,2]{1, 2, 1, 2}
+  v5 = f32[1,2,1,2]{0.0, 1.0, 2.0, 3.0}
+  v6 = bool[2]{true, false}
+  v7 = f32[0,2]{}
+  v8 = bf16[]{1.5}
+-> x, v1, v2, v3, v4, v5, v6, v7, v8)");
+    CHECK(samples_of(fixture(name)) == "f32[2]{1.0, 2.0} ");
+  }
+}
+
+TEST_CASE("pt2: row-major weights stay in the file, and PyTorch's strides are kept aside") {
+  const Bytes file = fixture("weights");
+  const ExportedModel model = model_of(file);
+  const auto output = [&](std::size_t i) { return model.graph.value_of(model.graph.outputs()[i]); };
+  const std::byte* data = model.graph.constant(output(2))->bytes().data();
+  CHECK((data > file.data() && data < file.data() + file.size()));
+  CHECK(model.storage_offsets.get(output(2)) == 4);
+  CHECK(model.strides.get(output(1)) == Shape{1, 3});
+}
+
+TEST_CASE("pt2: arguments bind by name, and results keep their places") {
+  CHECK(printed(fixture("arguments")) == R"((x: f32[2,3])
+  v1 = i64[1]{0}
+  v2 = aten.add.Tensor(x, -0.0, alpha: 2): f32[2,3]
+  v3 = aten.dropout_(v2, 0.5, train: false)
+  v4 = aten.clamp(v3, min: -inf, max: nan): f32[2,3]
+  v5 = aten.slice.Tensor(v4, start: 1, end: 9223372036854775807): f32[1,3]
+  v6 = aten.to.dtype(v5, f16): f16[1,3]
+  v7, v8 = aten.split.Tensor(x, 1): (f32[1,3], f32[1,3])
+  v9 = aten.zeros([2,3]): f32[2,3]
+  v10 = aten.add.Tensor__out(x, x, out: v9)
+  v11, v12 = aten.max.dim(x, 1): (f32[2], i64[2])
+  v13 = aten.t(x): f32[3,2]
+  v14 = aten.contiguous(v13): f32[3,2]
+  v15 = aten.lift_fresh_copy(v1): i64[1]
+  v16 = aten.detach(v15): i64[1]
+  v17 = aten.index.Tensor(x, [none, v16]): f32[2,1]
+-> v6, v7, v12, v10, v14, v17)");
+}
+
+TEST_CASE("pt2: a node knows its module and the user's line") {
+  const std::string trace = R"("stack_trace": "File \"C:\\me\\net.py\", line 12, in forward\n  self.head(x)\n  )"
+                            R"(File \"/env/site-packages/torch/nn/modules/dropout.py\", line 7, in forward", "old": )";
+  const ExportedModel model = model_of(with_json("arguments", R"("stack_trace": )", trace));
+  check_contains(print_graph(model.graph, {.origins = true}),
+                 R"(@("aten.dropout_", "dropout_", "head.0", "net.py:12"))");
+}
+
+TEST_CASE("pt2: nested inputs and outputs are flattened, without their scalars") {
+  CHECK(printed(fixture("nested")) ==
+        R"((pair_0: f32[2], pair_1: f32[2], input: f32[2,2], table_b: f32[2], table_a: i64[])
+  v1 = aten.add.Tensor(pair_0, pair_1): f32[2]
+  v2 = aten.add.Tensor(v1, table_b): f32[2]
+  v3 = aten.mul.Tensor(input, 0.5): f32[2,2]
+-> v2, v3, table_a)");
+  CHECK(samples_of(fixture("nested")) ==
+        "f32[2]{2.0, 3.0} f32[2]{6.0, 7.0} f32[2,2]{4.0, 6.0, 5.0, 7.0} f32[2]{1.0, 3.0} i64[]{7} ");
+  CHECK(model_of(with_json("nested", R"("factor", "input")", R"("factor", "Image")")).graph.inputs()[2].name ==
+        "Image");
+}
+
+TEST_CASE("pt2: a buffer that is written through a view, inside no_grad, becomes state") {
+  CHECK(printed(fixture("mutation")) == R"((x: f32[2], history: f32[2,2] = {1.0, 2.0, 3.0, 4.0})
+  v1 = f32[2]{5.0, 6.0}
+  v2 = aten.select.int(history, 0, index: 1): f32[2]
+  v3 = aten.add_.Tensor(v2, x)
+  v4 = aten.mul.Tensor(x, v1): f32[2]
+  v5 = aten.mul_.Tensor(x, 2)
+  v6 = aten.add_.Tensor(v4, 1)
+-> v6)");
+  CHECK(samples_of(fixture("mutation")) == "f32[2]{1.0, 2.0} f32[2,2]{1.0, 2.0, 3.0, 4.0} ");
+  check_contains(read_error(fixture("shared_state")), "`part`: it shares its memory with `whole`");
+}
+
+TEST_CASE("pt2: the mutation outputs of a decomposed export become updates") {
+  const std::string text = printed(fixture("mutation_decomposed"));
+  check_contains(text, "(x: f32[2], history: f32[2,2] = {1.0, 2.0, 3.0, 4.0})");
+  check_contains(text, "v3 = aten.select_scatter(history, v2, 0, index: 1)");
+  check_contains(text, "-> history = v3, x = v4, v7");
+}
+
+TEST_CASE("pt2: autocast is inlined only when it is off") {
+  check_contains(printed(fixture("autocast")), "v1 = aten.add.Tensor(inputs_0, 1): f32[2]\n-> v1");
+  check_contains(read_error(with_json("autocast", R"("as_bool": false)", R"("as_bool": true)")), "torch.autocast");
+}
+
+TEST_CASE("pt2: one tensor given for two inputs draws a warning") {
+  const ExportedModel model = model_of(fixture("repeated_sample"));
+  REQUIRE(model.warnings.size() == 1);
+  check_contains(model.warnings[0].render(), "m.pt2: warning: `inputs_0` and `inputs_1` were one tensor");
+  CHECK(model_of(with_entry(fixture("repeated_sample"), "model.pt", "")).warnings.empty());
+}
+
+TEST_CASE("pt2: each unknown op is listed once") {
+  const Bytes file = with_text(with_json("nested", "aten.add.", "aten.ad."), "model.json", "aten.mul.Tensor", "my.op");
+  CHECK(read_error(with_text(file, "model.json", "File ", "")) ==
+        "m.pt2: error: the model uses 2 unknown ops\n"
+        "  note: aten.ad.Tensor; did you mean `aten.add.Tensor`?\n"
+        "  note: my.op\n"
+        "  help: declare them in a pattern file, and pass that with --rules\n");
+  check_contains(read_error(file), "note: my.op (make_fixtures.py:");
+  check_contains(read_error(with_json("nested", "aten.mul.Tensor", "const")), "an unknown op, `const`");
+}
+
+TEST_CASE("pt2: what can't be compiled is named") {
+  check_contains(read_error(fixture("symbolic")), "the input `inputs_0`: its size is symbolic");
+  check_contains(read_error(fixture("data_dependent")), "its size depends on the data");
+  check_contains(read_error(fixture("cond")), "control flow is not supported");
+  check_contains(read_error(fixture("training")), "aten.batch_norm: the model was exported in training mode");
+  check_contains(read_error(with_json("nested", R"("dtype": 5)", R"("dtype": 10)")), "complex64 is not supported");
+  check_contains(read_error(with_json("nested", R"("layout": 7)", R"("layout": 1)")), "sparse");
+  check_contains(read_error(with_json("arguments", "_assert_tensor_metadata", "_print")), "it has no result");
+  check_contains(read_error(with_json("arguments", R"("alpha")", R"("beta")")), "has no parameter `beta`");
+}
+
+TEST_CASE("pt2: weights that can't be read are named") {
+  const Bytes file = fixture("mutation");
+  const auto with_index = [&](std::string_view from, std::string_view to) {
+    return read_error(with_text(file, "weights_config.json", from, to));
+  };
+  check_contains(read_error(with_entry(file, "weight_0", "")), "the weight `history`: it has no data");
+  check_contains(read_error(with_entry(file, "weight_0", "1234")), "reaches outside its 4 bytes");
+  check_contains(with_index(R"("gain")", R"("other")"), "the weight `gain`: it is missing");
+  check_contains(with_index(R"("use_pickle": false)", R"("use_pickle": true)"), "pickled tensor subclass");
+  check_contains(with_index(R"("dtype": 7)", R"("dtype": 4)"), "stored as i32[2,2], but the graph takes f32[2,2]");
+  Bytes huge = file;
+  for (const char* entry : {"model.json", "weights_config.json"}) {
+    huge = with_text(huge, entry, R"("sizes": [{"as_int": 2},)", R"("sizes": [{"as_int": 1000000000},)");
+  }
+  check_contains(read_error(huge), "takes the weights past the limit");
+}
+
+TEST_CASE("pt2: other files are told apart") {
+  check_contains(read_error(read_file("tests/fixtures/pt2/checkpoint.pt")),
+                 "m.pt2: error: this is a torch.save checkpoint, not an archive from torch.export.save\n  help: ");
+  check_contains(read_error(write_zip({{"m/data.pkl", {}}, {"m/constants.pkl", {}}})), "TorchScript");
+  check_contains(read_error(Bytes("\x08\x08\x12\x07pytorch")), "ONNX");
+  check_contains(read_error(Bytes("\x1C\0\0\0TFL3"s)), "TensorFlow Lite");
+  check_contains(read_error(Bytes("version https://git-lfs.github.com/spec/v1")), "git lfs pull");
+  check_contains(read_error(Bytes("hello")), "this is not an archive from torch.export.save");
+  check_contains(read_error(Bytes()), "the file is empty");
+}
+
+TEST_CASE("pt2: damaged, incomplete and newer archives are diagnosed") {
+  const Bytes file = fixture("nested");
+  const auto with_program_at = [&](const std::string& path) {
+    return read_error(changed(file, "model.json", [&](ZipMember& member) { member.name = "nested/" + path; }));
+  };
+  check_contains(read_error(file.slice(0, file.size() / 2)), "the file is cut short");
+  check_contains(with_program_at("extra/other"), "as happens when torch.export.save fails");
+  check_contains(with_program_at("data/aotinductor/model/a.so"), "AOTInductor");
+  check_contains(read_error(with_entry(file, "byteorder", "big")), "big-endian");
+  check_contains(read_error(with_entry(file, "archive_version", "1")), "the archive has version 1");
+  check_contains(read_error(with_json("nested", R"("major": 8)", R"("major": 9)")), "schema version 9, which is newer");
+  check_contains(read_error(with_json("layout_2_8", R"("major": 8)", R"("major": 5)")), "from PyTorch 2.");
+  check_contains(read_error(with_entry(file, "model.json", std::string(100'000, '['))), "as JSON");
+  check_contains(read_error(with_json("nested", R"("nodes")", R"("modes")")), "damaged: `nodes` is missing");
+  CHECK(read_error(with_json("nested", R"("minor": )", R"("later": 1, "minor": 9)")) == "no error");
+}
+
+TEST_CASE("pt2: example inputs that can't be read don't fail the model") {
+  const auto with_samples = [](const std::string& pickle) {
+    const Bytes file = with_pickle([&](ZipMember& member) { member.content = Bytes(pickle); });
+    CHECK(read_error(file) == "no error");
+    return samples_of(file);
+  };
+  check_contains(samples_of(with_entry(fixture("autocast"), "model.pt", "")), "example inputs: the archive has none");
+  check_contains(with_samples("\x80\2cmine\nPoint\n)R."), "holds a Python `mine.Point` in place of a plain tensor");
+  check_contains(with_samples("]q\0h\0a."s), "the pickle holds itself");
+  check_contains(with_samples(")."), "they hold 0 tensors, but the model takes 1");
+  check_contains(with_samples("R."), "the pickle is damaged");
+  check_contains(with_samples("i"), "unsupported opcode 0x69");
+}
+
+TEST_CASE("pt2: a pickle that is cut anywhere is diagnosed") {
+  std::size_t size = 0;
+  with_pickle([&](ZipMember& member) { size = member.content.size(); });
+  REQUIRE(size > 100);
+  while (size-- > 0) {
+    const Bytes file = with_pickle([&](ZipMember& member) { member.content = member.content.slice(0, size); });
+    check_contains(samples_of(file), "the pickle is cut short");
+  }
+}
+
+}  // namespace
+}  // namespace rewrite::testing
