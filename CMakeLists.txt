@@ -22,6 +22,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off)
 # GCC 12 warns falsely about std::string and std::variant once they are inlined.
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
+# Clang warns about a deprecated call inside libstdc++ 12's own std::stable_sort.
+add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>")
 if(REWRITE_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -18,6 +18,9 @@ add_project_arguments('-Wno-missing-field-initializers', '-Wno-non-virtual-dtor'
 if meson.get_compiler('cpp').get_id() == 'gcc'
   # GCC 12 warns falsely about std::string and std::variant once they are inlined.
   add_project_arguments('-Wno-restrict', '-Wno-maybe-uninitialized', language: 'cpp')
+else
+  # Clang warns about a deprecated call inside libstdc++ 12's own std::stable_sort.
+  add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')
 endif
 
 base = [dependency('fmt'), dependency('threads')]

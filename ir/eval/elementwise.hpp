@@ -28,6 +28,7 @@ template <typename T, std::size_t Arity, typename Function>
     // By value, so that the compiler knows that writing an element changes neither of them.
     [&]<std::size_t... I>(Function apply, BlockOperands from, std::index_sequence<I...>) {
       for (std::int64_t i = 0, end = count; i < end; ++i) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): an 8-bit result is a number
         static_cast<T*>(out)[i] = static_cast<T>(apply(static_cast<const T*>(from[I])[i]...));
       }
     }(function, in, std::make_index_sequence<Arity>());
