@@ -140,10 +140,10 @@ class MethodReader {
     if (name == kCopyKernel && arguments.size() == 4) return add_copy(arguments[0], arguments[1], arguments[3]);
     if (arguments.empty()) throw error("it has no arguments");
     // The last argument is the return value. The tensors in it come before it too, as a list or one by one.
-    const std::int64_t returned = arguments.back();
-    const std::vector<std::int64_t> outputs = values_.tensor_indices(returned);
+    const std::vector<std::int64_t> outputs = values_.tensor_indices(arguments.back());
     arguments = arguments.first(arguments.size() - 1);
-    if (!arguments.empty() && arguments.back() == returned) {
+    if (!arguments.empty() && values_.is_tensor_list(arguments.back()) &&
+        values_.tensor_indices(arguments.back()) == outputs) {
       arguments = arguments.first(arguments.size() - 1);
     } else if (ends_with(arguments, outputs)) {
       arguments = arguments.first(arguments.size() - outputs.size());
