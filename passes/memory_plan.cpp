@@ -153,8 +153,8 @@ template <typename Key>
 std::vector<std::size_t> sorted_by(const std::vector<Block>& blocks, const Key& key) {
   std::vector<std::size_t> indices(blocks.size());
   std::iota(indices.begin(), indices.end(), 0);
-  std::stable_sort(indices.begin(), indices.end(),
-                   [&](std::size_t a, std::size_t b) { return key(blocks[a]) < key(blocks[b]); });
+  std::sort(indices.begin(), indices.end(),
+            [&](std::size_t a, std::size_t b) { return std::pair(key(blocks[a]), a) < std::pair(key(blocks[b]), b); });
   return indices;
 }
 

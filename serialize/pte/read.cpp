@@ -127,6 +127,7 @@ class MethodReader {
     std::vector<ValueId> operands;
     for (const std::int64_t index : Indices(arguments).first(inputs)) operands.push_back(values_.read_stored(index));
     std::vector<Type> types;
+    types.reserve(outputs.size());
     for (const std::int64_t index : outputs) types.push_back(values_.slot(index).stored_type());
     const NodeId node = program_.main.add(builtin_op("delegate"), {delegate, operands}, types);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
@@ -150,6 +151,7 @@ class MethodReader {
     }
 
     std::vector<Type> types;
+    types.reserve(outputs.size());
     for (const std::int64_t index : outputs) types.push_back(values_.slot(index).type);
     const auto listed = kernels_.find({name, overload});
     const HostKernel kernel = listed != kernels_.end()

@@ -45,7 +45,7 @@ class MethodWriter {
     const std::vector sequences{schema::CreateSequenceDirect(builder_, &inputs_, &outputs_, &steps_)};
     // Never empty, so that even an empty tensor has an address.
     const std::vector<std::int64_t> arenas{0, std::max<std::int64_t>(arena_bytes_, kTensorAlignment)};
-    return schema::CreateMethodDirect(builder_, kMethodName.data(), nesting, &values_.values(), &inputs_, &outputs_,
+    return schema::CreateMethodDirect(builder_, kMethodName, nesting, &values_.values(), &inputs_, &outputs_,
                                       &sequences, &kernel_names_, &delegates, &arenas);
   }
 
