@@ -1,0 +1,122 @@
+#include "passes/quantize/quantize.hpp"
+
+#include "ir/op_table.hpp"
+#include "ir/order.hpp"
+#include "ir/support/diagnostic.hpp"
+#include "ir/support/parallel.hpp"
+#include "passes/quantize/calibrate.hpp"
+#include "passes/quantize/grid.hpp"
+#include "passes/quantize/observers.hpp"
+#include "passes/quantize/saturation.hpp"
+#include "passes/quantize/sharing.hpp"
+
+namespace rewrite {
+namespace {
+
+const OpDef& declared_op(const Engine& engine, std::string_view name) {
+  const OpDef* op = engine.library.ops().find(name);
+  if (op == nullptr) throw error("the quantizer needs the op `{}`, which no pattern file declares", name);
+  return *op;
+}
+
+class Quantizer {
+ public:
+  Quantizer(Graph& graph, const Engine& engine, const Samples& samples, const QuantizerOptions& options)
+      : graph_(graph),
+        engine_(engine),
+        samples_(samples),
+        options_(options),
+        observe_(declared_op(engine, "observe")),
+        codes_(engine.capabilities.has("a16w8") ? kInt16Codes : kInt8Codes) {}
+
+  void run() {
+    graph_.erase_unused();
+    place_observers(graph_, observe_, options_.selects);
+    apply(Phase::Annotate);
+    const std::vector<Observer> observers = find_observers(graph_, observe_);
+    if (observers.empty()) return;
+    if (samples_.count == 0) throw error("there are no samples to calibrate with");
+
+    std::vector<ValueId> measured;
+    for (const Observer& observer : observers) {
+      if (observer.measured) measured.push_back(observer.measured);
+    }
+    const std::vector<Distribution> distributions = measure(std::move(measured));
+    replace_observers(observers, choose_grids(observers, distributions));
+    apply(Phase::Quantize);
+  }
+
+ private:
+  void apply(Phase phase) { apply_rules(graph_, engine_.rules({phase}), engine_); }
+
+  [[nodiscard]] std::vector<NodeId> nodes_of(const OpDef& op) const {
+    std::vector<NodeId> nodes = topological_order(graph_);
+    std::erase_if(nodes, [&](NodeId node) { return &graph_.op(node) != &op; });
+    return nodes;
+  }
+
+  /// Runs the samples, and also gives each `sample_mean` its value.
+  std::vector<Distribution> measure(std::vector<ValueId> values) {
+    const std::vector<NodeId> means = nodes_of(declared_op(engine_, "sample_mean"));
+    Probes probes{std::move(values)};
+    for (const NodeId node : means) probes.means.push_back(graph_.result(node));
+    Measurements measurements = calibrate(graph_, samples_, probes, [&] {
+      if (options_.progress) options_.progress(++runs_done_, samples_.count);
+    });
+    for (std::size_t i = 0; i < means.size(); ++i) {
+      graph_.replace_uses(graph_.result(means[i]), graph_.add_constant(std::move(measurements.means[i])));
+      graph_.erase_if_unused(means[i]);
+    }
+    return std::move(measurements.distributions);
+  }
+
+  /// By group. There is a distribution for each observer that is measured.
+  [[nodiscard]] std::vector<Grid> choose_grids(const std::vector<Observer>& observers,
+                                               const std::vector<Distribution>& distributions) const {
+    std::vector<std::vector<Demand>> demands(observers.size());
+    const Distribution* next = distributions.data();
+    for (const Observer& observer : observers) {
+      if (!observer.measured) continue;
+      const std::optional<Bounds> useful = saturation_bounds(graph_, graph_.result(observer.node), *next, codes_);
+      demands[observer.group].push_back({next++, useful.value_or(Bounds{}), !useful});
+    }
+    std::vector<Grid> grids(demands.size());
+    parallel_for(std::ssize(grids), [&](std::int64_t group) {
+      if (!demands[group].empty()) grids[group] = choose_grid(demands[group], codes_, options_.method);
+    });
+    return grids;
+  }
+
+  void replace_observers(const std::vector<Observer>& observers, const std::vector<Grid>& grids) {
+    IdMap<ValueId, const Grid*> lies_on;
+    for (const Observer& observer : observers) {
+      const Grid& grid = grids[observer.group];
+      ValueId value = graph_.operands(observer.node).front();
+      if (lies_on.get(value) != &grid) {
+        graph_.set_provenance(graph_.origin_id(observer.node));
+        const ValueId codes =
+            graph_.apply(builtin_op("quantize"), {value, grid.scale, grid.zero, codes_.min, codes_.max, codes_.dtype});
+        value = graph_.apply(builtin_op("dequantize"), {codes, grid.scale, grid.zero, graph_.type(value).dtype()});
+        lies_on[value] = &grid;
+      }
+      graph_.replace_uses(graph_.result(observer.node), value);
+    }
+    graph_.erase_unused();
+  }
+
+  Graph& graph_;
+  const Engine& engine_;
+  const Samples& samples_;
+  const QuantizerOptions& options_;
+  const OpDef& observe_;
+  Codes codes_;
+  std::size_t runs_done_ = 0;
+};
+
+}  // namespace
+
+void quantize(Graph& graph, const Engine& engine, const Samples& samples, const QuantizerOptions& options) {
+  Quantizer(graph, engine, samples, options).run();
+}
+
+}  // namespace rewrite

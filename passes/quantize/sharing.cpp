@@ -1,0 +1,49 @@
+#include "passes/quantize/sharing.hpp"
+
+#include <optional>
+
+#include <boost/pending/disjoint_sets.hpp>
+
+#include "ir/order.hpp"
+
+namespace rewrite {
+
+std::vector<Observer> find_observers(const Graph& graph, const OpDef& observe) {
+  std::vector<Observer> observers;
+  IdMap<ValueId, std::optional<std::size_t>> positions;
+  for (const NodeId node : topological_order(graph)) {
+    if (&graph.op(node) != &observe) continue;
+    positions[graph.result(node)] = observers.size();
+    const Attr by = graph.argument(node, "by");
+    observers.push_back({node, 0, by.is_none() ? graph.operands(node).front() : by.value()});
+  }
+
+  boost::disjoint_sets_with_storage<> groups(observers.size());
+  const auto join = [&](ValueId a, ValueId b) {
+    if (positions.get(a) && positions.get(b)) groups.union_set(*positions.get(a), *positions.get(b));
+  };
+  IdMap<ValueId, std::size_t> uses_spoken_for;
+  for (const Observer& observer : observers) {
+    for (const ValueId other : graph.argument(observer.node, "like").values()) {
+      join(graph.result(observer.node), other);
+      // One use is in `like`, and the other leads to the observed value.
+      if (!graph.argument(observer.node, "by").is_none()) uses_spoken_for[other] += 2;
+    }
+  }
+  // What a call leaves in a buffer must come through the next call's rounding unchanged.
+  for (const Output& output : graph.outputs()) {
+    if (!output.updates || !graph.inputs()[*output.updates].state) continue;
+    graph.for_each_user(graph.inputs()[*output.updates].value, [&](NodeId user) {
+      if (&graph.op(user) == &observe) join(graph.result(user), graph.value_of(output));
+    });
+  }
+
+  for (std::size_t i = 0; i < observers.size(); ++i) {
+    const ValueId value = graph.result(observers[i].node);
+    observers[i].group = groups.find_set(i);
+    if (graph.users(value).size() == uses_spoken_for.get(value)) observers[i].measured = {};
+  }
+  return observers;
+}
+
+}  // namespace rewrite
