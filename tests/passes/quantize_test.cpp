@@ -212,7 +212,8 @@ TEST_CASE("quantize: awkward values give a usable grid") {
 
 TEST_CASE("quantize: integers stay exact") {
   Trial trial("(x: f32[3]) -> neg(x)");
-  const Tensor result = evaluate(trial.on({"f32[3]{-3, 1, 8}"}).run().graph, trial.given).front();
+  trial.on({"f32[3]{-3, 1, 8}"}).run();
+  const Tensor result = evaluate(trial.graph, trial.given).front();
   for (int i = 0; i < 3; ++i) CHECK(result.at(i).real() == about(-trial.given[0].at(i).real()));
 }
 
