@@ -59,7 +59,7 @@ function(embed layer function pattern folder)
   target_sources(rewrite_${layer} PRIVATE ${generated}/${function}.cpp)
 endfunction()
 
-add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE PkgConfig::eigen)
+add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE PkgConfig::eigen Boost::headers)
 target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
 # At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
 file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)

@@ -127,6 +127,12 @@ class Graph {
     for (std::uint32_t use = values_[value.index].first_use; use != kNoUse; use = uses_[use].next)
       visit(uses_[use].user);
   }
+  template <typename Predicate>
+  [[nodiscard]] bool any_user(ValueId value, const Predicate& holds) const {
+    std::uint32_t use = values_[value.index].first_use;
+    while (use != kNoUse && !holds(uses_[use].user)) use = uses_[use].next;
+    return use != kNoUse;
+  }
   [[nodiscard]] std::vector<NodeId> users(ValueId value) const;
 
  private:

@@ -1,0 +1,157 @@
+#include "passes/delegate_graph.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/order.hpp"
+#include "passes/layout.hpp"
+#include "passes/merge_duplicates.hpp"
+
+namespace rewrite {
+namespace {
+
+/// Copies the fragments of a group into a graph of their own, with an output for each value that escapes.
+class Extractor {
+ public:
+  Extractor(const Graph& original, const Placement& placement) : original_(original), placement_(placement) {
+    out_.graph = Graph::related_to(original);
+  }
+
+  DelegateGraph extract(const std::vector<NodeId>& group) && {
+    for (const NodeId node : group) copy_unit(node);
+    for (const NodeId node : group) {
+      for (const ValueId value : original_.results(node)) {
+        if (!placement_.escapes(value)) continue;
+        out_.results.push_back({value, out_.graph.outputs().size()});
+        out_.graph.add_output(copies_.at(value.index));
+      }
+    }
+    out_.graph.erase_unused();
+    return std::move(out_);
+  }
+
+ private:
+  ValueId copy_of(ValueId value) {
+    if (const auto found = copies_.find(value.index); found != copies_.end()) return found->second;
+    const NodeId producer = original_.producer(value);
+    if (original_.constant(value) != nullptr) return copies_[value.index] = out_.graph.result(out_.graph.add_copy(original_, producer, {}));
+    if (placement_.is_copied(producer)) {
+      copy_unit(producer);
+      return copies_.at(value.index);
+    }
+    out_.arguments.push_back(value);
+    return copies_[value.index] = out_.graph.add_input({}, original_.type(value));
+  }
+
+  void copy_unit(NodeId node) {
+    const Fragment& fragment = placement_.unit(node)->fragment;
+    const auto is_outside = [&](ValueId value) { return !value || original_.producer(value) < fragment.first; };
+    for (const NodeId each : cone_of(original_, fragment.results, is_outside)) {
+      std::vector<ValueId> operands;
+      for (const ValueId operand : original_.operands(each)) operands.push_back(copy_of(operand));
+      const NodeId copy = out_.graph.add_copy(original_, each, operands);
+      for (std::size_t i = 0; i < original_.result_count(each); ++i) copies_[original_.result(each, i).index] = out_.graph.result(copy, i);
+    }
+    for (std::size_t i = 0; i < fragment.results.size(); ++i) {
+      if (!fragment.results[i]) continue;
+      const ValueId copy = copy_of(fragment.results[i]);
+      copies_[original_.result(node, i).index] = copy;
+    }
+  }
+
+  const Graph& original_;
+  const Placement& placement_;
+  DelegateGraph out_;
+  std::unordered_map<std::uint32_t, ValueId> copies_;
+};
+
+/// Drops the inputs that are unused, and the outputs that are inputs or repeats.
+DelegateGraph with_safe_edges(DelegateGraph loose) {
+  const Graph& graph = loose.graph;
+  DelegateGraph safe{Graph::related_to(graph), {}, std::move(loose.results)};
+  IdMap<ValueId, ValueId> argument_of;
+  GraphCopier copier(graph, safe.graph);
+  for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
+    const ValueId input = graph.inputs()[i].value;
+    argument_of[input] = loose.arguments[i];
+    if (!graph.any_user(input, [&](NodeId user) { return graph.result_count(user) > 0; })) continue;
+    copier.map(input, safe.graph.add_input(fmt::format("input_{}", safe.arguments.size()), graph.type(input)));
+    safe.arguments.push_back(loose.arguments[i]);
+  }
+  for (const NodeId node : topological_order(graph)) {
+    if (!graph.op(node).has(Trait::Pinned)) copier.copy(node);
+  }
+  std::unordered_map<std::uint32_t, std::size_t> positions;
+  for (DelegateGraph::Result& result : safe.results) {
+    const ValueId value = graph.value_of(graph.outputs()[result.output]);
+    result.passed_through = argument_of.get(value);
+    if (result.passed_through) continue;
+    const auto [entry, is_new] = positions.emplace(value.index, safe.graph.outputs().size());
+    if (is_new) safe.graph.add_output(copier[value]);
+    result.output = entry->second;
+  }
+  return safe;
+}
+
+/// An accelerator fuses a widening into the op that reads it only if there is no other reader.
+void merge_all_but_widenings(Graph& graph) {
+  merge_duplicates(graph, [&](NodeId node) {
+    if (!graph.op(node).has(Trait::AnyLayout) || graph.operands(node).size() != 1) return false;
+    const DType dtype = graph.type(graph.result(node)).dtype();
+    const bool is_returned = graph.any_user(graph.result(node), [&](NodeId user) { return graph.result_count(user) == 0; });
+    return !is_returned && is_integer(dtype) && bit_width(dtype) > bit_width(graph.type(graph.operands(node).front()).dtype());
+  });
+}
+
+Engine with_feature(Engine engine, std::string feature) {
+  engine.capabilities.features.insert(std::move(feature));
+  return engine;
+}
+
+}  // namespace
+
+DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, bool optimizes)
+    : target_(target),
+      lowerer_(lowerer),
+      optimizes_(optimizes),
+      before_layout_(engine),
+      after_layout_(with_feature(engine, "laid_out")),
+      rules_before_layout_(engine.rules({Phase::Cleanup})),
+      rules_after_layout_(after_layout_.rules({Phase::Cleanup})) {}
+
+std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement, std::size_t group) {
+  DelegateGraph extracted = Extractor(original, placement).extract(placement.groups()[group]);
+  merge_all_but_widenings(extracted.graph);
+  if (optimizes_) optimize(extracted.graph);
+  if (std::optional<Rejection> rejection = legalize(extracted.graph)) return std::move(*rejection);
+  return with_safe_edges(std::move(extracted));
+}
+
+void DelegateBuilder::optimize(Graph& graph) {
+  clean_up(graph, rules_before_layout_, before_layout_);
+  if (target_.speaks(target_.transposition())) {
+    choose_layout(graph, target_.transposition(), [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
+    clean_up(graph, rules_before_layout_, before_layout_);
+  }
+  clean_up(graph, rules_after_layout_, after_layout_);
+}
+
+void DelegateBuilder::clean_up(Graph& graph, const RuleSet& rules, const Engine& engine) {
+  const auto accept = [&](const Rewrite& rewrite) {
+    const auto is_old = [&](ValueId value) { return !value || graph.producer(value) < rewrite.first_new; };
+    return lowerer_.may_stand(graph, cone_of(graph, rewrite.replacement, is_old));
+  };
+  apply_rules(graph, rules, engine, {.accept = accept});
+  merge_all_but_widenings(graph);
+}
+
+std::optional<Rejection> DelegateBuilder::legalize(Graph& graph) {
+  const std::vector<NodeId> order = topological_order(graph);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (!graph.is_live(*node) || graph.op(*node).has(Trait::Pinned)) continue;
+    if (std::optional<Rejection> rejection = lowerer_.lower_in_place(graph, *node)) return rejection;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rewrite

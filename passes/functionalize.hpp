@@ -1,0 +1,20 @@
+// Removes in-place ops. PyTorch's exports write through views, and later readers of the same memory must see that:
+//
+//   row = select(y, 0, 0); fill_(row, 5); return y    becomes    return set_slice(y, fill(...), 0, 0)
+#pragma once
+
+#include "ir/graph.hpp"
+#include "ir/op_table.hpp"
+
+namespace rewrite {
+
+/// How PyTorch laid out each value, in elements. A value that is not listed is taken to be row-major.
+struct StorageLayouts {
+  IdMap<ValueId, Shape> strides;
+  IdMap<ValueId, std::int64_t> offsets;
+};
+
+/// An input that is written to gets an update among the outputs.
+[[nodiscard]] Graph functionalize(Graph graph, const StorageLayouts& layouts, const OpTable& ops);
+
+}  // namespace rewrite

@@ -1,0 +1,231 @@
+#include "passes/layout.hpp"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "ir/eval/fold.hpp"
+#include "ir/order.hpp"
+#include "ir/support/components.hpp"
+
+namespace rewrite {
+namespace {
+
+/// A region that was changed can make a neighbour worth changing.
+constexpr int kSweeps = 2;
+/// Costs are in bytes moved. These break ties: against transpositions that only rename axes, and for keeping an
+/// activation next to the op before it, with which it can fuse.
+constexpr std::int64_t kRenamingCost = 1;
+constexpr std::int64_t kSeparationCost = 2;
+constexpr std::int64_t kLaunchCost = 64;
+
+bool is_identity(const Shape& order) { return std::is_sorted(order.begin(), order.end()); }
+
+std::int64_t cost_of(Type type, const Shape& order) {
+  if (is_identity(order)) return 0;
+  return keeps_element_order(type.shape(), order) ? kRenamingCost : kLaunchCost + type.bytes();
+}
+
+class LayoutChooser {
+ public:
+  LayoutChooser(Graph& graph, const OpDef& transposition, const MayStand& may_stand)
+      : graph_(graph), transposition_(transposition), may_stand_(may_stand) {}
+
+  bool sweep() {
+    bool changed = false;
+    for (const std::vector<NodeId>& region : find_regions()) {
+      for (const NodeId node : region) region_of_[node] = region.front();
+      region_ = region.front();
+      changed = improve(region) || changed;
+    }
+    return changed;
+  }
+
+ private:
+  /// The operands that are laid out like the result. A table is not, and a scalar has no layout.
+  [[nodiscard]] std::vector<ValueId> laid_out_operands(NodeId node) const {
+    std::vector<ValueId> operands;
+    for (std::size_t i = 0; i < graph_.op(node).params.size(); ++i) {
+      if (graph_.op(node).params[i].layout == LayoutRole::Table || !graph_.stored_arguments(node)[i].holds_values()) continue;
+      for (const ValueId value : graph_.argument(node, i).values()) {
+        if (graph_.type(value).rank() > 0) operands.push_back(value);
+      }
+    }
+    return operands;
+  }
+
+  [[nodiscard]] bool works_in_any_order(NodeId node) const {
+    const OpDef& op = graph_.op(node);
+    if (!op.has(Trait::AnyLayout) || graph_.result_count(node) != 1) return false;
+    // Per-channel multipliers go with the last axis.
+    if (op.find_param("multipliers") && graph_.argument(node, "multipliers").list().size() > 1) return false;
+    const int rank = graph_.type(graph_.result(node)).rank();
+    const std::vector<ValueId> operands = laid_out_operands(node);
+    return rank > 1 && std::all_of(operands.begin(), operands.end(), [&](ValueId value) { return graph_.type(value).rank() == rank; });
+  }
+
+  /// Each in topological order.
+  [[nodiscard]] std::vector<std::vector<NodeId>> find_regions() const {
+    std::vector<NodeId> members;
+    std::vector<Edge> edges;
+    IdMap<NodeId, std::optional<std::size_t>> positions;
+    for (const NodeId node : topological_order(graph_)) {
+      if (!works_in_any_order(node)) continue;
+      for (const ValueId operand : laid_out_operands(node)) {
+        if (const auto from = positions.get(graph_.producer(operand))) edges.emplace_back(*from, members.size());
+      }
+      positions[node] = members.size();
+      members.push_back(node);
+    }
+    std::vector<std::vector<NodeId>> regions;
+    const std::vector<std::size_t> components = connected_components(members.size(), edges);
+    for (std::size_t i = 0; i < members.size(); ++i) {
+      regions.resize(std::max(regions.size(), components[i] + 1));
+      regions[components[i]].push_back(members[i]);
+    }
+    return regions;
+  }
+
+  [[nodiscard]] bool is_inside(NodeId node) const { return region_of_.get(node) == region_; }
+  [[nodiscard]] bool is_transposition(NodeId node) const { return &graph_.op(node) == &transposition_; }
+  [[nodiscard]] Shape order_of(NodeId node) const { return graph_.argument(node, 1).integers(); }
+
+  [[nodiscard]] std::vector<NodeId> users_outside(ValueId value) const {
+    std::vector<NodeId> users = graph_.users(value);
+    std::erase_if(users, [&](NodeId user) { return is_inside(user); });
+    return users;
+  }
+
+  [[nodiscard]] std::int64_t entry_cost(ValueId value, const Shape& order) const {
+    const NodeId producer = graph_.producer(value);
+    if (!is_transposition(producer)) return cost_of(graph_.type(value), order);
+    // One that others read stays anyway.
+    if (is_identity(order) && graph_.any_user(value, [&](NodeId user) { return !is_inside(user); })) return 0;
+    const ValueId source = graph_.operands(producer).front();
+    const std::int64_t cost = cost_of(graph_.type(source), permuted(order_of(producer), order));
+    return cost + (cost > 0 && !graph_.is_input(source) ? kSeparationCost : 0);
+  }
+
+  [[nodiscard]] std::int64_t exit_cost(ValueId value, const Shape& order) const {
+    const Type reordered = graph_.type(value).with_shape(permuted(graph_.type(value).shape(), order));
+    const Shape back = inverse_permutation(order);
+    std::set<Shape> wanted;
+    for (const NodeId user : users_outside(value)) wanted.insert(is_transposition(user) ? permuted(back, order_of(user)) : back);
+    std::int64_t cost = 0;
+    for (const Shape& each : wanted) cost += cost_of(reordered, each);
+    return cost;
+  }
+
+  bool improve(const std::vector<NodeId>& region) {
+    std::set<ValueId> entries;
+    std::set<Shape> candidates;
+    for (const NodeId node : region) {
+      for (const ValueId operand : laid_out_operands(node)) {
+        const NodeId producer = graph_.producer(operand);
+        if (!is_inside(producer) && !is_constant(graph_, operand)) entries.insert(operand);
+        if (is_transposition(producer)) candidates.insert(inverse_permutation(order_of(producer)));
+      }
+      for (const NodeId user : users_outside(graph_.result(node))) {
+        if (is_transposition(user)) candidates.insert(order_of(user));
+      }
+    }
+    if (candidates.empty()) return false;
+
+    const auto cost_in = [&](const Shape& order) {
+      std::int64_t cost = 0;
+      for (const ValueId entry : entries) cost += entry_cost(entry, order);
+      for (const NodeId node : region) cost += exit_cost(graph_.result(node), order);
+      return cost;
+    };
+    Shape unchanged = *candidates.begin();
+    std::sort(unchanged.begin(), unchanged.end());
+    std::pair<std::int64_t, Shape> best{cost_in(unchanged), unchanged};
+    for (const Shape& order : candidates) best = std::min(best, {cost_in(order), order});
+    return !is_identity(best.second) && reorder(region, best.second);
+  }
+
+  /// Merges with a transposition before it, and folds a constant.
+  ValueId transposed(ValueId value, Shape order) {
+    if (const NodeId producer = graph_.producer(value); is_transposition(producer)) {
+      order = permuted(order_of(producer), order);
+      value = graph_.operands(producer).front();
+    }
+    if (is_identity(order)) return value;
+    const NodeId node = graph_.add(transposition_, {value, order});
+    const std::optional<std::vector<ValueId>> folded = try_fold(graph_, node);
+    if (!folded) return graph_.result(node);
+    graph_.erase(node);
+    return folded->front();
+  }
+
+  std::vector<Attr> reordered_arguments(NodeId node, const Shape& order, std::unordered_map<std::uint32_t, ValueId>& twins) {
+    std::vector<Attr> arguments = graph_.arguments(node);
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      switch (graph_.op(node).params[i].layout) {
+        case LayoutRole::Table: break;
+        case LayoutRole::Axis: arguments[i] = inverse_permutation(order)[arguments[i].integer()]; break;
+        case LayoutRole::PerAxis: arguments[i] = permuted(arguments[i].integers(), order); break;
+        case LayoutRole::None:
+          arguments[i] = arguments[i].map_values([&](ValueId value) {
+            if (graph_.type(value).rank() == 0) return value;
+            if (!twins.contains(value.index)) twins[value.index] = transposed(value, order);
+            return twins[value.index];
+          });
+      }
+    }
+    return arguments;
+  }
+
+  /// Builds the region anew beside the old one, and switches over if the target takes it all.
+  bool reorder(const std::vector<NodeId>& region, const Shape& order) {
+    const NodeId first_new = graph_.next_node();
+    std::unordered_map<std::uint32_t, ValueId> twins;
+    for (const NodeId node : region) {
+      graph_.set_provenance(graph_.origin_id(node), graph_.rule(node));
+      twins[graph_.result(node).index] = graph_.apply(graph_.op(node), reordered_arguments(node, order, twins));
+    }
+    const Shape back = inverse_permutation(order);
+    std::vector<std::pair<ValueId, ValueId>> replacements;
+    for (const NodeId node : region) {
+      const ValueId old = graph_.result(node);
+      graph_.set_provenance(graph_.origin_id(node), graph_.rule(node));
+      bool is_read_as_it_is = false;
+      for (const NodeId user : users_outside(old)) {
+        if (is_transposition(user)) {
+          replacements.emplace_back(graph_.result(user), transposed(twins[old.index], permuted(back, order_of(user))));
+        }
+        is_read_as_it_is = is_read_as_it_is || !is_transposition(user);
+      }
+      if (is_read_as_it_is) replacements.emplace_back(old, transposed(twins[old.index], back));
+    }
+
+    std::vector<NodeId> added;
+    for (NodeId node = first_new; node < graph_.next_node(); ++node.index) {
+      if (graph_.is_live(node)) added.push_back(node);
+    }
+    const bool accepted = may_stand_(added);
+    if (accepted) {
+      for (const auto& [old, replacement] : replacements) graph_.replace_uses(old, replacement);
+      for (const auto& replacement : replacements) graph_.erase_if_unused(graph_.producer(replacement.first));
+    }
+    graph_.erase_unused(first_new);
+    return accepted;
+  }
+
+  Graph& graph_;
+  const OpDef& transposition_;
+  const MayStand& may_stand_;
+  IdMap<NodeId, NodeId> region_of_;  ///< a region goes by its first node
+  NodeId region_;
+};
+
+}  // namespace
+
+void choose_layout(Graph& graph, const OpDef& transposition, const MayStand& may_stand) {
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    if (!LayoutChooser(graph, transposition, may_stand).sweep()) break;
+  }
+  graph.set_provenance({});
+}
+
+}  // namespace rewrite

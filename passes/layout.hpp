@@ -1,0 +1,18 @@
+// Chooses the axis order in which ops that work in any order are run, so that few transpositions are left.
+//
+// Lowering wraps each conv in a transposition and its inverse. The ops between two convs form a region; run in the
+// convs' order, the transpositions at its edges cancel.
+#pragma once
+
+#include <functional>
+
+#include "ir/graph.hpp"
+
+namespace rewrite {
+
+using MayStand = std::function<bool(const std::vector<NodeId>&)>;
+
+/// `transposition` takes `(x, order)`. A region changes only if `may_stand` holds for the nodes that this adds.
+void choose_layout(Graph& graph, const OpDef& transposition, const MayStand& may_stand);
+
+}  // namespace rewrite

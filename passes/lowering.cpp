@@ -1,0 +1,156 @@
+#include "passes/lowering.hpp"
+
+#include <algorithm>
+
+#include "ir/order.hpp"
+#include "ir/text/print.hpp"
+
+namespace rewrite {
+namespace {
+
+/// These stop rules that feed each other. Real lowerings nest less than ten deep.
+constexpr int kMostDepth = 40;
+constexpr std::int64_t kMostAttempts = 200'000;
+
+RuleSet lowering_rules(const Target& target, const Engine& engine) {
+  std::vector<const Rule*> rules = target.vocabulary == TargetVocabulary::Host
+                                       ? rules_of(engine.library, {Phase::Host}, engine.capabilities)
+                                       : rules_of(engine.library, {Phase::Lower, Phase::Legalize}, engine.capabilities);
+  return RuleSet(with_definitions(std::move(rules), engine.library, true));
+}
+
+}  // namespace
+
+/// A replacement, held by pinned nodes. They follow its values as those are lowered in turn.
+struct Lowerer::Attempt {
+  Attempt(Graph& graph, NodeId first_new, const std::vector<ValueId>& values) : first(first_new) {
+    static const OpDef& pin = builtin_op("output");
+    for (const ValueId value : values) pins.push_back(value ? graph.add(pin, {value}) : NodeId());
+    graph.erase_unused(first);
+  }
+
+  [[nodiscard]] std::vector<ValueId> values(const Graph& graph) const {
+    std::vector<ValueId> held;
+    held.reserve(pins.size());
+    for (const NodeId pin : pins) held.push_back(pin ? graph.operands(pin).front() : ValueId());
+    return held;
+  }
+
+  /// Whatever nothing else uses by now goes.
+  void release(Graph& graph) const {
+    for (const NodeId pin : pins) {
+      if (pin) graph.erase(pin);
+    }
+    graph.erase_unused(first);
+  }
+
+  NodeId first;
+  std::vector<NodeId> pins;
+};
+
+Lowerer::Lowerer(const Target& target, const Engine& engine)
+    : target_(target),
+      engine_(engine),
+      rules_(lowering_rules(target, engine)),
+      preparations_(target.vocabulary == TargetVocabulary::Host ? RuleSet({}) : engine.rules({Phase::Prepare})) {}
+
+void Lowerer::start(bool defer_transpositions) {
+  defers_transpositions_ = defer_transpositions;
+  attempts_left_ = kMostAttempts;
+}
+
+/// The reason is empty if the target merely lacks the op, which says nothing until the rules have been tried.
+std::optional<Rejection> Lowerer::objection_to(Graph& graph, NodeId node) const {
+  return target_.speaks(graph.op(node)) ? target_.broken_limit(graph, node) : Rejection();
+}
+
+std::variant<Fragment, Rejection> Lowerer::lower_beside(Graph& graph, NodeId node) {
+  start(true);
+  const NodeId first = graph.next_node();
+  const std::optional<Rejection> objection = objection_to(graph, node);
+  if (!objection || (&graph.op(node) == &target_.transposition() && may_stand(graph, {node}))) {
+    const Attempt copy(graph, first, graph.results(graph.add_copy(graph, node, graph.operands(node))));
+    return Fragment{first, graph.next_node(), copy.values(graph)};
+  }
+  start(true);
+  std::variant<Attempt, Rejection> outcome = try_rules(graph, node, 0);
+  if (const Attempt* attempt = std::get_if<Attempt>(&outcome)) return Fragment{first, graph.next_node(), attempt->values(graph)};
+  return objection->reason.empty() ? std::get<Rejection>(std::move(outcome)) : *objection;
+}
+
+std::optional<Rejection> Lowerer::lower_in_place(Graph& graph, NodeId node) {
+  start(false);
+  return settle(graph, node, 0);
+}
+
+bool Lowerer::may_stand(Graph& graph, const std::vector<NodeId>& nodes) {
+  start(true);
+  return std::none_of(nodes.begin(), nodes.end(), [&](NodeId node) {
+    if (!objection_to(graph, node)) return false;
+    if (&graph.op(node) != &target_.transposition() || !target_.speaks(graph.op(node))) return true;
+    const Attempt use(graph, graph.next_node(), graph.results(node));  // a rule replaces only what is used
+    const bool fails = settle(graph, node, 0).has_value();
+    use.release(graph);
+    return fails;
+  });
+}
+
+std::optional<Rejection> Lowerer::settle(Graph& graph, NodeId node, int depth) {
+  const std::optional<Rejection> objection = objection_to(graph, node);
+  if (!objection) return std::nullopt;
+  const bool is_deferred = defers_transpositions_ && &graph.op(node) == &target_.transposition() && !objection->reason.empty();
+  std::variant<Attempt, Rejection> outcome = try_rules(graph, node, depth);
+  const Attempt* attempt = std::get_if<Attempt>(&outcome);
+  if (attempt == nullptr) return objection->reason.empty() ? std::get<Rejection>(std::move(outcome)) : objection;
+
+  const std::vector<ValueId> values = attempt->values(graph);
+  for (std::size_t i = 0; i < values.size() && !is_deferred; ++i) {
+    if (values[i]) graph.replace_uses(graph.result(node, i), values[i]);
+  }
+  attempt->release(graph);
+  if (!is_deferred) graph.erase_if_unused(node);
+  return std::nullopt;
+}
+
+std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeId node, int depth) {
+  // What went wrong with a rule that applied says more than why another one didn't apply.
+  std::optional<Rejection> failure;
+  std::optional<Rejection> guard;
+  for (const Rule* rule : engine_.candidates(rules_, graph, node)) {
+    if (depth == kMostDepth || --attempts_left_ < 0) {
+      return Rejection{fmt::format("lowering doesn't end: `{}` keeps being tried", rule->name.text()), rule->span()};
+    }
+    Miss miss;
+    std::optional<Rewrite> rewrite;
+    try {
+      rewrite = engine_.try_rule(graph, *rule, node, &miss);
+    } catch (const Error& refused) {
+      // Mostly type inference, which knows what the target's ops can't do.
+      if (!failure) failure = Rejection{refused.message(), rule->span()};
+    }
+    if (!rewrite) {
+      if (miss.is_reason && !guard) guard = Rejection{std::move(miss.text), miss.span};
+      continue;
+    }
+    Attempt attempt(graph, rewrite->first_new, rewrite->replacement);
+    std::optional<Rejection> rejection = settle_new_nodes(graph, attempt, depth + 1);
+    if (!rejection) return attempt;
+    attempt.release(graph);
+    if (!failure) failure = std::move(rejection);
+  }
+  if (failure || guard) return failure ? std::move(*failure) : std::move(*guard);
+  return Rejection{fmt::format("{} has no way to run {}", target_.name, print_node(graph, node))};
+}
+
+std::optional<Rejection> Lowerer::settle_new_nodes(Graph& graph, const Attempt& attempt, int depth) {
+  apply_rules(graph, preparations_, engine_, {.first = attempt.first});
+  const auto is_old = [&](ValueId value) { return !value || graph.producer(value) < attempt.first; };
+  const std::vector<NodeId> order = cone_of(graph, attempt.values(graph), is_old);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (!graph.is_live(*node)) continue;
+    if (std::optional<Rejection> rejection = settle(graph, *node, depth)) return rejection;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,125 @@
+#include "passes/partition.hpp"
+
+#include <algorithm>
+
+#include "ir/order.hpp"
+#include "passes/delegate_graph.hpp"
+
+namespace rewrite {
+namespace {
+
+/// A delegate with the call that it needs; `interface.graph` has moved into `delegate`.
+struct BuiltDelegate {
+  DelegateGraph interface;
+  Delegate delegate;
+};
+
+class Partitioner {
+ public:
+  Partitioner(Graph& graph, const Target& target, const Engine& engine, const PartitionOptions& options)
+      : graph_(graph),
+        target_(target),
+        options_(options),
+        lowerer_(target, engine),
+        builder_(target, engine, lowerer_, options.optimizes_delegates),
+        placement_(graph, lowerer_, [this](NodeId node) { return soft_objection(node); }) {}
+
+  Partitioned run() {
+    do {
+      placement_.update();
+    } while (!build_delegates());
+    return {assemble(), host_ops()};
+  }
+
+ private:
+  std::optional<Rejection> soft_objection(NodeId node) {
+    if (!options_.is_judged_softly || !options_.is_judged_softly(node)) return std::nullopt;
+    std::optional<Rejection> objection = target_.broken_soft_limit(graph_, node);
+    held_back_[node] = objection.has_value();
+    return objection;
+  }
+
+  std::optional<Rejection> build_delegate(std::size_t group) {
+    std::variant<DelegateGraph, Rejection> outcome = builder_.build(graph_, placement_, group);
+    DelegateGraph* interface = std::get_if<DelegateGraph>(&outcome);
+    if (interface == nullptr) return std::get<Rejection>(std::move(outcome));
+    Delegate delegate{target_.backend, std::move(interface->graph), {}, target_.specs};
+    if (options_.build_payload && !delegate.graph.outputs().empty()) {
+      if (std::optional<std::string> refusal = options_.build_payload(delegate)) return Rejection{std::move(*refusal)};
+    }
+    built_.push_back({std::move(*interface), std::move(delegate)});
+    return std::nullopt;
+  }
+
+  /// Returns false if a group had to go back to the host.
+  bool build_delegates() {
+    built_.clear();
+    bool all_built = true;
+    for (std::size_t group = 0; group < placement_.groups().size(); ++group) {
+      if (const std::optional<Rejection> rejection = build_delegate(group)) {
+        placement_.send_to_host(group, *rejection);
+        all_built = false;
+      }
+    }
+    return all_built;
+  }
+
+  static void add_call(Program& program, GraphCopier& copier, BuiltDelegate built) {
+    const Graph& callee = built.delegate.graph;
+    NodeId call;
+    if (!callee.outputs().empty()) {
+      std::vector<ValueId> arguments;
+      std::vector<Type> types;
+      for (const ValueId argument : built.interface.arguments) arguments.push_back(copier[argument]);
+      for (const Output& output : callee.outputs()) types.push_back(callee.type(callee.value_of(output)));
+      call = program.main.add(builtin_op("delegate"), {program.delegates.size(), arguments}, types);
+      program.delegates.push_back(std::move(built.delegate));
+    }
+    for (const DelegateGraph::Result& result : built.interface.results) {
+      copier.map(result.original, result.passed_through ? copier[result.passed_through] : program.main.result(call, result.output));
+    }
+  }
+
+  Program assemble() {
+    // The outputs go last, in their own order.
+    std::vector<std::vector<NodeId>> by_level(built_.size() + 2);
+    for (const NodeId node : placement_.order()) {
+      if (placement_.is_on_host(node)) (graph_.result_count(node) == 0 ? by_level.back() : by_level[placement_.level(node)]).push_back(node);
+    }
+    Program program{Graph::related_to(graph_)};
+    GraphCopier copier(graph_, program.main);
+    for (std::size_t level = 0; level < by_level.size(); ++level) {
+      for (const NodeId node : by_level[level]) copier.copy(node);
+      if (level < built_.size()) add_call(program, copier, std::move(built_[level]));
+    }
+    program.main.erase_unused();
+    return program;
+  }
+
+  [[nodiscard]] std::vector<HostOp> host_ops() const {
+    std::vector<HostOp> ops;
+    for (const NodeId node : placement_.order()) {
+      const Rejection* why = placement_.rejection(node);
+      if (!placement_.is_on_host(node) || why == nullptr || (graph_.op(node).has(Trait::Idle) && !held_back_.get(node))) continue;
+      ops.push_back({&graph_.op(node), graph_.origin_id(node), *why, is_float(graph_.type(graph_.result(node)).dtype())});
+    }
+    return ops;
+  }
+
+  Graph& graph_;
+  const Target& target_;
+  const PartitionOptions& options_;
+  Lowerer lowerer_;
+  DelegateBuilder builder_;
+  Placement placement_;
+  IdMap<NodeId, bool> held_back_;
+  std::vector<BuiltDelegate> built_;
+};
+
+}  // namespace
+
+Partitioned partition(Graph graph, const Target& target, const Engine& engine, const PartitionOptions& options) {
+  return Partitioner(graph, target, engine, options).run();
+}
+
+}  // namespace rewrite

@@ -1,0 +1,42 @@
+// Splits a graph into delegates and what stays on the host.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/program.hpp"
+#include "patterns/driver.hpp"
+#include "targets/target.hpp"
+
+namespace rewrite {
+
+/// An op that stays on the host, and why.
+struct HostOp {
+  const OpDef* op = nullptr;
+  OriginId origin;
+  Rejection why;
+  bool is_float = false;
+  bool o2_would_delegate = false;
+};
+
+/// Fills in the delegate's payload, or returns the reason that the vendor's compiler gives for refusing it.
+using PayloadBuilder = std::function<std::optional<std::string>(Delegate&)>;
+
+struct PartitionOptions {
+  /// The nodes that soft limits judge.
+  std::function<bool(NodeId)> is_judged_softly;
+  bool optimizes_delegates = true;
+  PayloadBuilder build_payload;  ///< may be empty
+};
+
+struct Partitioned {
+  Program program;  ///< its main graph still holds core ops
+  /// Less views and the conversions at the edges of delegates, unless a soft limit is what keeps them there.
+  std::vector<HostOp> host_ops;
+};
+
+[[nodiscard]] Partitioned partition(Graph graph, const Target& target, const Engine& engine, const PartitionOptions& options);
+
+}  // namespace rewrite

@@ -1,0 +1,127 @@
+#include "targets/descriptor.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ir/text/signature.hpp"
+#include "patterns/expression_parser.hpp"
+
+namespace rewrite {
+namespace {
+
+std::vector<Token> parse_names(Lexer& lexer, std::string_view what) {
+  std::vector<Token> names;
+  do {
+    names.push_back(lexer.expect_name(what));
+  } while (lexer.accept(","));
+  return names;
+}
+
+void parse_features(Lexer& lexer, std::vector<std::string>& features) {
+  for (const Token& name : parse_names(lexer, "a feature")) features.emplace_back(name.text());
+}
+
+/// `words` are in the order of the enum.
+template <typename Enum>
+Enum parse_choice(Lexer& lexer, const std::vector<std::string_view>& words) {
+  const auto found = std::find(words.begin(), words.end(), lexer.peek().text());
+  if (found == words.end()) {
+    std::string listed;
+    for (const std::string_view word : words) listed += fmt::format("{}`{}`", listed.empty() ? "one of " : ", ", word);
+    throw lexer.unexpected(listed);
+  }
+  lexer.next();
+  return static_cast<Enum>(found - words.begin());
+}
+
+void parse_limit(Lexer& lexer, Descriptor& descriptor, bool soft) {
+  Descriptor::Limit limit{.span = lexer.previous().span, .soft = soft};
+  if (!lexer.accept("any")) limit.ops = parse_names(lexer, "an op, or `any`");
+  lexer.expect(":");
+  limit.condition = parse_expression(lexer);
+  limit.reason = lexer.expect_string("the reason for the limit, as a string");
+  descriptor.limits.push_back(std::move(limit));
+}
+
+void parse_variants(Lexer& lexer, Descriptor& descriptor) {
+  do {
+    descriptor.variants.push_back(lexer.expect_int("a number"));
+  } while (lexer.accept(","));
+  lexer.expect("default");
+  descriptor.default_variant = lexer.expect_int("a number");
+  if (std::count(descriptor.variants.begin(), descriptor.variants.end(), descriptor.default_variant) == 0) {
+    throw error("the default is not among the variants").at(lexer.previous().span);
+  }
+}
+
+void parse_kernel(Lexer& lexer, Descriptor& descriptor) {
+  Descriptor::Kernel kernel{lexer.expect_name("an op"), lexer.expect_string("the kernel's name, as \"aten::add.out\"")};
+  if (kernel.name.find('.') == std::string::npos) throw error("a kernel's name ends in its overload, such as `.out`").at(lexer.previous().span);
+  if (lexer.accept("without")) kernel.omitted = parse_names(lexer, "a parameter");
+  descriptor.kernels.push_back(std::move(kernel));
+}
+
+struct Line {
+  std::string_view word;
+  void (*parse)(Lexer&, Descriptor&);
+};
+
+constexpr std::array<Line, 14> kLines{{
+    {"about", [](Lexer& in, Descriptor& out) { out.about = in.expect_string("a string"); }},
+    {"vocabulary", [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
+    {"payload", [](Lexer& in, Descriptor& out) { out.payload = parse_choice<Payload>(in, {"graph", "tosa", "vela", "vgf"}); }},
+    {"backend", [](Lexer& in, Descriptor& out) { out.backend = in.expect_string("the backend's id, as a string"); }},
+    {"accepts",
+     [](Lexer& in, Descriptor& out) {
+       for (const Token& op : parse_names(in, "an op")) out.accepts.push_back(op);
+     }},
+    {"features", [](Lexer& in, Descriptor& out) { parse_features(in, out.features); }},
+    {"lacks", [](Lexer& in, Descriptor& out) { parse_features(in, out.lacks); }},
+    {"set",
+     [](Lexer& in, Descriptor& out) {
+       const Token name = in.expect_name("a setting's name");
+       in.expect("=");
+       out.settings.emplace_back(name.text(), parse_literal(in));
+     }},
+    {"variants", parse_variants},
+    {"limit", [](Lexer& in, Descriptor& out) { parse_limit(in, out, false); }},
+    {"soft",
+     [](Lexer& in, Descriptor& out) {
+       in.expect("limit");
+       parse_limit(in, out, true);
+     }},
+    {"spec", [](Lexer& in, Descriptor& out) { out.specs.push_back({in.expect_string("a key"), in.expect_string("a value")}); }},
+    {"notice", [](Lexer& in, Descriptor& out) { out.notices.push_back(in.expect_string("a string")); }},
+    {"kernel", parse_kernel},
+}};
+
+}  // namespace
+
+Descriptor parse_descriptor(Lexer& lexer) {
+  Descriptor descriptor;
+  lexer.expect("target");
+  descriptor.span = lexer.peek().span;
+  descriptor.name = lexer.expect_string("the target's name in quotes");
+  if (lexer.accept("extends")) {
+    do {
+      const Span span = lexer.peek().span;
+      descriptor.parents.push_back({lexer.expect_string("a target's name in quotes"), span});
+    } while (lexer.accept(","));
+  }
+  lexer.expect(":");
+  while (true) {
+    const auto* line = std::find_if(kLines.begin(), kLines.end(), [&](const Line& each) { return lexer.accept(each.word); });
+    if (line == kLines.end()) break;
+    line->parse(lexer, descriptor);
+  }
+  // What follows is another declaration, unless it looks like a misspelt line of this one.
+  std::vector<std::string_view> words;
+  words.reserve(kLines.size());
+  for (const Line& line : kLines) words.push_back(line.word);
+  if (const std::string help = did_you_mean(lexer.peek().text(), words); !help.empty()) {
+    throw lexer.unexpected("a line of the descriptor").with_help(help);
+  }
+  return descriptor;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,72 @@
+#include "targets/target.hpp"
+
+#include "ir/op_table.hpp"
+#include "patterns/interpreter.hpp"
+
+namespace rewrite {
+
+void Target::add_limit(Limit limit) {
+  limits_by_op_[limit.op].push_back(limits_.size());
+  limits_.push_back(std::move(limit));
+}
+
+bool Target::speaks(const OpDef& op) const {
+  static const OpDef& constant = builtin_op("const");
+  static const OpDef& view = builtin_op("view");
+  if (&op == &constant || accepted.contains(&op)) return true;
+  // On the host a view needs no kernel: it is another name for the same memory.
+  return vocabulary == TargetVocabulary::Host ? &op == &view : vocabulary == TargetVocabulary::Tosa && op.vocabulary == Vocabulary::Tosa;
+}
+
+const OpDef& Target::transposition() const { return builtin_op(vocabulary == TargetVocabulary::Tosa ? "tosa.transpose" : "permute"); }
+
+std::string Target::text_setting(std::string_view setting) const {
+  const auto found = capabilities.settings.find(setting);
+  return found == capabilities.settings.end() || found->second.kind() != Attr::Kind::String ? "" : std::string(found->second.string());
+}
+
+std::optional<Rejection> Target::check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments) const {
+  const NodeId first_new = graph.next_node();
+  bool holds = false;
+  try {
+    holds = Interpreter({graph, capabilities}).call(*limit.condition, arguments).boolean();
+  } catch (const MissSignal&) {
+    holds = false;
+  } catch (const Error& failure) {
+    throw failure.at(limit.condition->result.span);
+  }
+  graph.erase_unused(first_new);
+  if (holds) return std::nullopt;
+  const std::string values = describe_variables(graph, limit.condition->result, arguments);
+  return Rejection{values.empty() ? limit.reason : fmt::format("{} ({})", limit.reason, values), limit.span};
+}
+
+std::optional<Rejection> Target::check_type(Graph& graph, Type type, bool soft) const {
+  const auto found = limits_by_op_.find(nullptr);
+  if (found == limits_by_op_.end() || (!soft && types_within_limits_.contains(&type.shape()))) return std::nullopt;
+  for (const std::size_t index : found->second) {
+    if (limits_[index].soft != soft) continue;
+    if (auto broken = check_one(limits_[index], graph, {type.dtype(), type.shape(), type.rank(), type.size()})) return broken;
+  }
+  if (!soft) types_within_limits_.insert(&type.shape());
+  return std::nullopt;
+}
+
+std::optional<Rejection> Target::check(Graph& graph, NodeId node, bool soft) const {
+  for (const std::vector<Type>& types : {graph.operand_types(node), graph.result_types(node)}) {
+    for (const Type type : types) {
+      if (auto broken = check_type(graph, type, soft)) return broken;
+    }
+  }
+  const auto found = limits_by_op_.find(&graph.op(node));
+  if (found == limits_by_op_.end()) return std::nullopt;
+  std::vector<Attr> arguments = graph.arguments(node);
+  arguments.push_back(Builder::as_results(graph.op(node), graph.results(node)));
+  for (const std::size_t index : found->second) {
+    if (limits_[index].soft != soft) continue;
+    if (auto broken = check_one(limits_[index], graph, arguments)) return broken;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,70 @@
+// A chip, or the host, as the compiler sees it: which ops it takes, within which limits, and in what form.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "patterns/rule.hpp"
+#include "targets/descriptor.hpp"
+#include "targets/host_kernel.hpp"
+
+namespace rewrite {
+
+/// Why an op is not taken.
+struct Rejection {
+  std::string reason;  ///< with the offending values
+  Span span;           ///< the limit or the rule that says so, if there is one
+};
+
+struct Limit {
+  const OpDef* op = nullptr;  ///< null for `any`
+  /// Of the op's parameters and `result`; for `any`, of `dtype`, `shape`, `rank` and `size`.
+  const Function* condition = nullptr;
+  std::string reason;
+  Span span;
+  bool soft = false;
+};
+
+/// Its ops and limits belong to the library that it was loaded with.
+class Target {
+ public:
+  std::string name;
+  std::string about;
+  TargetVocabulary vocabulary = TargetVocabulary::Core;
+  Payload payload = Payload::Graph;
+  std::string backend = "RewriteBackend";
+  Capabilities capabilities;
+  std::vector<CompileSpec> specs;
+  std::vector<std::string> notices;
+  std::unordered_set<const OpDef*> accepted;  ///< besides those that its vocabulary implies
+  std::vector<HostKernel> kernels;
+
+  void add_limit(Limit limit);
+  [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
+
+  /// Whether it has the op at all.
+  [[nodiscard]] bool speaks(const OpDef& op) const;
+  /// The first hard limit that the node breaks.
+  [[nodiscard]] std::optional<Rejection> broken_limit(Graph& graph, NodeId node) const { return check(graph, node, false); }
+  [[nodiscard]] std::optional<Rejection> broken_soft_limit(Graph& graph, NodeId node) const { return check(graph, node, true); }
+
+  /// The op of its vocabulary that reorders axes.
+  [[nodiscard]] const OpDef& transposition() const;
+  [[nodiscard]] bool is_integer_only() const { return capabilities.has("int") && !capabilities.has("fp"); }
+  /// A setting that is a string, or empty.
+  [[nodiscard]] std::string text_setting(std::string_view setting) const;
+
+ private:
+  [[nodiscard]] std::optional<Rejection> check(Graph& graph, NodeId node, bool soft) const;
+  [[nodiscard]] std::optional<Rejection> check_type(Graph& graph, Type type, bool soft) const;
+  [[nodiscard]] std::optional<Rejection> check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments) const;
+
+  std::vector<Limit> limits_;
+  std::unordered_map<const OpDef*, std::vector<std::size_t>> limits_by_op_;
+  mutable std::unordered_set<const Shape*> types_within_limits_;  ///< a type is interned with its shape
+};
+
+}  // namespace rewrite
