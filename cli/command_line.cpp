@@ -18,7 +18,7 @@ namespace po = boost::program_options;
 
 constexpr unsigned kHelpWidth = 100;
 
-std::vector<Verb> all_verbs() { return {test_verb()}; }
+std::vector<Verb> all_verbs() { return {compile_verb(), run_verb(), opt_verb(), test_verb()}; }
 
 std::string_view long_name(const Option& option) {
   const std::string_view name = option.name;
@@ -71,7 +71,7 @@ CommandLine parse_command_line(const Verb& verb, const std::vector<std::string>&
   return line;
 }
 
-int run_verb(const Verb& verb, const std::vector<std::string>& arguments, const Console& console) {
+int run_one(const Verb& verb, const std::vector<std::string>& arguments, const Console& console) {
   try {
     const CommandLine line = parse_command_line(verb, arguments);
     if (line.has("help")) {
@@ -111,7 +111,7 @@ int dispatch(const std::vector<std::string>& arguments, const Console& console) 
   }
   std::vector<std::string_view> names;
   for (const Verb& verb : verbs) {
-    if (verb.name == word) return run_verb(verb, {arguments.begin() + 1, arguments.end()}, console);
+    if (verb.name == word) return run_one(verb, {arguments.begin() + 1, arguments.end()}, console);
     names.push_back(verb.name);
   }
   console.err(with_suggestion(fmt::format("error: there is no verb `{}`", printable(word)), word, names) +

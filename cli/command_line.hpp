@@ -60,6 +60,9 @@ struct Verb {
 constexpr std::size_t kAnyNumber = SIZE_MAX;
 constexpr Option kRulesOption{"rules", "FILE", "load this pattern file too; may be repeated", true};
 
+Verb compile_verb();
+Verb run_verb();
+Verb opt_verb();
 Verb test_verb();
 
 /// Runs the program with these arguments, less its own name, and returns the exit status.

@@ -65,6 +65,7 @@ class Graph {
   /// New nodes record this origin and rule.
   void set_provenance(OriginId origin, Symbol rule = {});
   OriginId add_origin(Origin origin);
+  void set_origin(NodeId node, OriginId origin) { nodes_[node.index].origin = origin; }
 
   void set_operand(NodeId node, std::size_t position, ValueId value);
   void replace_uses(ValueId value, ValueId replacement);

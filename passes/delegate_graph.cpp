@@ -34,7 +34,8 @@ class Extractor {
   ValueId copy_of(ValueId value) {
     if (const auto found = copies_.find(value.index); found != copies_.end()) return found->second;
     const NodeId producer = original_.producer(value);
-    if (original_.constant(value) != nullptr) return copies_[value.index] = out_.graph.result(out_.graph.add_copy(original_, producer, {}));
+    if (original_.constant(value) != nullptr)
+      return copies_[value.index] = out_.graph.result(out_.graph.add_copy(original_, producer, {}));
     if (placement_.is_copied(producer)) {
       copy_unit(producer);
       return copies_.at(value.index);
@@ -50,7 +51,8 @@ class Extractor {
       std::vector<ValueId> operands;
       for (const ValueId operand : original_.operands(each)) operands.push_back(copy_of(operand));
       const NodeId copy = out_.graph.add_copy(original_, each, operands);
-      for (std::size_t i = 0; i < original_.result_count(each); ++i) copies_[original_.result(each, i).index] = out_.graph.result(copy, i);
+      for (std::size_t i = 0; i < original_.result_count(each); ++i)
+        copies_[original_.result(each, i).index] = out_.graph.result(copy, i);
     }
     for (std::size_t i = 0; i < fragment.results.size(); ++i) {
       if (!fragment.results[i]) continue;
@@ -98,8 +100,10 @@ void merge_all_but_widenings(Graph& graph) {
   merge_duplicates(graph, [&](NodeId node) {
     if (!graph.op(node).has(Trait::AnyLayout) || graph.operands(node).size() != 1) return false;
     const DType dtype = graph.type(graph.result(node)).dtype();
-    const bool is_returned = graph.any_user(graph.result(node), [&](NodeId user) { return graph.result_count(user) == 0; });
-    return !is_returned && is_integer(dtype) && bit_width(dtype) > bit_width(graph.type(graph.operands(node).front()).dtype());
+    const bool is_returned =
+        graph.any_user(graph.result(node), [&](NodeId user) { return graph.result_count(user) == 0; });
+    return !is_returned && is_integer(dtype) &&
+           bit_width(dtype) > bit_width(graph.type(graph.operands(node).front()).dtype());
   });
 }
 
@@ -119,7 +123,8 @@ DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Low
       rules_before_layout_(engine.rules({Phase::Cleanup})),
       rules_after_layout_(after_layout_.rules({Phase::Cleanup})) {}
 
-std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement, std::size_t group) {
+std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement,
+                                                              std::size_t group) {
   DelegateGraph extracted = Extractor(original, placement).extract(placement.groups()[group]);
   merge_all_but_widenings(extracted.graph);
   if (optimizes_) optimize(extracted.graph);
@@ -130,7 +135,8 @@ std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& origi
 void DelegateBuilder::optimize(Graph& graph) {
   clean_up(graph, rules_before_layout_, before_layout_);
   if (target_.speaks(target_.transposition())) {
-    choose_layout(graph, target_.transposition(), [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
+    choose_layout(graph, target_.transposition(),
+                  [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
     clean_up(graph, rules_before_layout_, before_layout_);
   }
   clean_up(graph, rules_after_layout_, after_layout_);

@@ -28,7 +28,8 @@ class DelegateBuilder {
   /// Without `optimizes`, the lowered ops are only made legal.
   DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, bool optimizes);
 
-  [[nodiscard]] std::variant<DelegateGraph, Rejection> build(const Graph& original, const Placement& placement, std::size_t group);
+  [[nodiscard]] std::variant<DelegateGraph, Rejection> build(const Graph& original, const Placement& placement,
+                                                             std::size_t group);
 
  private:
   void optimize(Graph& graph);

@@ -10,14 +10,17 @@ namespace rewrite {
 namespace {
 
 /// The one op that addresses its operand's memory, and not its elements.
-bool reads_storage(const OpDef& op) { return op.name.starts_with("aten.as_strided") && op.find_param("storage_offset") && op.params.size() == 4; }
+bool reads_storage(const OpDef& op) {
+  return op.name.starts_with("aten.as_strided") && op.find_param("storage_offset") && op.params.size() == 4;
+}
 
 /// Sizes and strides with the axes that step as one merged. Two tensors walk memory alike if these are equal.
 std::vector<std::pair<std::int64_t, std::int64_t>> walk_of(const Shape& shape, const Shape& strides) {
   std::vector<std::pair<std::int64_t, std::int64_t>> walk;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) {
     if (shape[axis] == 1) continue;
-    if (!walk.empty() && shape[axis] > 0 && walk.back().second % shape[axis] == 0 && walk.back().second / shape[axis] == strides[axis]) {
+    if (!walk.empty() && shape[axis] > 0 && walk.back().second % shape[axis] == 0 &&
+        walk.back().second / shape[axis] == strides[axis]) {
       walk.back() = {walk.back().first * shape[axis], strides[axis]};
     } else {
       walk.emplace_back(shape[axis], strides[axis]);
@@ -32,7 +35,8 @@ class Functionalizer {
       : source_(source), layouts_(layouts), ops_(ops), out_(Graph::related_to(source)) {}
 
   Graph run() && {
-    for (const Input& input : source_.inputs()) define(input.value, out_.add_input(input.name, source_.type(input.value), input.state));
+    for (const Input& input : source_.inputs())
+      define(input.value, out_.add_input(input.name, source_.type(input.value), input.state));
     const std::vector<NodeId> order = topological_order(source_);
     for (const NodeId node : std::span(order).subspan(source_.inputs().size())) {
       if (source_.result_count(node) == 0) continue;
@@ -83,7 +87,8 @@ class Functionalizer {
     std::vector<ValueId> operands;
     for (const ValueId operand : source_.operands(node)) operands.push_back(read(operand));
     out_.set_provenance(source_.origin_id(node));
-    const std::vector<ValueId> results = reads_storage(op) ? expand_view(node, operands.front()) : out_.results(out_.add_copy(source_, node, operands));
+    const std::vector<ValueId> results =
+        reads_storage(op) ? expand_view(node, operands.front()) : out_.results(out_.add_copy(source_, node, operands));
     const bool aliases = is_view(node);
     for (std::size_t i = 0; i < results.size(); ++i) {
       define(source_.result(node, i), results[i]);
@@ -104,8 +109,10 @@ class Functionalizer {
 
     out_.set_provenance(source_.origin_id(node));
     const Type type = source_.type(source_.result(node));
-    ValueId contents = out_.result(functional.expand ? out_.add(functional, std::move(arguments)) : out_.add(functional, std::move(arguments), {&type, 1}));
-    if (out_.type(contents).dtype() != type.dtype()) contents = out_.apply(builtin_op("cast"), {contents, type.dtype()});
+    ValueId contents = out_.result(functional.expand ? out_.add(functional, std::move(arguments))
+                                                     : out_.add(functional, std::move(arguments), {&type, 1}));
+    if (out_.type(contents).dtype() != type.dtype())
+      contents = out_.apply(builtin_op("cast"), {contents, type.dtype()});
     if (out_.type(contents) != source_.type(written)) {
       if (!to_out) throw error("an in-place op can't change its operand's shape");
       return define(source_.result(node), contents);  // PyTorch gave `out` new memory of the right size
@@ -123,7 +130,8 @@ class Functionalizer {
     for (auto view = stale.rbegin(); view != stale.rend(); ++view) {
       const NodeId node = source_.producer(*view);
       out_.set_provenance(source_.origin_id(node));
-      memory_[*view].contents = expand_view(node, memory_[memory_[*view].parent].contents).at(source_.result_position(*view));
+      memory_[*view].contents =
+          expand_view(node, memory_[memory_[*view].parent].contents).at(source_.result_position(*view));
       memory_[*view].version = version;
     }
     return memory_[value].contents;
@@ -146,7 +154,8 @@ class Functionalizer {
   /// The view op of the source graph, on `viewed`, in core ops. Its other operands tell only shapes.
   std::vector<ValueId> expand_view(NodeId node, ValueId viewed) {
     std::vector<Attr> arguments = source_.arguments(node);
-    for (Attr& argument : arguments) argument = argument.map_values([&](ValueId value) { return memory_[canonical(value)].contents; });
+    for (Attr& argument : arguments)
+      argument = argument.map_values([&](ValueId value) { return memory_[canonical(value)].contents; });
     arguments.front() = viewed;
     if (reads_storage(source_.op(node))) address_storage(source_.operands(node).front(), arguments);
     return source_.op(node).expand(out_, arguments, false);
@@ -157,7 +166,8 @@ class Functionalizer {
     const Shape strides = strides_of(operand);
     Shape order(strides.size());
     std::iota(order.begin(), order.end(), 0);
-    std::stable_sort(order.begin(), order.end(), [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
+    std::stable_sort(order.begin(), order.end(),
+                     [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
     const Shape shape = permuted(source_.type(operand).shape(), order);
     if (walk_of(shape, permuted(strides, order)) != walk_of(shape, row_major_strides(shape))) {
       throw error("as_strided reads memory that its operand skips").with_help("call .contiguous() before it");
@@ -181,7 +191,8 @@ class Functionalizer {
       } else if (name == "permute") {
         changed = out_.apply(out_.op(step), {changed, inverse_permutation(out_.argument(step, "order").integers())});
       } else {
-        changed = out_.apply(*ops_.find("set_slice"), {shown, changed, out_.argument(step, "axis"), out_.argument(step, "start"), out_.argument(step, "step")});
+        changed = out_.apply(*ops_.find("set_slice"), {shown, changed, out_.argument(step, "axis"),
+                                                       out_.argument(step, "start"), out_.argument(step, "step")});
       }
     }
     return changed;

@@ -46,7 +46,8 @@ class LayoutChooser {
   [[nodiscard]] std::vector<ValueId> laid_out_operands(NodeId node) const {
     std::vector<ValueId> operands;
     for (std::size_t i = 0; i < graph_.op(node).params.size(); ++i) {
-      if (graph_.op(node).params[i].layout == LayoutRole::Table || !graph_.stored_arguments(node)[i].holds_values()) continue;
+      if (graph_.op(node).params[i].layout == LayoutRole::Table || !graph_.stored_arguments(node)[i].holds_values())
+        continue;
       for (const ValueId value : graph_.argument(node, i).values()) {
         if (graph_.type(value).rank() > 0) operands.push_back(value);
       }
@@ -61,7 +62,8 @@ class LayoutChooser {
     if (op.find_param("multipliers") && graph_.argument(node, "multipliers").list().size() > 1) return false;
     const int rank = graph_.type(graph_.result(node)).rank();
     const std::vector<ValueId> operands = laid_out_operands(node);
-    return rank > 1 && std::all_of(operands.begin(), operands.end(), [&](ValueId value) { return graph_.type(value).rank() == rank; });
+    return rank > 1 && std::all_of(operands.begin(), operands.end(),
+                                   [&](ValueId value) { return graph_.type(value).rank() == rank; });
   }
 
   /// Each in topological order.
@@ -110,7 +112,8 @@ class LayoutChooser {
     const Type reordered = graph_.type(value).with_shape(permuted(graph_.type(value).shape(), order));
     const Shape back = inverse_permutation(order);
     std::set<Shape> wanted;
-    for (const NodeId user : users_outside(value)) wanted.insert(is_transposition(user) ? permuted(back, order_of(user)) : back);
+    for (const NodeId user : users_outside(value))
+      wanted.insert(is_transposition(user) ? permuted(back, order_of(user)) : back);
     std::int64_t cost = 0;
     for (const Shape& each : wanted) cost += cost_of(reordered, each);
     return cost;
@@ -158,7 +161,8 @@ class LayoutChooser {
     return folded->front();
   }
 
-  std::vector<Attr> reordered_arguments(NodeId node, const Shape& order, std::unordered_map<std::uint32_t, ValueId>& twins) {
+  std::vector<Attr> reordered_arguments(NodeId node, const Shape& order,
+                                        std::unordered_map<std::uint32_t, ValueId>& twins) {
     std::vector<Attr> arguments = graph_.arguments(node);
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       switch (graph_.op(node).params[i].layout) {

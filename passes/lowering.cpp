@@ -74,7 +74,8 @@ std::variant<Fragment, Rejection> Lowerer::lower_beside(Graph& graph, NodeId nod
   }
   start(true);
   std::variant<Attempt, Rejection> outcome = try_rules(graph, node, 0);
-  if (const Attempt* attempt = std::get_if<Attempt>(&outcome)) return Fragment{first, graph.next_node(), attempt->values(graph)};
+  if (const Attempt* attempt = std::get_if<Attempt>(&outcome))
+    return Fragment{first, graph.next_node(), attempt->values(graph)};
   return objection->reason.empty() ? std::get<Rejection>(std::move(outcome)) : *objection;
 }
 
@@ -98,7 +99,8 @@ bool Lowerer::may_stand(Graph& graph, const std::vector<NodeId>& nodes) {
 std::optional<Rejection> Lowerer::settle(Graph& graph, NodeId node, int depth) {
   const std::optional<Rejection> objection = objection_to(graph, node);
   if (!objection) return std::nullopt;
-  const bool is_deferred = defers_transpositions_ && &graph.op(node) == &target_.transposition() && !objection->reason.empty();
+  const bool is_deferred =
+      defers_transpositions_ && &graph.op(node) == &target_.transposition() && !objection->reason.empty();
   std::variant<Attempt, Rejection> outcome = try_rules(graph, node, depth);
   const Attempt* attempt = std::get_if<Attempt>(&outcome);
   if (attempt == nullptr) return objection->reason.empty() ? std::get<Rejection>(std::move(outcome)) : objection;

@@ -15,7 +15,7 @@ namespace rewrite {
 
 /// Accepted ops that compute a node's results, built beside it.
 struct Fragment {
-  NodeId first;                  ///< its nodes are the live ones from here to `end`
+  NodeId first;  ///< its nodes are the live ones from here to `end`
   NodeId end;
   std::vector<ValueId> results;  ///< no id for one that is unused
 };

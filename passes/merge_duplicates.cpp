@@ -33,7 +33,9 @@ bool are_duplicates(const Graph& graph, NodeId a, NodeId b) {
 }
 
 /// An op without a definition may be random, or have effects.
-bool is_pure(const OpDef& op) { return !op.has(Trait::Pinned) && (op.infer != nullptr || op.expand || op.has(Trait::Idle)); }
+bool is_pure(const OpDef& op) {
+  return !op.has(Trait::Pinned) && (op.infer != nullptr || op.expand || op.has(Trait::Idle));
+}
 
 }  // namespace
 
@@ -49,12 +51,14 @@ std::size_t merge_duplicates(Graph& graph, const std::function<bool(NodeId)>& sp
     if (!is_pure(graph.op(node)) || graph.result_count(node) == 0 || (spare && spare(node))) continue;
     const auto hash = static_cast<std::uint32_t>(hash_of(graph, node));
     std::size_t at = hash & (slots.size() - 1);
-    while (slots[at].node && (slots[at].hash != hash || !are_duplicates(graph, slots[at].node, node))) at = (at + 1) & (slots.size() - 1);
+    while (slots[at].node && (slots[at].hash != hash || !are_duplicates(graph, slots[at].node, node)))
+      at = (at + 1) & (slots.size() - 1);
     if (!slots[at].node) {
       slots[at] = {node, hash};
       continue;
     }
-    for (std::size_t i = 0; i < graph.result_count(node); ++i) graph.replace_uses(graph.result(node, i), graph.result(slots[at].node, i));
+    for (std::size_t i = 0; i < graph.result_count(node); ++i)
+      graph.replace_uses(graph.result(node, i), graph.result(slots[at].node, i));
     graph.erase(node);
     ++merged;
   }

@@ -33,7 +33,7 @@ class Partitioner {
 
  private:
   std::optional<Rejection> soft_objection(NodeId node) {
-    if (!options_.is_judged_softly || !options_.is_judged_softly(node)) return std::nullopt;
+    if (!options_.is_judged_softly || !options_.is_judged_softly(graph_, node)) return std::nullopt;
     std::optional<Rejection> objection = target_.broken_soft_limit(graph_, node);
     held_back_[node] = objection.has_value();
     return objection;
@@ -76,7 +76,8 @@ class Partitioner {
       program.delegates.push_back(std::move(built.delegate));
     }
     for (const DelegateGraph::Result& result : built.interface.results) {
-      copier.map(result.original, result.passed_through ? copier[result.passed_through] : program.main.result(call, result.output));
+      copier.map(result.original,
+                 result.passed_through ? copier[result.passed_through] : program.main.result(call, result.output));
     }
   }
 
@@ -84,7 +85,8 @@ class Partitioner {
     // The outputs go last, in their own order.
     std::vector<std::vector<NodeId>> by_level(built_.size() + 2);
     for (const NodeId node : placement_.order()) {
-      if (placement_.is_on_host(node)) (graph_.result_count(node) == 0 ? by_level.back() : by_level[placement_.level(node)]).push_back(node);
+      if (placement_.is_on_host(node))
+        (graph_.result_count(node) == 0 ? by_level.back() : by_level[placement_.level(node)]).push_back(node);
     }
     Program program{Graph::related_to(graph_)};
     GraphCopier copier(graph_, program.main);
@@ -100,8 +102,10 @@ class Partitioner {
     std::vector<HostOp> ops;
     for (const NodeId node : placement_.order()) {
       const Rejection* why = placement_.rejection(node);
-      if (!placement_.is_on_host(node) || why == nullptr || (graph_.op(node).has(Trait::Idle) && !held_back_.get(node))) continue;
-      ops.push_back({&graph_.op(node), graph_.origin_id(node), *why, is_float(graph_.type(graph_.result(node)).dtype())});
+      if (!placement_.is_on_host(node) || why == nullptr || (graph_.op(node).has(Trait::Idle) && !held_back_.get(node)))
+        continue;
+      ops.push_back(
+          {&graph_.op(node), graph_.origin_id(node), *why, is_float(graph_.type(graph_.result(node)).dtype())});
     }
     return ops;
   }

@@ -26,7 +26,7 @@ using PayloadBuilder = std::function<std::optional<std::string>(Delegate&)>;
 
 struct PartitionOptions {
   /// The nodes that soft limits judge.
-  std::function<bool(NodeId)> is_judged_softly;
+  std::function<bool(const Graph&, NodeId)> is_judged_softly;
   bool optimizes_delegates = true;
   PayloadBuilder build_payload;  ///< may be empty
 };
@@ -37,6 +37,7 @@ struct Partitioned {
   std::vector<HostOp> host_ops;
 };
 
-[[nodiscard]] Partitioned partition(Graph graph, const Target& target, const Engine& engine, const PartitionOptions& options);
+[[nodiscard]] Partitioned partition(Graph graph, const Target& target, const Engine& engine,
+                                    const PartitionOptions& options);
 
 }  // namespace rewrite

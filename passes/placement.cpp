@@ -10,7 +10,11 @@
 namespace rewrite {
 
 Placement::Placement(Graph& graph, Lowerer& lowerer, std::function<std::optional<Rejection>(NodeId)> objects)
-    : graph_(graph), lowerer_(lowerer), objects_(std::move(objects)), order_(topological_order(graph)), states_(graph.next_node().index) {}
+    : graph_(graph),
+      lowerer_(lowerer),
+      objects_(std::move(objects)),
+      order_(topological_order(graph)),
+      states_(graph.next_node().index) {}
 
 void Placement::update() {
   do {
@@ -26,7 +30,8 @@ void Placement::send_to_host(std::size_t group, const Rejection& why) {
   }
 }
 
-/// A quantized op is tried from its `quantize` first. Why that failed is the cause, not that it then has float operands.
+/// A quantized op is tried from its `quantize` first. Why that failed is the cause, not that it then has float
+/// operands.
 void Placement::reject(NodeId node, Rejection why) {
   const Rejection* kept = &rejections_.emplace_back(std::move(why));
   for (const NodeId each : {node, subject_of(graph_, node)}) {
@@ -53,11 +58,13 @@ Unit Placement::make_unit(NodeId node, Fragment fragment) const {
   for (NodeId each = fragment.first; each < fragment.end; ++each.index) {
     if (!graph_.is_live(each)) continue;
     for (const ValueId operand : graph_.operands(each)) {
-      if (graph_.producer(operand) < fragment.first && graph_.constant(operand) == nullptr) unit.inputs.push_back(operand);
+      if (graph_.producer(operand) < fragment.first && graph_.constant(operand) == nullptr)
+        unit.inputs.push_back(operand);
     }
   }
   const NodeId subject = subject_of(graph_, node);
-  const bool swallows_subject = subject != node && std::count(unit.inputs.begin(), unit.inputs.end(), graph_.operands(node).front()) == 0;
+  const bool swallows_subject =
+      subject != node && std::count(unit.inputs.begin(), unit.inputs.end(), graph_.operands(node).front()) == 0;
   unit.is_idle = graph_.op(swallows_subject ? subject : node).has(Trait::Idle);
   unit.fragment = std::move(fragment);
   return unit;
@@ -75,7 +82,8 @@ void Placement::mark_needed() {
       state.on_host = state.read_by_host && !state.in_group;
     } else {
       state.in_group = is_taken;
-      state.on_host = !is_taken && (state.read_by_host || graph_.op(node).has(Trait::Pinned) || graph_.constant(graph_.result(node)) == nullptr);
+      state.on_host = !is_taken && (state.read_by_host || graph_.op(node).has(Trait::Pinned) ||
+                                    graph_.constant(graph_.result(node)) == nullptr);
     }
     if (state.in_group) {
       for (const ValueId input : state.unit->inputs) states_[graph_.producer(input).index].read_by_unit = true;
@@ -96,10 +104,12 @@ void Placement::assign_levels() {
     for (const ValueId value : read) {
       const NodeId producer = graph_.producer(value);
       if (state.in_group && is_copied(producer)) continue;
-      state.level = std::max(state.level, level(producer) + (state.on_host && states_[producer.index].in_group ? 1 : 0));
+      state.level =
+          std::max(state.level, level(producer) + (state.on_host && states_[producer.index].in_group ? 1 : 0));
     }
     for (const ValueId value : read) {
-      if (state.on_host || (level(graph_.producer(value)) != state.level && !is_copied(graph_.producer(value)))) escapes_[value] = true;
+      if (state.on_host || (level(graph_.producer(value)) != state.level && !is_copied(graph_.producer(value))))
+        escapes_[value] = true;
     }
     if (!state.in_group) continue;
     groups_.resize(std::max<std::size_t>(groups_.size(), state.level + 1));

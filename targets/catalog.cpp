@@ -17,20 +17,24 @@ std::string lower_case(std::string_view text) {
 
 std::string replaced_in(std::string text, std::string_view name, std::string_view value) {
   const std::string hole = fmt::format("{{{}}}", name);
-  for (std::size_t at = 0; (at = text.find(hole, at)) != std::string::npos; at += value.size()) text.replace(at, hole.size(), value);
+  for (std::size_t at = 0; (at = text.find(hole, at)) != std::string::npos; at += value.size())
+    text.replace(at, hole.size(), value);
   return text;
 }
 
 const OpDef& op_named(const Token& name, const OpTable& ops) {
   const OpDef* op = ops.find(name.text());
-  if (op == nullptr) throw error("there is no op `{}`", name.text()).at(name.span).with_help(did_you_mean(name.text(), ops.names()));
+  if (op == nullptr)
+    throw error("there is no op `{}`", name.text()).at(name.span).with_help(did_you_mean(name.text(), ops.names()));
   return *op;
 }
 
 void add_limit(Target& target, const Descriptor::Limit& limit, const OpDef* op, Library& library) {
-  Function condition{.name = "limit", .span = limit.span, .result = limit.condition, .result_type = AttrType{Base::Bool}};
+  Function condition{
+      .name = "limit", .span = limit.span, .result = limit.condition, .result_type = AttrType{Base::Bool}};
   if (op == nullptr) {
-    condition.params = {{"dtype", {Base::DType}}, {"shape", {Base::Int, 1}}, {"rank", {Base::Int}}, {"size", {Base::Int}}};
+    condition.params = {
+        {"dtype", {Base::DType}}, {"shape", {Base::Int, 1}}, {"rank", {Base::Int}}, {"size", {Base::Int}}};
   } else {
     condition.params = op->params;
     condition.params.push_back({"result", op->returns_list ? AttrType{Base::Tensor, 1} : AttrType{Base::Tensor}});
@@ -42,7 +46,8 @@ void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpTable&
   const std::size_t dot = kernel.name.rfind('.');
   HostKernel resolved{&op_named(kernel.op, ops), kernel.name.substr(0, dot), kernel.name.substr(dot + 1)};
   for (const Token& param : kernel.omitted) {
-    if (!resolved.op->find_param(param.text())) throw error("`{}` has no parameter `{}`", resolved.op->name, param.text()).at(param.span);
+    if (!resolved.op->find_param(param.text()))
+      throw error("`{}` has no parameter `{}`", resolved.op->name, param.text()).at(param.span);
     resolved.omitted.emplace_back(param.text());
   }
   target.accepted.insert(resolved.op);
@@ -97,7 +102,8 @@ Target TargetCatalog::last_after(std::size_t count, const std::string& file_name
   // What the file imports is read after it, and may describe targets too.
   const auto own = std::find_if(descriptors_.rbegin(), descriptors_.rend() - static_cast<std::ptrdiff_t>(count),
                                 [&](const Descriptor& each) { return each.span.file->name == file_name; });
-  if (own == descriptors_.rend() - static_cast<std::ptrdiff_t>(count)) throw error("this file has no `target` block").in(file_name);
+  if (own == descriptors_.rend() - static_cast<std::ptrdiff_t>(count))
+    throw error("this file has no `target` block").in(file_name);
   return resolve(*own, std::nullopt);
 }
 
@@ -109,7 +115,8 @@ Target TargetCatalog::from_text(std::string file_name, std::string text) {
 
 Target TargetCatalog::find(const std::string& name, std::vector<std::string>* notes) {
   const std::string lowered = lower_case(name);
-  if (const Descriptor* found = lookup(name); found != nullptr && !name.starts_with('+')) return resolve(*found, std::nullopt);
+  if (const Descriptor* found = lookup(name); found != nullptr && !name.starts_with('+'))
+    return resolve(*found, std::nullopt);
   for (const Descriptor& descriptor : descriptors_) {
     for (const std::int64_t variant : descriptor.variants) {
       if (lowered == fmt::format("{}-{}", lower_case(descriptor.name), variant)) return resolve(descriptor, variant);
@@ -129,7 +136,8 @@ Descriptor TargetCatalog::from_tosa_string(const std::string& name, std::vector<
   const std::string version = lowered.substr(5, lowered.find('+') - 5);
   const bool is_old = version == "0.80" || version == "0.80.0";
   if (!is_old && version != "1.0" && version != "1.0.0" && version != "1.0.1") {
-    throw error("`{}` names TOSA {}, but only 1.0 is written", name, version).with_help("use TOSA-1.0+INT or TOSA-1.0+FP");
+    throw error("`{}` names TOSA {}, but only 1.0 is written", name, version)
+        .with_help("use TOSA-1.0+INT or TOSA-1.0+FP");
   }
   std::set<const Descriptor*> chosen;
   for (std::size_t at = lowered.find('+'); at != std::string::npos; at = lowered.find('+', at + 1)) {
@@ -154,14 +162,16 @@ Descriptor TargetCatalog::from_tosa_string(const std::string& name, std::vector<
   }
   composed.about = lookup("tosa")->about;
   composed.settings.emplace_back("tosa_spec", Symbol(composed.name));
-  if (is_old && notes != nullptr) notes->push_back(fmt::format("{} is taken as {}: TOSA 1.0 is written", name, composed.name));
+  if (is_old && notes != nullptr)
+    notes->push_back(fmt::format("{} is taken as {}: TOSA 1.0 is written", name, composed.name));
   return composed;
 }
 
 const Descriptor* TargetCatalog::lookup(std::string_view name, const Descriptor* except) const {
-  const auto found = std::find_if(descriptors_.rbegin(), descriptors_.rend(), [&, lowered = lower_case(name)](const Descriptor& each) {
-    return &each != except && lower_case(each.name) == lowered;
-  });
+  const auto found =
+      std::find_if(descriptors_.rbegin(), descriptors_.rend(), [&, lowered = lower_case(name)](const Descriptor& each) {
+        return &each != except && lower_case(each.name) == lowered;
+      });
   return found == descriptors_.rend() ? nullptr : &*found;
 }
 
@@ -169,13 +179,16 @@ Error TargetCatalog::no_such_target(std::string_view name) const {
   std::vector<std::string> names{"TOSA-1.0+FP", "TOSA-1.0+INT"};
   for (const Descriptor& descriptor : descriptors_) {
     names.push_back(descriptor.name);
-    for (const std::int64_t variant : descriptor.variants) names.push_back(fmt::format("{}-{}", descriptor.name, variant));
+    for (const std::int64_t variant : descriptor.variants)
+      names.push_back(fmt::format("{}-{}", descriptor.name, variant));
   }
   const std::string suggestion = did_you_mean(name, {names.begin(), names.end()});
-  return error("there is no target `{}`", name).with_help(suggestion + (suggestion.empty() ? "" : " ") + "`rewrite targets` lists them");
+  return error("there is no target `{}`", name)
+      .with_help(suggestion + (suggestion.empty() ? "" : " ") + "`rewrite targets` lists them");
 }
 
-void TargetCatalog::collect_lineage(const Descriptor& descriptor, std::vector<const Descriptor*>& lineage, int depth) const {
+void TargetCatalog::collect_lineage(const Descriptor& descriptor, std::vector<const Descriptor*>& lineage,
+                                    int depth) const {
   if (std::find(lineage.begin(), lineage.end(), &descriptor) != lineage.end()) return;
   if (depth == kMaxNesting) throw error("`{}` extends itself", descriptor.name).at(descriptor.span);
   for (const Descriptor::Parent& parent : descriptor.parents) {

@@ -56,7 +56,8 @@ void parse_variants(Lexer& lexer, Descriptor& descriptor) {
 
 void parse_kernel(Lexer& lexer, Descriptor& descriptor) {
   Descriptor::Kernel kernel{lexer.expect_name("an op"), lexer.expect_string("the kernel's name, as \"aten::add.out\"")};
-  if (kernel.name.find('.') == std::string::npos) throw error("a kernel's name ends in its overload, such as `.out`").at(lexer.previous().span);
+  if (kernel.name.find('.') == std::string::npos)
+    throw error("a kernel's name ends in its overload, such as `.out`").at(lexer.previous().span);
   if (lexer.accept("without")) kernel.omitted = parse_names(lexer, "a parameter");
   descriptor.kernels.push_back(std::move(kernel));
 }
@@ -68,8 +69,10 @@ struct Line {
 
 constexpr std::array<Line, 14> kLines{{
     {"about", [](Lexer& in, Descriptor& out) { out.about = in.expect_string("a string"); }},
-    {"vocabulary", [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
-    {"payload", [](Lexer& in, Descriptor& out) { out.payload = parse_choice<Payload>(in, {"graph", "tosa", "vela", "vgf"}); }},
+    {"vocabulary",
+     [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
+    {"payload",
+     [](Lexer& in, Descriptor& out) { out.payload = parse_choice<Payload>(in, {"graph", "tosa", "vela", "vgf"}); }},
     {"backend", [](Lexer& in, Descriptor& out) { out.backend = in.expect_string("the backend's id, as a string"); }},
     {"accepts",
      [](Lexer& in, Descriptor& out) {
@@ -90,7 +93,8 @@ constexpr std::array<Line, 14> kLines{{
        in.expect("limit");
        parse_limit(in, out, true);
      }},
-    {"spec", [](Lexer& in, Descriptor& out) { out.specs.push_back({in.expect_string("a key"), in.expect_string("a value")}); }},
+    {"spec",
+     [](Lexer& in, Descriptor& out) { out.specs.push_back({in.expect_string("a key"), in.expect_string("a value")}); }},
     {"notice", [](Lexer& in, Descriptor& out) { out.notices.push_back(in.expect_string("a string")); }},
     {"kernel", parse_kernel},
 }};
@@ -110,7 +114,8 @@ Descriptor parse_descriptor(Lexer& lexer) {
   }
   lexer.expect(":");
   while (true) {
-    const auto* line = std::find_if(kLines.begin(), kLines.end(), [&](const Line& each) { return lexer.accept(each.word); });
+    const auto* line =
+        std::find_if(kLines.begin(), kLines.end(), [&](const Line& each) { return lexer.accept(each.word); });
     if (line == kLines.end()) break;
     line->parse(lexer, descriptor);
   }

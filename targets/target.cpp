@@ -15,14 +15,20 @@ bool Target::speaks(const OpDef& op) const {
   static const OpDef& view = builtin_op("view");
   if (&op == &constant || accepted.contains(&op)) return true;
   // On the host a view needs no kernel: it is another name for the same memory.
-  return vocabulary == TargetVocabulary::Host ? &op == &view : vocabulary == TargetVocabulary::Tosa && op.vocabulary == Vocabulary::Tosa;
+  return vocabulary == TargetVocabulary::Host
+             ? &op == &view
+             : vocabulary == TargetVocabulary::Tosa && op.vocabulary == Vocabulary::Tosa;
 }
 
-const OpDef& Target::transposition() const { return builtin_op(vocabulary == TargetVocabulary::Tosa ? "tosa.transpose" : "permute"); }
+const OpDef& Target::transposition() const {
+  return builtin_op(vocabulary == TargetVocabulary::Tosa ? "tosa.transpose" : "permute");
+}
 
 std::string Target::text_setting(std::string_view setting) const {
   const auto found = capabilities.settings.find(setting);
-  return found == capabilities.settings.end() || found->second.kind() != Attr::Kind::String ? "" : std::string(found->second.string());
+  return found == capabilities.settings.end() || found->second.kind() != Attr::Kind::String
+             ? ""
+             : std::string(found->second.string());
 }
 
 std::optional<Rejection> Target::check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments) const {
@@ -46,7 +52,8 @@ std::optional<Rejection> Target::check_type(Graph& graph, Type type, bool soft) 
   if (found == limits_by_op_.end() || (!soft && types_within_limits_.contains(&type.shape()))) return std::nullopt;
   for (const std::size_t index : found->second) {
     if (limits_[index].soft != soft) continue;
-    if (auto broken = check_one(limits_[index], graph, {type.dtype(), type.shape(), type.rank(), type.size()})) return broken;
+    if (auto broken = check_one(limits_[index], graph, {type.dtype(), type.shape(), type.rank(), type.size()}))
+      return broken;
   }
   if (!soft) types_within_limits_.insert(&type.shape());
   return std::nullopt;

@@ -48,8 +48,12 @@ class Target {
   /// Whether it has the op at all.
   [[nodiscard]] bool speaks(const OpDef& op) const;
   /// The first hard limit that the node breaks.
-  [[nodiscard]] std::optional<Rejection> broken_limit(Graph& graph, NodeId node) const { return check(graph, node, false); }
-  [[nodiscard]] std::optional<Rejection> broken_soft_limit(Graph& graph, NodeId node) const { return check(graph, node, true); }
+  [[nodiscard]] std::optional<Rejection> broken_limit(Graph& graph, NodeId node) const {
+    return check(graph, node, false);
+  }
+  [[nodiscard]] std::optional<Rejection> broken_soft_limit(Graph& graph, NodeId node) const {
+    return check(graph, node, true);
+  }
 
   /// The op of its vocabulary that reorders axes.
   [[nodiscard]] const OpDef& transposition() const;
@@ -60,7 +64,8 @@ class Target {
  private:
   [[nodiscard]] std::optional<Rejection> check(Graph& graph, NodeId node, bool soft) const;
   [[nodiscard]] std::optional<Rejection> check_type(Graph& graph, Type type, bool soft) const;
-  [[nodiscard]] std::optional<Rejection> check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments) const;
+  [[nodiscard]] std::optional<Rejection> check_one(const Limit& limit, Graph& graph,
+                                                   const std::vector<Attr>& arguments) const;
 
   std::vector<Limit> limits_;
   std::unordered_map<const OpDef*, std::vector<std::size_t>> limits_by_op_;

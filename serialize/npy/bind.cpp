@@ -130,7 +130,7 @@ std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std
   throw failure.in(file_name);
 }
 
-Samples::Samples(const Graph& graph, const Bytes& file, const std::string& file_name) try {
+SampleFile::SampleFile(const Graph& graph, const Bytes& file, const std::string& file_name) try {
   const std::vector<NpyArray> arrays = in_input_order(graph, read_raw_arrays(file, file_name));
   const NpyArray* previous = nullptr;
   bool has_data = false;
@@ -155,7 +155,7 @@ Samples::Samples(const Graph& graph, const Bytes& file, const std::string& file_
   throw failure.in(file_name);
 }
 
-void Samples::check_values() const {
+void SampleFile::check_values() const {
   for (std::int64_t index = 0; index < size_; ++index) {
     const std::vector<Tensor> sample = (*this)[index];
     for (std::size_t i = 0; i < sample.size(); ++i) {
@@ -166,7 +166,7 @@ void Samples::check_values() const {
   }
 }
 
-std::vector<Tensor> Samples::operator[](std::int64_t index) const {
+std::vector<Tensor> SampleFile::operator[](std::int64_t index) const {
   std::vector<Tensor> tensors;
   tensors.reserve(sources_.size());
   for (const auto& [type, state, array] : sources_) {

@@ -17,11 +17,11 @@ namespace rewrite {
 [[nodiscard]] std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std::string& file_name);
 
 /// Calibration data. A sample is read from the file when it is asked for, so memory doesn't grow with their number.
-class Samples {
+class SampleFile {
  public:
   /// An array is one sample, or has an extra leading axis of them, or has that axis in place of a batch of 1.
   /// Checks every sample, and refuses NaN.
-  Samples(const Graph& graph, const Bytes& file, const std::string& file_name);
+  SampleFile(const Graph& graph, const Bytes& file, const std::string& file_name);
 
   /// At least 1.
   [[nodiscard]] std::int64_t size() const { return size_; }

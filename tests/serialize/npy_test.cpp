@@ -49,7 +49,7 @@ std::string bound(const std::string& inputs, const Bytes& file) {
 std::string sampled(const std::string& inputs, const Bytes& file) {
   std::string text;
   const std::string failure = error_of([&] {
-    const Samples samples(graph_of(inputs + " -> ()"), file, "in.npz");
+    const SampleFile samples(graph_of(inputs + " -> ()"), file, "in.npz");
     for (std::int64_t i = 0; i < samples.size(); ++i) text += printed(samples[i]) + ";";
   });
   return text.empty() ? failure : text;

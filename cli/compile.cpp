@@ -1,0 +1,85 @@
+// `rewrite compile`: from a model to a program for a target.
+#include "cli/compile_options.hpp"
+#include "cli/payloads.hpp"
+#include "cli/summary.hpp"
+#include "ir/support/file.hpp"
+#include "passes/memory_plan.hpp"
+#include "serialize/pte/pte.hpp"
+
+namespace rewrite {
+namespace {
+
+void check_output_format(const std::string& extension, const Target& target) {
+  if (extension == ".pte" || extension == ".rwb" || extension == ".rir") return;
+  if (extension != ".tosa" && extension != ".vgf")
+    throw UsageError("the output must end in .pte, .rwb, .rir, .tosa or .vgf");
+  if (extension == ".tosa" ? target.vocabulary != TargetVocabulary::Tosa : target.payload != Payload::Vgf) {
+    throw UsageError(fmt::format("{} makes no {} file", target.name, extension));
+  }
+}
+
+const Delegate& only_delegate(const Compiled& compiled, const std::string& output) {
+  const std::vector<Delegate>& delegates = compiled.program.delegates;
+  if (delegates.size() == 1 && compiled.host_ops.empty()) return delegates.front();
+  throw error("this format holds one delegate and nothing else, but the model makes {} and leaves {} ops on the host",
+              delegates.size(), compiled.host_ops.size())
+      .in(output)
+      .with_help("write a .pte, whose summary says why; --artifacts keeps the graph of each delegate");
+}
+
+int run(const CommandLine& line, const Console& console) {
+  const std::string& path = line.operands.front();
+  const std::string output = line.required("output");
+  const std::string extension = extension_of(output);
+  (void)line.required("target");
+  CompileOptions options = compile_options_of(line, console);
+  refuse_to_overwrite_inputs(output, line);
+  Workspace workspace(line, console);
+  const Target& target = workspace.target();
+  check_output_format(extension, target);
+  PayloadMaker payloads(target, line);
+
+  Loaded model = workspace.load(path);
+  Graph graph = workspace.functional_graph(model, path);
+  options.calibration = calibration_of(line, console, model, graph);
+  options.build_payload = [&](Delegate& delegate) { return payloads.build(delegate); };
+  const Compiled compiled = about_file(
+      path, [&] { return compile(std::move(graph), workspace.library(), target, workspace.host(), options); });
+
+  std::optional<std::int64_t> arena_bytes;
+  std::vector<Bytes> parts;
+  if (extension == ".pte") {
+    const MemoryPlan plan = plan_memory(compiled.program.main);
+    arena_bytes = plan.arena_bytes;
+    parts = write_pte(compiled.program, plan, workspace.host().kernels);
+  } else if (extension == ".tosa" || extension == ".vgf") {
+    const BuiltPayload& built = payloads.of(only_delegate(compiled, output));
+    parts = {extension == ".tosa" ? built.graph : built.payload};
+  }
+  if (const std::optional<std::string> folder = line.find("artifacts"))
+    payloads.keep_artifacts(compiled.program, *folder);
+  if (!write_own_format(output, compiled.program)) write_file(output, parts);
+
+  for (const Diagnostic& warning : compiled.warnings) console.err(warning.render());
+  console.out(summarize(compiled, target, payloads, output, arena_bytes));
+  return 0;
+}
+
+}  // namespace
+
+Verb compile_verb() {
+  std::vector<Option> options = pipeline_options();
+  options.push_back({"output,o", "OUT", "a .pte, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
+  options.push_back(
+      {"artifacts", "DIR", "keep each delegate's graph there, and what the vendor's compiler made of it"});
+  for (const Option& option : vendor_options()) options.push_back(option);
+  return {"compile",
+          "MODEL --target T -o OUT [OPTION]...",
+          "Compiles a model (.pt2, .rir or .rwb) for a target.",
+          1,
+          1,
+          std::move(options),
+          run};
+}
+
+}  // namespace rewrite

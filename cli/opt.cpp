@@ -1,0 +1,57 @@
+// `rewrite opt`: applies rules to a model, and shows the result.
+#include "cli/compile_options.hpp"
+#include "ir/support/file.hpp"
+#include "ir/text/print.hpp"
+#include "serialize/tosa/tosa.hpp"
+
+namespace rewrite {
+namespace {
+
+constexpr std::int64_t kMostElementsShown = 16;
+
+int run(const CommandLine& line, const Console& console) {
+  const std::string& path = line.operands.front();
+  const std::optional<std::string> output = line.find("output");
+  const std::string extension = extension_of(output.value_or(".rir"));
+  if (output && extension != ".rir" && extension != ".rwb" && extension != ".tosa")
+    throw UsageError("the output must end in .rir, .rwb or .tosa");
+  CompileOptions options = compile_options_of(line, console);
+  const char* default_phase = line.has("target") ? "cleanup" : options.quantize ? "quantize" : "canonicalize";
+  options.last_phase =
+      *parse_phase(line.choice("until", {kPhaseNames.begin(), kPhaseNames.end()}).value_or(default_phase));
+  if (output) refuse_to_overwrite_inputs(*output, line);
+
+  Workspace workspace(line, console);
+  Loaded model = workspace.load(path);
+  Graph graph = workspace.functional_graph(model, path);
+  options.calibration = calibration_of(line, console, model, graph);
+  const Compiled compiled = about_file(path, [&] {
+    return compile(std::move(graph), workspace.library(), workspace.target(), workspace.host(), options);
+  });
+
+  if (!output) {
+    console.out(print_program(compiled.program, {.most_elements = kMostElementsShown, .types = true}));
+  } else if (!write_own_format(*output, compiled.program)) {
+    write_file(*output, {about_file(*output, [&] { return write_tosa(compiled.program.main); })});
+  }
+  return 0;
+}
+
+}  // namespace
+
+Verb opt_verb() {
+  std::vector<Option> options = pipeline_options();
+  options.push_back(
+      {"output,o", "OUT", "a .rir or .rwb file, or .tosa for a graph of TOSA ops; the default is to print"});
+  options.push_back(
+      {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `cleanup` with a target"});
+  return {"opt",
+          "MODEL [--rules FILE]... [-o OUT] [OPTION]...",
+          "Applies rules to a model; traces them; explains a miss.",
+          1,
+          1,
+          std::move(options),
+          run};
+}
+
+}  // namespace rewrite

@@ -1,0 +1,115 @@
+#include "cli/payloads.hpp"
+
+#include <filesystem>
+
+#include "ir/support/file.hpp"
+#include "serialize/rwb/rwb.hpp"
+#include "serialize/tosa/tosa.hpp"
+
+namespace rewrite {
+namespace {
+
+std::vector<Option> vela_options() {
+  return {{"vela", "PROGRAM", "Arm's Vela, if it is not `vela` on PATH"},
+          {"vela-config", "FILE", "Vela's configuration, in place of Arm/vela.ini"},
+          {"system-config", "NAME", "a system configuration from that file"},
+          {"memory-mode", "NAME", "a memory mode from that file"},
+          {"vela-optimise", "size|speed", "what Vela aims for; the default is speed"},
+          {"vela-arg", "ARG", "one more argument for Vela, as in --vela-arg=--arena-cache-size=65536", true}};
+}
+
+std::vector<Option> converter_options() {
+  return {{"converter", "PROGRAM", "Arm's model converter, if it is not `model-converter` on PATH"},
+          {"converter-arg", "ARG", "one more argument for the converter", true}};
+}
+
+void refuse_options(const std::vector<Option>& options, const CommandLine& line, const Target& target) {
+  for (const Option& option : options) {
+    if (line.has(option.name)) throw UsageError(fmt::format("--{} has no meaning for {}", option.name, target.name));
+  }
+}
+
+Bytes own_file_of(const Graph& graph) {
+  std::string joined;
+  for (const Bytes& part : write_rwb({graph})) joined += part.text();
+  return Bytes(std::move(joined));
+}
+
+}  // namespace
+
+std::vector<Option> vendor_options() {
+  std::vector<Option> options = vela_options();
+  for (const Option& option : converter_options()) options.push_back(option);
+  options.push_back({"vendor-timeout", "SECONDS", "how long Vela or the converter may take for one delegate"});
+  return options;
+}
+
+PayloadMaker::PayloadMaker(const Target& target, const CommandLine& line) : kind_(target.payload) {
+  if (kind_ != Payload::Vela) refuse_options(vela_options(), line, target);
+  if (kind_ != Payload::Vgf) refuse_options(converter_options(), line, target);
+  vela_.program = line.find("vela").value_or(vela_.program);
+  vela_.accelerator = target.text_setting("accelerator");
+  vela_.system_config = line.find("system-config").value_or(target.text_setting("system_config"));
+  vela_.memory_mode = line.find("memory-mode").value_or(target.text_setting("memory_mode"));
+  vela_.config_file = line.find("vela-config").value_or(vela_.config_file);
+  vela_.extra_arguments = line.all("vela-arg");
+  if (const std::optional<std::string> goal = line.choice("vela-optimise", {"size", "speed"})) {
+    vela_.optimise = *goal == "size" ? VelaOptions::Goal::Size : VelaOptions::Goal::Performance;
+  }
+  converter_.program = line.find("converter").value_or(converter_.program);
+  converter_.extra_arguments = line.all("converter-arg");
+  if (const std::optional<std::int64_t> seconds = line.count("vendor-timeout")) {
+    constexpr std::int64_t kLongestWait = 1'000'000;
+    vela_.timeout = converter_.timeout = std::chrono::seconds(std::min(*seconds, kLongestWait));
+  }
+}
+
+BuiltPayload PayloadMaker::make(Bytes file, const Graph& graph) const {
+  BuiltPayload built{std::move(file)};
+  try {
+    if (kind_ == Payload::Vela) {
+      VelaResult result = compile_with_vela(built.graph, graph, vela_);
+      return {built.graph, result.payload, std::move(result.compile_flags), result.figures, std::move(result.files)};
+    }
+    built.payload = kind_ == Payload::Vgf ? convert_to_vgf(built.graph, graph, converter_) : built.graph;
+  } catch (const VendorRefusal& refusal) {
+    built.refusal = refusal.message();
+  }
+  return built;
+}
+
+std::optional<std::string> PayloadMaker::build(Delegate& delegate) {
+  const Bytes file = kind_ == Payload::Graph ? own_file_of(delegate.graph) : write_tosa(delegate.graph);
+  // Only a vendor's tool is slow enough to be worth hashing the weights for.
+  const bool is_cached = kind_ == Payload::Vela || kind_ == Payload::Vgf;
+  const BuiltPayload* built = is_cached && by_graph_.contains(file.text()) ? by_graph_.at(file.text()) : nullptr;
+  if (built == nullptr) {
+    built = &built_.emplace_back(make(file, delegate.graph));
+    if (is_cached) by_graph_.emplace(built->graph.text(), built);
+    by_payload_.emplace(built->payload.data(), built);
+  }
+  delegate.payload = built->payload;
+  for (CompileSpec& spec : delegate.compile_specs) {
+    if (spec.value == "{compile_flags}") spec.value = built->compile_flags;
+  }
+  return built->refusal;
+}
+
+const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {
+  return *by_payload_.at(delegate.payload.data());
+}
+
+void PayloadMaker::keep_artifacts(const Program& program, const std::string& folder) const {
+  std::error_code failure;
+  std::filesystem::create_directories(folder, failure);
+  if (failure) throw error("cannot make the folder: {}", failure.message()).in(folder);
+  for (std::size_t i = 0; i < program.delegates.size(); ++i) {
+    const BuiltPayload& built = of(program.delegates[i]);
+    const std::string stem = fmt::format("{}/delegate_{}", folder, i);
+    write_file(stem + (kind_ == Payload::Graph ? ".rwb" : ".tosa"), {built.graph});
+    if (kind_ == Payload::Vgf) write_file(stem + ".vgf", {built.payload});
+    for (const VendorFile& file : built.vendor_files) write_file(stem + "_" + file.name, {file.content});
+  }
+}
+
+}  // namespace rewrite

@@ -1,0 +1,17 @@
+// The few lines that end a compile.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/payloads.hpp"
+#include "passes/pipeline.hpp"
+
+namespace rewrite {
+
+/// `arena_bytes` is known only for a `.pte`.
+[[nodiscard]] std::string summarize(const Compiled& compiled, const Target& target, const PayloadMaker& payloads,
+                                    const std::string& output, std::optional<std::int64_t> arena_bytes);
+
+}  // namespace rewrite

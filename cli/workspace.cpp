@@ -1,0 +1,100 @@
+#include "cli/workspace.hpp"
+
+#include <filesystem>
+
+#include "ir/support/file.hpp"
+#include "ir/text/parse.hpp"
+#include "ir/text/print.hpp"
+#include "serialize/pt2/pt2.hpp"
+#include "serialize/pte/pte.hpp"
+#include "serialize/rwb/rwb.hpp"
+#include "serialize/tosa/tosa.hpp"
+
+namespace rewrite {
+namespace {
+
+Loaded load_export(const Bytes& file, const std::string& path, OpTable& ops, const Console& console) {
+  const auto model = std::make_shared<ExportedModel>(read_pt2(file, path, ops));
+  for (const Diagnostic& warning : model->warnings) console.err(warning.render());
+  return {{model->graph}, {std::move(model->strides), std::move(model->storage_offsets)}, [model] {
+            return read_samples(*model);
+          }};
+}
+
+}  // namespace
+
+Workspace::Workspace(const CommandLine& line, const Console& console) : console_(console), library_(line.all("rules")) {
+  std::vector<std::string> notes;
+  if (const std::optional<std::string> name = line.find("target")) target_ = catalog_.find(*name, &notes);
+  for (const std::string& note : notes) console.err(fmt::format("note: {}\n", printable(note)));
+}
+
+const Target& Workspace::host() {
+  // A descriptor may extend the host, to add the kernels that a user's runtime has.
+  if (target_ && target_->vocabulary == TargetVocabulary::Host) return *target_;
+  if (!host_) host_ = catalog_.find("host");
+  return *host_;
+}
+
+Loaded Workspace::load(const std::string& path, const std::optional<std::string>& artifacts) {
+  const Bytes file = read_file(path);
+  const std::string extension = extension_of(path);
+  return about_file(path, [&]() -> Loaded {
+    if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
+    if (is_pte(file)) return load_pte(file, path, artifacts);
+    if (is_tosa(file)) return {{read_tosa(file, path)}};
+    if (extension == ".rir") return {parse_program({path, file.text()}, library_.ops())};
+    if (extension == ".rwb" || extension == ".pte" || extension == ".tosa")
+      throw error("this is not a {} file, or it is cut short", extension);
+    return load_export(file, path, library_.ops(), console_);
+  });
+}
+
+Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts) {
+  Loaded loaded{read_pte(file, path, library_.ops(), host().kernels)};
+  for (std::size_t i = 0; i < loaded.program.delegates.size(); ++i) {
+    Delegate& delegate = loaded.program.delegates[i];
+    const std::string name = fmt::format("{}, delegate {}", path, i);
+    if (is_tosa(delegate.payload)) {
+      delegate.graph = read_tosa(delegate.payload, name);
+    } else if (is_rwb(delegate.payload)) {
+      delegate.graph = read_rwb(delegate.payload, name, library_.ops()).main;
+    } else if (artifacts) {
+      const std::string kept = fmt::format("{}/delegate_{}.tosa", *artifacts, i);
+      delegate.graph = read_tosa(read_file(kept), kept);
+    } else {
+      loaded.opaque_delegates.push_back(
+          fmt::format("delegate {} holds {} bytes for {}, not a graph", i, delegate.payload.size(), delegate.backend));
+    }
+  }
+  return loaded;
+}
+
+Graph Workspace::functional_graph(Loaded& loaded, const std::string& path) const {
+  return about_file(path, [&] {
+    if (!loaded.program.delegates.empty())
+      throw error("this is a compiled program, not a model").with_help("give the file that it was made from");
+    return functionalize(std::move(loaded.program.main), loaded.layouts, library_.ops());
+  });
+}
+
+void refuse_to_overwrite_inputs(const std::string& output, const CommandLine& line) {
+  std::vector<std::string> inputs = line.operands;
+  for (const char* option : {"rules", "target", "input", "calibration"}) {
+    for (const std::string& path : line.all(option)) inputs.push_back(path);
+  }
+  for (const std::string& input : inputs) {
+    if (std::error_code missing; std::filesystem::equivalent(input, output, missing)) {
+      throw error("the output would overwrite this input").in(input).with_help("choose another name for it");
+    }
+  }
+}
+
+bool write_own_format(const std::string& path, const Program& program) {
+  const std::string extension = extension_of(path);
+  if (extension == ".rir") write_file(path, print_program(program));
+  if (extension == ".rwb") write_file(path, write_rwb(program));
+  return extension == ".rir" || extension == ".rwb";
+}
+
+}  // namespace rewrite

@@ -1,0 +1,178 @@
+#include "passes/pipeline.hpp"
+
+#include <algorithm>
+
+#include "ir/order.hpp"
+#include "passes/lowering.hpp"
+#include "passes/merge_duplicates.hpp"
+#include "passes/source_facts.hpp"
+
+namespace rewrite {
+namespace {
+
+Capabilities capabilities_for(const Target& target, const CompileOptions& options) {
+  Capabilities capabilities = target.capabilities;
+  if (options.optimize) capabilities.features.emplace("optimize");
+  if (options.quantize) capabilities.features.emplace("quantizing");
+  if (options.quantize == Scheme::A16W8) capabilities.features.emplace("a16w8");
+  if (options.per_tensor) capabilities.features.emplace("per_tensor");
+  return capabilities;
+}
+
+/// Merging duplicates can make rules match, as in `x - x`, so they get another turn if it did anything.
+void simplify(Graph& graph, const Engine& engine, std::initializer_list<Phase> phases) {
+  const RuleSet rules = engine.rules(phases);
+  apply_rules(graph, rules, engine);
+  if (merge_duplicates(graph) > 0 && apply_rules(graph, rules, engine) > 0) merge_duplicates(graph);
+}
+
+void check_scheme(const Target& target, const CompileOptions& options) {
+  if (!options.quantize || target.vocabulary != TargetVocabulary::Tosa) return;
+  if (!target.capabilities.has("int")) {
+    throw error("{} has no quantized arithmetic", target.name)
+        .with_help("leave out --quantize, or add +INT to the target");
+  }
+  if (options.quantize == Scheme::A16W8 && !target.capabilities.has("int16")) {
+    throw error("{} has no 16-bit arithmetic", target.name)
+        .with_help("use --quantize int8, or add +int16 to the target");
+  }
+}
+
+void refuse_float_layers(const Graph& graph, const Target& target) {
+  const std::vector<NodeId> order = topological_order(graph);
+  const auto is_among = [&](NodeId node, std::initializer_list<std::string_view> names) {
+    return std::find(names.begin(), names.end(), graph.op(node).name) != names.end();
+  };
+  if (std::any_of(order.begin(), order.end(),
+                  [&](NodeId node) { return is_among(node, {"quantize", "dequantize", "dequantize_channels"}); }))
+    return;
+  for (const NodeId node : order) {
+    if (!is_among(node, {"conv", "conv_transpose", "linear", "matmul"}) ||
+        !is_float(graph.type(graph.result(node)).dtype()))
+      continue;
+    throw error("{} runs only integers, and the model is not quantized", target.name)
+        .with_note("its first float layer is " + describe(graph, node))
+        .with_help("add `--quantize int8 --calibration samples.npz`, or quantize it in PyTorch with PT2E");
+  }
+}
+
+void lower_for_host(Graph& graph, const Target& host, const Engine& engine) {
+  static const OpDef& delegate_call = builtin_op("delegate");
+  Lowerer lowerer(host, engine);
+  const std::vector<NodeId> order = topological_order(graph);
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (!graph.is_live(*node) || graph.op(*node).has(Trait::Pinned) || &graph.op(*node) == &delegate_call) continue;
+    if (const std::optional<Rejection> why = lowerer.lower_in_place(graph, *node)) {
+      const Error failure = error("{} can't run on the host: {}", describe(graph, *node), why->reason);
+      throw why->span.file != nullptr ? failure.with_note("see " + why->span.place()) : failure;
+    }
+  }
+}
+
+/// The steps that depend on the target and the level, for a graph of core ops.
+class Pipeline {
+ public:
+  Pipeline(const Library& library, const Target& target, const SourceFacts& facts, const CompileOptions& options)
+      : target_(target),
+        facts_(facts),
+        options_(options),
+        engine_{library, capabilities_for(target, options), options.watcher} {}
+
+  [[nodiscard]] Partitioned place(Graph graph) const {
+    if (runs(Phase::Decompose)) simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize});
+    if (runs(Phase::Annotate)) quantize_chosen(graph);
+    if (!runs(Phase::Prepare) || target_.vocabulary == TargetVocabulary::Host) return {{std::move(graph)}};
+    simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize});
+    if (!runs(Phase::Lower)) return {{std::move(graph)}};
+
+    const auto is_judged = [&](const Graph& placed, NodeId node) {
+      return !options_.optimize && facts_.is_as_written(placed, node);
+    };
+    return partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload});
+  }
+
+ private:
+  [[nodiscard]] bool runs(Phase phase) const { return phase <= options_.last_phase; }
+
+  void quantize_chosen(Graph& graph) const {
+    const bool takes_mixed =
+        options_.optimize && facts_.has_mixed_arithmetic() && (options_.quantize || target_.is_integer_only());
+    if (!options_.quantize && !takes_mixed) return;
+    QuantizerOptions chosen = options_.quantizer;
+    chosen.selects = [&](NodeId node) {
+      return facts_.is_mixed_arithmetic(graph, node) ? takes_mixed : options_.quantize.has_value();
+    };
+    Engine quantizing = engine_;
+    quantizing.capabilities.features.emplace("quantizing");
+    quantize(graph, quantizing, options_.calibration(), chosen);
+  }
+
+  const Target& target_;
+  const SourceFacts& facts_;
+  const CompileOptions& options_;
+  Engine engine_;
+};
+
+/// Finds out by trying. Where ops go doesn't depend on the scales, so one sample will do, or made-up inputs.
+void note_what_o2_would_delegate(Compiled& compiled, const Graph& graph, const Library& library, const Target& target,
+                                 const SourceFacts& facts, const CompileOptions& given) {
+  CompileOptions options{
+      .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
+  options.quantizer.method = RangeMethod::MinMax;
+  options.calibration = [&] {
+    if (given.quantize) return Samples{1, given.calibration().at};
+    std::vector<Tensor> ones;
+    for (const Input& input : graph.inputs())
+      ones.push_back(Tensor::filled(graph.type(input.value), is_float(graph.type(input.value).dtype()) ? 1 : 0));
+    return Samples{1, [ones](std::size_t) { return ones; }};
+  };
+  try {
+    IdMap<OriginId, bool> stays;
+    for (const HostOp& op : Pipeline(library, target, facts, options).place(graph).host_ops) stays[op.origin] = true;
+    for (HostOp& op : compiled.host_ops) op.o2_would_delegate = !stays.get(op.origin);
+  } catch (const Error&) {
+    return;  // then -O2 is nothing to recommend
+  }
+}
+
+void warn_of_float_work(Compiled& compiled, const Target& target, const CompileOptions& options) {
+  const auto count =
+      std::count_if(compiled.host_ops.begin(), compiled.host_ops.end(), [](const HostOp& op) { return op.is_float; });
+  if (count == 0 || !target.is_integer_only()) return;
+  compiled.warnings.push_back(
+      Diagnostic::warning(fmt::format("{} float {} on the host; {} runs only integers", count,
+                                      count == 1 ? "op stays" : "ops stay", target.name),
+                          options.quantize ? "" : "--quantize int8 quantizes what the model leaves in float"));
+}
+
+}  // namespace
+
+Compiled compile(Graph graph, const Library& library, const Target& target, const Target& host,
+                 const CompileOptions& given) {
+  check_scheme(target, given);
+  CompileOptions options = given;
+  std::optional<Samples> samples;
+  options.calibration = [&] { return samples ? *samples : samples.emplace(given.calibration()); };
+  const Engine engine{library, capabilities_for(target, options), options.watcher};
+
+  if (options.last_phase >= Phase::Lower) give_every_node_an_origin(graph);
+  import_ops(graph, engine);
+  const SourceFacts facts(graph);
+  if (options.last_phase >= Phase::Canonicalize) simplify(graph, engine, {Phase::Canonicalize});
+  if (options.last_phase >= Phase::Lower && target.is_integer_only() && !options.quantize)
+    refuse_float_layers(graph, target);
+
+  const bool may_recommend_o2 =
+      !options.optimize && options.last_phase == Phase::Host && target.vocabulary != TargetVocabulary::Host;
+  const Graph kept = may_recommend_o2 ? graph : Graph();
+  Partitioned placed = Pipeline(library, target, facts, options).place(std::move(graph));
+  Compiled compiled{std::move(placed.program), std::move(placed.host_ops)};
+  if (may_recommend_o2 && !compiled.host_ops.empty())
+    note_what_o2_would_delegate(compiled, kept, library, target, facts, options);
+  warn_of_float_work(compiled, target, options);
+  if (options.last_phase == Phase::Host)
+    lower_for_host(compiled.program.main, host, {library, capabilities_for(host, options), options.watcher});
+  return compiled;
+}
+
+}  // namespace rewrite

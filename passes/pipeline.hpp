@@ -1,0 +1,39 @@
+// The passes in their order, from the ops that PyTorch wrote to a program.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "passes/functionalize.hpp"
+#include "passes/partition.hpp"
+#include "passes/quantize/quantize.hpp"
+
+namespace rewrite {
+
+enum class Scheme : std::uint8_t { Int8, A16W8 };
+
+struct CompileOptions {
+  bool optimize = false;  ///< `-O2`
+  std::optional<Scheme> quantize;
+  bool per_tensor = false;
+  QuantizerOptions quantizer;
+  /// Asked at most once, and only if there is something to calibrate.
+  std::function<Samples()> calibration;
+  PayloadBuilder build_payload;  ///< may be empty
+  Phase last_phase = Phase::Host;
+  Watcher* watcher = nullptr;
+};
+
+struct Compiled {
+  Program program;
+  std::vector<HostOp> host_ops;
+  std::vector<Diagnostic> warnings;
+};
+
+/// `graph` is functional. If `target` is the host, nothing is delegated.
+[[nodiscard]] Compiled compile(Graph graph, const Library& library, const Target& target, const Target& host,
+                               const CompileOptions& options);
+
+}  // namespace rewrite

@@ -1,0 +1,55 @@
+#include "passes/source_facts.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/op_table.hpp"
+
+namespace rewrite {
+namespace {
+
+/// Whether an operand of this arithmetic is an integer tensor that the same source op cast to a float.
+bool has_promoted_operand(const Graph& graph, NodeId node) {
+  static const OpDef& cast = builtin_op("cast");
+  const std::span<const ValueId> operands = graph.operands(node);
+  if (!graph.op(node).has(Trait::Pointwise) || operands.size() != 2) return false;
+  return std::any_of(operands.begin(), operands.end(), [&](ValueId operand) {
+    const NodeId producer = graph.producer(operand);
+    return &graph.op(producer) == &cast && graph.origin_id(producer) == graph.origin_id(node) &&
+           is_float(graph.type(operand).dtype()) && is_integer(graph.type(graph.operands(producer).front()).dtype());
+  });
+}
+
+}  // namespace
+
+SourceFacts::SourceFacts(const Graph& graph) {
+  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+    if (!graph.is_live(node) || !graph.origin_id(node) || graph.operands(node).empty() || graph.result_count(node) == 0)
+      continue;
+    Facts& facts = by_origin_[graph.origin_id(node)];
+    facts.has_several_ops = facts.has_several_ops || (facts.only_op != nullptr && facts.only_op != &graph.op(node));
+    facts.only_op = &graph.op(node);
+    if (has_promoted_operand(graph, node)) facts.is_mixed_arithmetic = has_mixed_arithmetic_ = true;
+  }
+}
+
+bool SourceFacts::is_as_written(const Graph& graph, NodeId node) const {
+  const Facts facts = facts_of(graph, node);
+  return facts.only_op == &graph.op(node) && !facts.has_several_ops;
+}
+
+bool SourceFacts::is_mixed_arithmetic(const Graph& graph, NodeId node) const {
+  return facts_of(graph, node).is_mixed_arithmetic;
+}
+
+void give_every_node_an_origin(Graph& graph) {
+  std::unordered_map<const OpDef*, OriginId> origins;
+  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+    if (!graph.is_live(node) || graph.origin_id(node)) continue;
+    OriginId& origin = origins[&graph.op(node)];
+    if (!origin) origin = graph.add_origin({graph.op(node).name});
+    graph.set_origin(node, origin);
+  }
+}
+
+}  // namespace rewrite
