@@ -136,6 +136,17 @@ TEST_CASE("quantize: the bias makes up for the mean error of the weights") {
   CHECK(evaluate(trial.graph, trial.given).front().at(0).real() == about(0.117, 1e-3));
 }
 
+TEST_CASE("quantize: a kernel's rounding errors cancel only where its inputs are alike") {
+  const auto codes_for = [](std::string_view sample) {
+    Trial trial("(x: f32[1,1,12]) -> conv(x, f32[1,1,4]{127, 0.3, 0.4, 0.3}, none, [1], [0], [0], [1])");
+    trial.on({sample}).run();
+    return *trial.graph.constant(trial.graph.operands(trial.nodes("dequantize_channels")[0])[0]);
+  };
+  CHECK(codes_for("f32[1,1,12]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}") ==
+        testing::tensor_of("i8[1,1,4]{127, 0, 1, 0}"));
+  CHECK(codes_for("f32[1,1,12]{0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1}") == testing::tensor_of("i8[1,1,4]{127, 0, 0, 0}"));
+}
+
 TEST_CASE("quantize: a function of one value has no scales inside") {
   CHECK(Trial("(x: f32[64]) -> mul(x, sigmoid(add(x, f32[]{3})))").run().ops() == "q dq add sigmoid mul q dq");
   CHECK(Trial("(x: f32[64]) -> where(greater(x, f32[]{0}), x, exp(x))").run().ops() == "q dq greater exp where q dq");
