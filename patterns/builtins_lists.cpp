@@ -113,6 +113,12 @@ Attr keeps_order(Builder& /*builder*/, Arguments in) {
   return keeps_element_order(in[0].integers(), order_argument(in[1]));
 }
 
+Attr characters(Builder& /*builder*/, Arguments in) {
+  List codes;
+  for (const char c : in[0].string()) codes.emplace_back(std::int64_t{static_cast<unsigned char>(c)});
+  return codes;
+}
+
 template <typename Predicate>
 bool holds_for_all(const Attr& list, Predicate predicate) {
   return std::all_of(list.list().begin(), list.list().end(), predicate);
@@ -150,6 +156,7 @@ std::vector<BuiltinEntry> list_builtins() {
       {"replace", "(xs: any[], index: int, x) -> any[]", replace},
       {"remove", "(xs: any[], index: int)", remove, ResultType::OfFirst},
       {"permuted", "(xs: any[], order: int[])", picked, ResultType::OfFirst},
+      {"characters", "(text: string) -> int[]", characters},
       {"inverse", "(order: int[]) -> int[]",
        [](Builder&, Arguments in) -> Attr { return inverse_permutation(order_argument(in[0])); }},
       {"keeps_order", "(shape: int[], order: int[]) -> bool", keeps_order},
