@@ -197,9 +197,10 @@ std::vector<BuiltinOp> tosa_ops() {
       {"tosa.cast(x: tensor, dtype: dtype)", kPointwise, on<kMovable, infer_cast>},
       // saturate(round((x - input_zero) * multiplier / 2^shift) + output_zero). Several multipliers run along the last
       // axis, which then can't move. A multiplier has 32 bits, or 16 for i48. No other op takes or makes u8.
+      // It is lazy: an accelerator widens a narrow constant for free, but runs slowly on one that is already wide.
       {"tosa.rescale(x: tensor, multipliers: int[], shifts: int[], input_zero: int, output_zero: int, dtype: dtype, "
        "double_round: bool = false)",
-       Trait::AnyLayout, on<kIntegers | bit(U8) | bit(I48), infer_rescale>},
+       Trait::AnyLayout | Trait::Lazy, on<kIntegers | bit(U8) | bit(I48), infer_rescale>},
 
       // A reduced axis stays, with size 1, except that `argmax` drops it.
       {"tosa.argmax(x: tensor, axis: int)", {}, on<kActivations, infer_argmax>},
