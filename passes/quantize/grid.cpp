@@ -21,6 +21,11 @@ constexpr int kFullReach = 64;
 constexpr int kLeastReach = kFullReach / 4;
 constexpr int kMostReach = 2 * kFullReach;
 
+/// Clipping errors all point one way, so they don't average out in later layers as rounding errors do.
+constexpr double kClippingWeight = 4;
+/// A value of fewer steps than this may be off by more than 3%.
+constexpr double kLeastRelativeSteps = 16;
+
 /// The scale of a Gumbel distribution, which maxima follow, over its standard deviation.
 constexpr double kGumbelScale = 0.78;
 
@@ -74,7 +79,7 @@ class Side {
         const double value = outer_edge(bins);
         beyond = {beyond[0] + weight, beyond[1] + (weight * value), beyond[2] + (weight * value * value)};
       }
-      errors_[candidate] += beyond[2] - (2 * at * beyond[1]) + (at * at * beyond[0]);
+      errors_[candidate] += kClippingWeight * (beyond[2] - (2 * at * beyond[1]) + (at * at * beyond[0]));
       if (!demand.may_clip && beyond[0] > 0) errors_[candidate] = std::numeric_limits<double>::infinity();
     }
   }
@@ -126,11 +131,15 @@ Bounds least_error_bounds(const Side& below, const Side& above, const Codes& cod
 
 Grid grid_of(double step, double below, const Codes& codes) {
   const double scale = static_cast<float>(step == 0 ? kScaleOfZeros : std::max(step, kLeastScale));
-  if (codes.is_symmetric()) return {scale, 0};
-  return {scale, std::min<std::int64_t>(codes.min + std::llround(below / scale), codes.max)};
+  if (codes.is_symmetric()) return {scale, 0, codes};
+  return {scale, std::min<std::int64_t>(codes.min + std::llround(below / scale), codes.max), codes};
 }
 
 }  // namespace
+
+bool keeps_relative_precision(const Distribution& positive, const Codes& codes) {
+  return -positive.below.reach.furthest * codes.steps() >= kLeastRelativeSteps * positive.above.reach.most();
+}
 
 Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMethod method) {
   const Side below(demands, false);

@@ -28,6 +28,7 @@ constexpr Codes kInt16Codes{DType::I16, -32767, 32767};
 struct Grid {
   double scale;
   std::int64_t zero;
+  Codes codes;
 };
 
 /// Magnitudes on either side of zero.
@@ -42,6 +43,9 @@ struct Demand {
   Bounds useful;         ///< its users can't tell values beyond these from the bounds themselves
   bool may_clip = true;  ///< whether an error counts the same wherever it is
 };
+
+/// Whether the smallest of these positive values is still many steps, on a grid that holds the largest.
+[[nodiscard]] bool keeps_relative_precision(const Distribution& positive, const Codes& codes);
 
 [[nodiscard]] Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMethod method);
 

@@ -74,15 +74,20 @@ class Quantizer {
   [[nodiscard]] std::vector<Grid> choose_grids(const std::vector<Observer>& observers,
                                                const std::vector<Distribution>& distributions) const {
     std::vector<std::vector<Demand>> demands(observers.size());
+    std::vector<Codes> codes(observers.size(), codes_);
     const Distribution* next = distributions.data();
     for (const Observer& observer : observers) {
       if (!observer.measured) continue;
-      const std::optional<Bounds> useful = saturation_bounds(graph_, graph_.result(observer.node), *next, codes_);
-      demands[observer.group].push_back({next++, useful.value_or(Bounds{}), !useful});
+      const Distribution& seen = *next++;
+      const bool is_relative = graph_.argument(observer.node, "relative").boolean();
+      if (is_relative && !keeps_relative_precision(seen, codes_)) codes[observer.group] = kInt16Codes;
+      const std::optional<Bounds> useful =
+          is_relative ? Bounds{} : saturation_bounds(graph_, graph_.result(observer.node), seen, codes_);
+      demands[observer.group].push_back({&seen, useful.value_or(Bounds{}), !useful});
     }
     std::vector<Grid> grids(demands.size());
     parallel_for(std::ssize(grids), [&](std::int64_t group) {
-      if (!demands[group].empty()) grids[group] = choose_grid(demands[group], codes_, options_.method);
+      if (!demands[group].empty()) grids[group] = choose_grid(demands[group], codes[group], options_.method);
     });
     return grids;
   }
@@ -94,8 +99,8 @@ class Quantizer {
       ValueId value = graph_.operands(observer.node).front();
       if (lies_on.get(value) != &grid) {
         graph_.set_provenance(graph_.origin_id(observer.node));
-        const ValueId codes =
-            graph_.apply(builtin_op("quantize"), {value, grid.scale, grid.zero, codes_.min, codes_.max, codes_.dtype});
+        const ValueId codes = graph_.apply(
+            builtin_op("quantize"), {value, grid.scale, grid.zero, grid.codes.min, grid.codes.max, grid.codes.dtype});
         value = graph_.apply(builtin_op("dequantize"), {codes, grid.scale, grid.zero, graph_.type(value).dtype()});
         lies_on[value] = &grid;
       }
