@@ -57,8 +57,9 @@ def unary(g: Graph) -> None:
     ops = ["neg", "abs"]
     operands = [g.any(2, 9), g.any(), g.any(0, 2)]
     if g.dtype in FLOATS:
-        ops += "exp expm1 log log1p sqrt rsqrt reciprocal sigmoid erf erfinv floor ceil round".split()
-        ops += "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split()
+        ops += ["exp", "expm1", "log", "log1p", "sqrt", "rsqrt", "reciprocal", "sigmoid", "erf", "erfinv"]
+        ops += ["sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh"]
+        ops += ["floor", "ceil", "round"]
         operands.append(g.given(SPECIALS))
         g.add(*(f"gelu({x}, by_tanh: {form})" for x in operands[:3] for form in ("true", "false")))
     g.add(*(f"{op}({x})" for op in ops for x in operands))
@@ -203,7 +204,9 @@ def resizes(g: Graph) -> None:
     ]
     for shape, size, sampling in cases:
         x = g.any(*shape)
-        g.add(*(f'resize({x}, {size}, "{mode}", {sampling})' for mode in ["nearest"] + ["linear"] * (g.dtype in FLOATS)))
+        g.add(
+            *(f'resize({x}, {size}, "{mode}", {sampling})' for mode in ["nearest"] + ["linear"] * (g.dtype in FLOATS))
+        )
 
 
 def normalizations(g: Graph) -> None:
