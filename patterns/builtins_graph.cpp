@@ -115,6 +115,10 @@ std::vector<BuiltinEntry> graph_builtins() {
       {"is_static", kQuestion, [](Builder& b, Arguments in) -> Attr { return is_static(b.graph, in[0].value()); }},
       {"is_splat", kQuestion, [](Builder& b, Arguments in) -> Attr { return is_splat(b.graph, in[0].value()); }},
       {"is_input", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.is_input(in[0].value()); }},
+      {"is_output", kQuestion,
+       [](Builder& b, Arguments in) -> Attr {
+         return b.graph.any_user(in[0].value(), [&](NodeId user) { return b.graph.result_count(user) == 0; });
+       }},
       {"is_used", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.is_used(in[0].value()); }},
       {"has_one_use", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.has_one_use(in[0].value()); }},
       {"constant", "(values, dtype: dtype) -> tensor", constant},
