@@ -155,10 +155,14 @@ Descriptor TargetCatalog::from_tosa_string(const std::string& name, std::vector<
   }
 
   Descriptor composed{.name = "TOSA-1.0", .parents = {{"tosa"}}};
-  for (const Descriptor& each : descriptors_) {
-    if (!chosen.contains(&each)) continue;
-    composed.name += each.name;
-    composed.parents.push_back({each.name});
+  // TOSA's own words come before those that a chip's file adds.
+  const SourceFile* tosa_file = lookup("tosa")->span.file;
+  for (const bool is_own : {true, false}) {
+    for (const Descriptor& each : descriptors_) {
+      if (!chosen.contains(&each) || (each.span.file == tosa_file) != is_own) continue;
+      composed.name += each.name;
+      composed.parents.push_back({each.name});
+    }
   }
   composed.about = lookup("tosa")->about;
   composed.settings.emplace_back("tosa_spec", Symbol(composed.name));
