@@ -214,6 +214,21 @@ TEST_CASE("quantize: composite ops are split, and stay accurate") {
   CHECK(Trial("(x: f32[16,32], y: f32[32]) -> div(x, exp(y))").run().snr_db() > 30);
 }
 
+TEST_CASE("quantize: a norm's variance gets 16 bits only if rows differ widely") {
+  const auto wide_values = [](Trial& trial) {
+    const std::vector<NodeId> all = trial.run({"int16"}).nodes("quantize");
+    return std::count_if(all.begin(), all.end(),
+                         [&](NodeId node) { return trial.graph.argument(node, "dtype").dtype() == DType::I16; });
+  };
+  Trial even("(x: f32[2,64]) -> layer_norm(x, none, none, 1, 1e-5)");
+  CHECK(wide_values(even) == 0);
+
+  Trial uneven("(x: f32[2,64]) -> layer_norm(mul(x, f32[2,1]{1, 14}), none, none, 1, 1e-5)");
+  CHECK(wide_values(uneven) > 0);
+  const double with_16_bits = uneven.snr_db();
+  CHECK(with_16_bits > uneven.run().snr_db() + 3);
+}
+
 TEST_CASE("quantize: awkward values give a usable grid") {
   CHECK(Trial("(x: f32[3]) -> neg(x)").on({"f32[3]{nan, inf, 2.55}"}).run().scale(0) == about(0.01));
   CHECK(Trial("(x: f32[2]) -> neg(x)").on({"f32[2]{0, 0}", "f32[2]{0, 0}"}).run().scale(0) > 0);
@@ -232,7 +247,8 @@ TEST_CASE("quantize: the histogram clips an outlier, and leaves room where sampl
   Trial outlier("(x: f32[1000000]) -> view(x, [1000,1000])");
   outlier.given = {random_tensor(Type(DType::F32, {1000000}), 1, 0, 1)};
   outlier.given[0].set(0, 2.55);
-  CHECK(outlier.run().scale(0) < 0.007);
+  // 1e6 * (bound / 255)^2 / 12 + 4 * (2.55 - bound)^2 is least at 1.93.
+  CHECK(outlier.run().scale(0) * 255 == about(1.93, 0.02));
   outlier.options.method = RangeMethod::MinMax;
   CHECK(outlier.run().scale(0) == about(0.01));
 
