@@ -1,6 +1,7 @@
 #include "passes/delegate_graph.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include "ir/order.hpp"
@@ -19,18 +20,30 @@ class Extractor {
 
   DelegateGraph extract(const std::vector<NodeId>& group) && {
     for (const NodeId node : group) copy_unit(node);
-    for (const NodeId node : group) {
-      for (const ValueId value : original_.results(node)) {
-        if (!placement_.escapes(value)) continue;
-        out_.results.push_back({value, out_.graph.outputs().size()});
-        out_.graph.add_output(copies_.at(value.index));
-      }
+    for (const ValueId value : escaping_values(group)) {
+      out_.results.push_back({value, out_.graph.outputs().size()});
+      out_.graph.add_output(copies_.at(value.index));
     }
     out_.graph.erase_unused();
     return std::move(out_);
   }
 
  private:
+  /// The model's outputs come last and in its order, which is all that the user of a lone delegate has to go by.
+  [[nodiscard]] std::vector<ValueId> escaping_values(const std::vector<NodeId>& group) const {
+    std::vector<ValueId> values;
+    for (const NodeId node : group) {
+      for (const ValueId value : original_.results(node)) {
+        if (placement_.escapes(value)) values.push_back(value);
+      }
+    }
+    IdMap<ValueId, std::size_t> places;
+    for (std::size_t i = original_.outputs().size(); i > 0; --i)
+      places[original_.value_of(original_.outputs()[i - 1])] = i;
+    std::stable_sort(values.begin(), values.end(), [&](ValueId a, ValueId b) { return places.get(a) < places.get(b); });
+    return values;
+  }
+
   ValueId copy_of(ValueId value) {
     if (const auto found = copies_.find(value.index); found != copies_.end()) return found->second;
     const NodeId producer = original_.producer(value);
@@ -73,7 +86,12 @@ DelegateGraph with_safe_edges(DelegateGraph loose) {
   DelegateGraph safe{Graph::related_to(graph), {}, std::move(loose.results)};
   IdMap<ValueId, ValueId> argument_of;
   GraphCopier copier(graph, safe.graph);
-  for (std::size_t i = 0; i < graph.inputs().size(); ++i) {
+  // Inputs go in the model's order, and not in that of their first use.
+  std::vector<std::size_t> order(graph.inputs().size());
+  std::iota(order.begin(), order.end(), 0);
+  std::sort(order.begin(), order.end(),
+            [&](std::size_t a, std::size_t b) { return loose.arguments[a] < loose.arguments[b]; });
+  for (const std::size_t i : order) {
     const ValueId input = graph.inputs()[i].value;
     argument_of[input] = loose.arguments[i];
     if (!graph.any_user(input, [&](NodeId user) { return graph.result_count(user) > 0; })) continue;
