@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
@@ -31,9 +32,9 @@ class LayoutChooser {
   LayoutChooser(Graph& graph, const OpDef& transposition, const MayStand& may_stand)
       : graph_(graph), transposition_(transposition), may_stand_(may_stand) {}
 
-  bool sweep() {
+  bool sweep(bool joins_siblings) {
     bool changed = false;
-    for (const std::vector<NodeId>& region : find_regions()) {
+    for (const std::vector<NodeId>& region : find_regions(joins_siblings)) {
       for (const NodeId node : region) region_of_[node] = region.front();
       region_ = region.front();
       changed = improve(region) || changed;
@@ -66,15 +67,19 @@ class LayoutChooser {
                                    [&](ValueId value) { return graph_.type(value).rank() == rank; });
   }
 
-  /// Each in topological order.
-  [[nodiscard]] std::vector<std::vector<NodeId>> find_regions() const {
+  /// Each in topological order. Siblings, which read the same value, can share one transposition of it.
+  [[nodiscard]] std::vector<std::vector<NodeId>> find_regions(bool joins_siblings) const {
     std::vector<NodeId> members;
     std::vector<Edge> edges;
     IdMap<NodeId, std::optional<std::size_t>> positions;
+    IdMap<ValueId, std::optional<std::size_t>> last_readers;
     for (const NodeId node : topological_order(graph_)) {
       if (!works_in_any_order(node)) continue;
       for (const ValueId operand : laid_out_operands(node)) {
         if (const auto from = positions.get(graph_.producer(operand))) edges.emplace_back(*from, members.size());
+        if (!joins_siblings || is_constant(graph_, operand)) continue;
+        if (const auto sibling = std::exchange(last_readers[operand], members.size()))
+          edges.emplace_back(*sibling, members.size());
       }
       positions[node] = members.size();
       members.push_back(node);
@@ -227,8 +232,9 @@ class LayoutChooser {
 
 void choose_layout(Graph& graph, const OpDef& transposition, const MayStand& may_stand) {
   for (int sweep = 0; sweep < kSweeps; ++sweep) {
-    if (!LayoutChooser(graph, transposition, may_stand).sweep()) break;
+    if (!LayoutChooser(graph, transposition, may_stand).sweep(false)) break;
   }
+  LayoutChooser(graph, transposition, may_stand).sweep(true);
   graph.set_provenance({});
 }
 
