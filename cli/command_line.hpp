@@ -64,6 +64,8 @@ Verb compile_verb();
 Verb run_verb();
 Verb opt_verb();
 Verb test_verb();
+Verb show_verb();
+Verb targets_verb();
 
 /// Runs the program with these arguments, less its own name, and returns the exit status.
 int run_program(const std::vector<std::string>& arguments, const Console& console);

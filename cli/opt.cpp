@@ -2,12 +2,11 @@
 #include "cli/compile_options.hpp"
 #include "ir/support/file.hpp"
 #include "ir/text/print.hpp"
+#include "patterns/tracer.hpp"
 #include "serialize/tosa/tosa.hpp"
 
 namespace rewrite {
 namespace {
-
-constexpr std::int64_t kMostElementsShown = 16;
 
 int run(const CommandLine& line, const Console& console) {
   const std::string& path = line.operands.front();
@@ -22,6 +21,10 @@ int run(const CommandLine& line, const Console& console) {
   if (output) refuse_to_overwrite_inputs(*output, line);
 
   Workspace workspace(line, console);
+  const TraceOptions tracing{line.has("trace"), line.has("stats"), line.count("stop-after"), line.find("matches"),
+                             line.find("why")};
+  Tracer tracer(workspace.library(), tracing, console.out);
+  if (tracing.any()) options.watcher = &tracer;
   Loaded model = workspace.load(path);
   Graph graph = workspace.functional_graph(model, path);
   options.calibration = calibration_of(line, console, model, graph);
@@ -29,8 +32,11 @@ int run(const CommandLine& line, const Console& console) {
     return compile(std::move(graph), workspace.library(), workspace.target(), workspace.host(), options);
   });
 
+  tracer.finish();
   if (!output) {
-    console.out(print_program(compiled.program, {.most_elements = kMostElementsShown, .types = true}));
+    // A report would be lost above a large graph, so that is printed only if it is what was asked for.
+    if (!tracing.any() || tracing.stop_after || line.has("until"))
+      console.out(print_program(compiled.program, kForReading));
   } else if (!write_own_format(*output, compiled.program)) {
     write_file(*output, {about_file(*output, [&] { return write_tosa(compiled.program.main); })});
   }
@@ -45,6 +51,11 @@ Verb opt_verb() {
       {"output,o", "OUT", "a .rir or .rwb file, or .tosa for a graph of TOSA ops; the default is to print"});
   options.push_back(
       {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `cleanup` with a target"});
+  options.push_back({"trace", nullptr, "print each rewrite, with its rule's file and line"});
+  options.push_back({"stats", nullptr, "print how often each rule fired"});
+  options.push_back({"matches", "RULE|PHASE", "list where these rules match, without applying them"});
+  options.push_back({"stop-after", "N", "make only the first N rewrites, to find the one that goes wrong"});
+  options.push_back({"why", "RULE", "show where this rule came closest to firing, and what stopped it"});
   return {"opt",
           "MODEL [--rules FILE]... [-o OUT] [OPTION]...",
           "Applies rules to a model; traces them; explains a miss.",

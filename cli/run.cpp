@@ -81,8 +81,8 @@ Verb run_verb() {
           1,
           {{"input,i", "X.npz", "an array for each input; the default is the model's example inputs"},
            {"output,o", "Y.npz", "where to write the results; the default is to print them"},
-           {"artifacts", "DIR", "the graphs that `compile --artifacts` kept, to simulate an Ethos-U or VGF program"},
-           {"target,t", "FILE", "the descriptor that declares the program's own ops, if it has any"},
+           kArtifactsOption,
+           kOwnOpsOption,
            kRulesOption},
           run};
 }

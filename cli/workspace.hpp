@@ -7,10 +7,18 @@
 #include <vector>
 
 #include "cli/command_line.hpp"
+#include "ir/text/print.hpp"
 #include "passes/functionalize.hpp"
 #include "targets/catalog.hpp"
 
 namespace rewrite {
+
+constexpr Option kArtifactsOption{"artifacts", "DIR",
+                                  "the graphs that `compile --artifacts` kept of an Ethos-U or VGF program"};
+constexpr Option kOwnOpsOption{"target,t", "FILE", "the descriptor that declares the program's own ops, if it has any"};
+
+/// How a graph is printed on the terminal.
+constexpr PrintOptions kForReading{.most_elements = 16, .types = true};
 
 /// A model or a program, from a file of any format that we read.
 struct Loaded {

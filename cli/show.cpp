@@ -1,0 +1,49 @@
+// `rewrite show`: prints or draws any graph that we read or write.
+#include "cli/workspace.hpp"
+#include "ir/support/file.hpp"
+#include "ir/text/print.hpp"
+#include "serialize/dot/dot.hpp"
+
+namespace rewrite {
+namespace {
+
+int run(const CommandLine& line, const Console& console) {
+  const std::optional<std::string> output = line.find("output");
+  if (output && extension_of(*output) != ".dot" && extension_of(*output) != ".gv")
+    throw UsageError("the output must end in .dot or .gv");
+  if (output) refuse_to_overwrite_inputs(*output, line);
+  Workspace workspace(line, console);
+  const Loaded loaded = workspace.load(line.operands.front(), line.find("artifacts"));
+
+  if (output) {
+    write_file(*output, write_dot(loaded.program));
+  } else if (line.has("dot")) {
+    console.out(write_dot(loaded.program));
+  } else {
+    PrintOptions options = kForReading;
+    options.origins = line.has("origins");
+    console.out(print_program(loaded.program, options));
+  }
+  for (const std::string& missing : loaded.opaque_delegates)
+    console.err(fmt::format("note: {}; --artifacts DIR shows the graph that was kept\n", printable(missing)));
+  return 0;
+}
+
+}  // namespace
+
+Verb show_verb() {
+  return {"show",
+          "FILE [--dot | -o GRAPH.dot]",
+          "Prints a .pt2, .rir, .rwb, .tosa or .pte file, or draws it.",
+          1,
+          1,
+          {{"origins", nullptr, "say which op, module and source line each node comes from"},
+           {"dot", nullptr, "print Graphviz text, with each delegate in a colour"},
+           {"output,o", "GRAPH.dot", "write that to a file"},
+           kArtifactsOption,
+           kOwnOpsOption,
+           kRulesOption},
+          run};
+}
+
+}  // namespace rewrite
