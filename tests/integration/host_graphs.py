@@ -220,7 +220,7 @@ def normalizations(g: Graph) -> None:
 
 def quantization(g: Graph) -> None:
     """Scales are powers of two: the kernels round the reciprocal of any other differently from PyTorch."""
-    reals = [g.any(3, 2, 5), g.given([0.125, 0.375, -0.125]), g.any(3, 0)]
+    reals = [g.any(3, 2, 5), g.given([0.125, 0.375, -0.125]), g.any(3, 0), f"reciprocal({g.given([0.0, -0.0, 2])})"]
     for dtype in INTEGERS:
         limits = np.iinfo(NUMPY[dtype])
         codes = g.given(g.random.integers(max(limits.min, -999), min(limits.max, 999), (3, 2, 5)), dtype)

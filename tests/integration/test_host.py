@@ -61,6 +61,7 @@ def test_core_ops_run_on_the_host(compile_for_host, evaluate, run_pte, family, d
         ("(x: bool[2,3]) -> repeat(x, [2,2])", "aten::repeat"),
         ("(x: i32[2]) -> cast(x, f32)", "dim_order_ops::_to_dim_order_copy"),
         ("(x: f32[2]) -> quantize(x, 0.1, 0, -128, 127, i8)", "quantized_decomposed::quantize_per_tensor"),
+        ("(x: f32[2]) -> quantize(view(x, [1,2]), 0.1, 0, 0, 255, u8)", "quantized_decomposed::quantize_per_tensor"),
         ("(x: i16[2]) -> dequantize(x, 0.1, 0)", "quantized_decomposed::dequantize_per_tensor"),
         ("(x: f32[2,3]) -> softmax(x, 1)", "aten::_softmax"),
         ("(x: f32[2,3], w: f32[3]) -> layer_norm(x, w, w, 1, 1e-5)", "aten::native_layer_norm"),
