@@ -158,8 +158,10 @@ std::string compare_targets(Library& library, const Target& a, const Target& b, 
       if (on_a.uses_on_host != on_b.at(name).uses_on_host)
         (on_a.uses_on_host < on_b.at(name).uses_on_host ? better_on_a : better_on_b).insert(name);
     }
-    text += paragraph(fmt::format("PyTorch ops in {} that only {} runs", to_string(scheme), a.name), better_on_a);
-    text += paragraph(fmt::format("PyTorch ops in {} that only {} runs", to_string(scheme), b.name), better_on_b);
+    text +=
+        paragraph(fmt::format("PyTorch ops in {} of which {} runs more uses", to_string(scheme), a.name), better_on_a);
+    text +=
+        paragraph(fmt::format("PyTorch ops in {} of which {} runs more uses", to_string(scheme), b.name), better_on_b);
   }
   if (a_takes_more == b_takes_more) {
     return fmt::format("{} and {} {}.\n{}", a.name, b.name,

@@ -2,28 +2,75 @@
 
 #include <algorithm>
 
+#include "ir/eval/evaluate.hpp"
+#include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
 #include "patterns/test_runner.hpp"
 
 namespace rewrite {
 namespace {
 
-/// The uses of the op in its example that say something about ordinary models, each given an origin of its own.
-std::vector<OriginId> mark_uses(Graph& graph, const OpDef& op) {
-  std::vector<NodeId> uses = topological_order(graph);
-  std::erase_if(uses, [&](NodeId node) { return &graph.op(node) != &op; });
-  const auto is_unusual = [&](NodeId node) {
-    const std::vector<Type> types = graph.operand_types(node);
-    return std::any_of(types.begin(), types.end(), [](Type type) { return type.dtype() != DType::F32; });
-  };
-  if (!std::all_of(uses.begin(), uses.end(), is_unusual)) std::erase_if(uses, is_unusual);
-  std::vector<OriginId> origins;
-  for (const NodeId node : uses) graph.set_origin(node, origins.emplace_back(graph.add_origin({op.name})));
-  return origins;
+bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
+  return std::any_of(words.begin(), words.end(),
+                     [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
 }
 
-void note_use_on_host(OpSupport& support, const std::string& reason) {
-  if (support.uses_on_host++ == 0) support.reason = reason;
+/// Examples are awkward on purpose. This is one use from an example as a model would have it: with f32 data if
+/// `as_floats`, 32-bit indices, constant weights, and only its first result read.
+Graph ordinary_use(const Graph& example, NodeId use, const IdMap<ValueId, Tensor>& contents, bool as_floats) {
+  const OpDef& op = example.op(use);
+  Graph graph;
+  std::vector<Attr> arguments = example.arguments(use);
+  for (std::size_t i = 0; i < arguments.size(); ++i) {
+    const std::string& param = op.params[i].name;
+    arguments[i] = arguments[i].map_values([&](ValueId value) {
+      Tensor tensor = contents.get(value);
+      if (as_floats && tensor.dtype() != DType::Bool && !mentions(param, {"index", "indices"}))
+        tensor = cast(tensor, DType::F32);
+      const bool is_learned = mentions(param, {"weight", "bias", "running_", "params", "w_", "b_"});
+      if (is_learned || example.constant(value) != nullptr) return graph.add_constant(tensor);
+      if (tensor.dtype() == DType::I64) tensor = cast(tensor, DType::I32);
+      return graph.add_input(param, tensor.type(), tensor);
+    });
+  }
+  ValueId result = graph.result(graph.add(op, std::move(arguments)));
+  if (graph.type(result).dtype() == DType::I64) result = graph.apply(builtin_op("cast"), {result, DType::I32});
+  graph.add_output(result);
+  return graph;
+}
+
+std::vector<Graph> ordinary_uses(const Graph& example, const OpDef& op) {
+  IdMap<ValueId, Tensor> contents;
+  (void)evaluate(example, test_inputs(example, 0),
+                 [&](ValueId value, const Tensor& tensor) { contents[value] = tensor; });
+  std::vector<Graph> uses;
+  for (const NodeId node : topological_order(example)) {
+    if (&example.op(node) != &op || example.type(example.result(node)).size() == 0) continue;
+    try {
+      uses.push_back(ordinary_use(example, node, contents, true));
+    } catch (const Error&) {
+      uses.push_back(ordinary_use(example, node, contents, false));  // it takes no floats
+    }
+  }
+  return uses;
+}
+
+/// Why some of the graph can't run on the target, if so.
+std::optional<std::string> obstacle_to(Graph graph, const Library& library, const Target& target, const Target& host,
+                                       std::optional<Scheme> scheme) {
+  CompileOptions options{.optimize = true,
+                         .quantize = scheme,
+                         .last_phase = target.vocabulary == TargetVocabulary::Host ? Phase::Host : Phase::Legalize};
+  options.quantizer.method = RangeMethod::MinMax;
+  options.calibration = [inputs = test_inputs(graph, 0)] {
+    return Samples{1, [inputs](std::size_t) { return inputs; }};
+  };
+  try {
+    const std::vector<HostOp> left = compile(std::move(graph), library, target, host, options).host_ops;
+    return left.empty() ? std::nullopt : std::optional(left.front().why.reason);
+  } catch (const Error& failure) {
+    return failure.message();
+  }
 }
 
 }  // namespace
@@ -47,25 +94,11 @@ std::map<std::string, OpSupport> survey_support(Library& library, const Target& 
   for (const RuleTest* test : library.tests()) {
     const Rule* rule = test->example_of;
     if (rule == nullptr || !rule->is_definition || rule->root->vocabulary != Vocabulary::Framework) continue;
-    Graph graph = parse_test(*test, library.ops()).given;
-    const std::vector<OriginId> uses = mark_uses(graph, *rule->root);
     OpSupport& support = survey[rule->root->name];
-    support.uses += uses.size();
-
-    CompileOptions options{.quantize = scheme,
-                           .last_phase = target.vocabulary == TargetVocabulary::Host ? Phase::Host : Phase::Legalize};
-    options.quantizer.method = RangeMethod::MinMax;
-    options.calibration = [inputs = test_inputs(graph, 0)] {
-      return Samples{1, [inputs](std::size_t) { return inputs; }};
-    };
-    try {
-      const std::vector<HostOp> left = compile(std::move(graph), library, target, host, options).host_ops;
-      for (const OriginId use : uses) {
-        const auto found = std::find_if(left.begin(), left.end(), [&](const HostOp& op) { return op.origin == use; });
-        if (found != left.end()) note_use_on_host(support, found->why.reason);
-      }
-    } catch (const Error& failure) {
-      for (std::size_t i = 0; i < uses.size(); ++i) note_use_on_host(support, failure.message());
+    for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root)) {
+      ++support.uses;
+      std::optional<std::string> obstacle = obstacle_to(std::move(use), library, target, host, scheme);
+      if (obstacle && support.uses_on_host++ == 0) support.reason = std::move(*obstacle);
     }
   }
   return survey;

@@ -26,7 +26,7 @@ struct OpSupport {
 [[nodiscard]] std::vector<std::optional<Scheme>> schemes_of(const Target& target);
 [[nodiscard]] std::string_view to_string(std::optional<Scheme> scheme);
 
-/// By the op's name. An op that has uses on f32 is judged by those alone.
+/// By the op's name. At `-O2`.
 [[nodiscard]] std::map<std::string, OpSupport> survey_support(Library& library, const Target& target,
                                                               const Target& host, std::optional<Scheme> scheme);
 
