@@ -13,6 +13,13 @@
 namespace rewrite {
 namespace {
 
+/// A descriptor is loaded as the target, even if it is also named for its rules.
+std::vector<std::string> rule_files_of(const CommandLine& line) {
+  std::vector<std::string> files = line.all("rules");
+  std::erase(files, line.find("target"));
+  return files;
+}
+
 Loaded load_export(const Bytes& file, const std::string& path, OpTable& ops, const Console& console) {
   const auto model = std::make_shared<ExportedModel>(read_pt2(file, path, ops));
   for (const Diagnostic& warning : model->warnings) console.err(warning.render());
@@ -23,7 +30,8 @@ Loaded load_export(const Bytes& file, const std::string& path, OpTable& ops, con
 
 }  // namespace
 
-Workspace::Workspace(const CommandLine& line, const Console& console) : console_(console), library_(line.all("rules")) {
+Workspace::Workspace(const CommandLine& line, const Console& console)
+    : console_(console), library_(rule_files_of(line)) {
   std::vector<std::string> notes;
   if (const std::optional<std::string> name = line.find("target")) target_ = catalog_.find(*name, &notes);
   for (const std::string& note : notes) console.err(fmt::format("note: {}\n", printable(note)));

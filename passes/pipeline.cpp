@@ -1,6 +1,7 @@
 #include "passes/pipeline.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/order.hpp"
 #include "passes/lowering.hpp"
@@ -127,9 +128,11 @@ void note_what_o2_would_delegate(Compiled& compiled, const Graph& graph, const L
     return Samples{1, [ones](std::size_t) { return ones; }};
   };
   try {
-    IdMap<OriginId, bool> stays;
-    for (const HostOp& op : Pipeline(library, target, facts, options).place(graph).host_ops) stays[op.origin] = true;
-    for (HostOp& op : compiled.host_ops) op.o2_would_delegate = !stays.get(op.origin);
+    // By op too, because -O2 may leave a cast on the host for the op that it moves.
+    std::set<std::pair<OriginId, const OpDef*>> stay;
+    for (const HostOp& op : Pipeline(library, target, facts, options).place(graph).host_ops)
+      stay.emplace(op.origin, op.op);
+    for (HostOp& op : compiled.host_ops) op.o2_would_delegate = !stay.contains({op.origin, op.op});
   } catch (const Error&) {
     return;  // then -O2 is nothing to recommend
   }

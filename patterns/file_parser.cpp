@@ -38,7 +38,7 @@ class FileParser {
         parse_declaration();
       } catch (const Error& failure) {
         out_.errors.push_back(failure.diagnostics().front());
-        recover(start);
+        skip_declaration(start);
       }
     }
     return std::move(imports_);
@@ -56,7 +56,7 @@ class FileParser {
            std::find(kDeclarationWords.begin(), kDeclarationWords.end(), word.text()) != kDeclarationWords.end();
   }
 
-  void recover(std::uint32_t start) {
+  void skip_declaration(std::uint32_t start) {
     lexer_.substitute({});
     last_rule_ = nullptr;
     if (lexer_.peek().span.offset == start) lexer_.next();
@@ -80,8 +80,9 @@ class FileParser {
       parse_phase_line();
     } else if (lexer_.accept("for")) {
       parse_family();
+    } else if (lexer_.peek().is("target") && !parse_target_) {
+      skip_declaration(lexer_.peek().span.offset);  // a descriptor is being read for its rules alone
     } else if (lexer_.peek().is("target")) {
-      if (!parse_target_) throw error("a target is described in a file given with --target").at(lexer_.peek().span);
       parse_target_(lexer_);
     } else {
       parse_member();

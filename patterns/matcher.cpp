@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/eval/fold.hpp"
+#include "ir/text/print.hpp"
 
 namespace rewrite {
 
@@ -10,7 +11,11 @@ using Kind = Pattern::Kind;
 
 std::string describe(const Graph& graph, const Attr& value) {
   constexpr std::size_t kLongestList = 8;
-  if (value.is_value()) return to_string(graph.type(value.value()));
+  if (value.is_value()) {
+    const Tensor* constant = graph.constant(value.value());
+    return constant != nullptr && constant->size() == 1 ? print_constant(*constant)
+                                                        : to_string(graph.type(value.value()));
+  }
   if (!value.is_list()) return to_string(value);
   std::string text = "[";
   for (std::size_t i = 0; i < std::min(value.list().size(), kLongestList); ++i) {
