@@ -217,7 +217,11 @@ class BodyChecker {
   AttrType check_in_scope(Expr& expr) {
     using Kind = Expr::Kind;
     switch (expr.kind) {
-      case Kind::Literal: return type_of_literal(expr.literal);
+      case Kind::Literal:
+        // A parameter hides the literal of its name: PyTorch calls one `nan`.
+        if (!expr.literal.is_float() || find(expr.span.text()) == nullptr) return type_of_literal(expr.literal);
+        expr.name = expr.span.text();
+        [[fallthrough]];
       case Kind::Name:
       case Kind::Variable: return check_name(expr);
       case Kind::Call: return check_call(expr);

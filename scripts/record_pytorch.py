@@ -1,0 +1,170 @@
+#!/usr/bin/env python3
+"""Runs the examples of the PyTorch ops in PyTorch itself, and records the results for the tests to compare with.
+
+Run it after changing an example in patterns/rules/import. It needs torch and executorch, and a built `rewrite`.
+"""
+
+import argparse
+import importlib
+import json
+import math
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+
+ROOT = Path(__file__).resolve().parents[1]
+RULES = ROOT / "patterns" / "rules" / "import"
+# Importing these registers the ops that are not ATen's.
+OP_LIBRARIES = ("torch.ao.quantization.fx._decomposed", "executorch.exir.passes.dim_order_ops_registry")
+# Our signatures leave these out, so they take no position.
+PLACEMENT_PARAMETERS = ("layout", "device", "pin_memory")
+DTYPES = {
+    "bool": torch.bool,
+    "u8": torch.uint8,
+    "i8": torch.int8,
+    "i16": torch.int16,
+    "i32": torch.int32,
+    "i64": torch.int64,
+    "f16": torch.float16,
+    "bf16": torch.bfloat16,
+    "f32": torch.float32,
+    "f64": torch.float64,
+}
+DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
+LITERALS = {"none": None, "true": True, "false": False, **DTYPES}
+TOKEN = re.compile(r'"[^"]*"|->|[-+\w.]+|\S')
+
+Item = TypeVar("Item")
+
+
+def call_op(name: str, positional: list[Any], named: dict[str, Any]) -> list[torch.Tensor]:
+    namespace, base, *overload = name.split(".")
+    op = getattr(getattr(getattr(torch.ops, namespace), base), overload[0] if overload else "default")
+    parameters = op._schema.arguments
+    names = [parameter.name for parameter in parameters if parameter.name not in PLACEMENT_PARAMETERS]
+    arguments = dict(zip(names, positional, strict=False)) | named
+    if any(parameter.name == "device" for parameter in parameters):
+        arguments["device"] = torch.device("cpu")
+    results = op(**arguments)
+    return [results] if isinstance(results, torch.Tensor) else list(results)
+
+
+class GraphRunner:
+    """Reads a graph as `rewrite test --print-examples` prints it, running each op as it goes."""
+
+    def __init__(self, text: str) -> None:
+        self.tokens: list[str] = ["", "", *reversed(TOKEN.findall(text))]
+        self.values: dict[str, torch.Tensor] = {}
+
+    def run(self) -> list[torch.Tensor]:
+        self.items("(", self.read_input, ")")
+        while not self.accept("->"):
+            names = self.names()
+            self.expect("=")
+            results = [self.constant()] if self.tokens[-1] in DTYPES else self.call()
+            self.values.update(zip(names, results, strict=True))
+        return [self.values[name] for name in self.names()]
+
+    def accept(self, token: str) -> bool:
+        found = self.tokens[-1] == token
+        if found:
+            self.tokens.pop()
+        return found
+
+    def expect(self, token: str) -> None:
+        if not self.accept(token):
+            raise ValueError(f"expected `{token}`, but found `{self.tokens[-1]}`")
+
+    def items(self, opening: str, read: Callable[[], Item], closing: str) -> list[Item]:
+        self.expect(opening)
+        found = []
+        while not self.accept(closing):
+            found.append(read())
+            self.accept(",")
+        return found
+
+    def names(self) -> list[str]:
+        found = [self.tokens.pop()]
+        while self.accept(","):
+            found.append(self.tokens.pop())
+        return found
+
+    def read_input(self) -> None:
+        name = self.tokens.pop()
+        self.expect(":")
+        self.values[name] = self.constant()
+
+    def constant(self) -> torch.Tensor:
+        dtype = DTYPES[self.tokens.pop()]
+        shape = self.items("[", self.term, "]")
+        self.accept("=")
+        elements = self.items("{", self.term, "}")
+        return torch.tensor(elements * math.prod(shape) if len(elements) == 1 else elements, dtype=dtype).reshape(shape)
+
+    def call(self) -> list[torch.Tensor]:
+        name = self.tokens.pop()
+        arguments = self.items("(", self.argument, ")")
+        named = {key: value for key, value in arguments if key}
+        return call_op(name, [value for key, value in arguments if not key], named)
+
+    def argument(self) -> tuple[str, Any]:
+        key = self.tokens.pop() if self.tokens[-2] == ":" else ""
+        self.accept(":")
+        return key, self.term()
+
+    def term(self) -> Any:
+        if self.tokens[-1] == "[":
+            return self.items("[", self.term, "]")
+        token = self.tokens.pop()
+        if token in self.values:
+            return self.values[token]
+        if token in LITERALS:
+            return LITERALS[token]
+        return float(token) if token.lstrip("-") in ("inf", "nan") else json.loads(token)
+
+
+def element_text(element: float, dtype: torch.dtype) -> str:
+    if not dtype.is_floating_point:
+        return str(element).lower()
+    return repr(element if dtype == torch.float64 else float(f"{element:.8g}"))
+
+
+def constant_text(tensor: torch.Tensor) -> str:
+    shape = ",".join(str(size) for size in tensor.shape)
+    elements = ", ".join(element_text(element, tensor.dtype) for element in tensor.flatten().tolist())
+    return f"{DTYPE_NAMES[tensor.dtype]}[{shape}]{{{elements}}}"
+
+
+def shipped_examples(program: Path) -> list[str]:
+    command = [program, "test", "--print-examples", *sorted(RULES.glob("*.rules"))]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--program", type=Path, default=ROOT / "build" / "rewrite", help="the built `rewrite`")
+    options = parser.parse_args()
+    for library in OP_LIBRARIES:
+        importlib.import_module(library)
+
+    entries = [f"// Written by scripts/record_pytorch.py with PyTorch {torch.__version__}. Don't edit it by hand."]
+    failures = []
+    for example in shipped_examples(options.program):
+        try:
+            results = GraphRunner(example).run()
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as failure:
+            failures.append(f"PyTorch can't run this example: {failure}\n{example}")
+            continue
+        entries.append(f"given {example}\ngives () -> " + ",\n  ".join(constant_text(result) for result in results))
+    if failures:
+        raise SystemExit("\n\n".join(failures))
+    (RULES / "pytorch.recorded").write_text("\n\n".join(entries) + "\n")
+
+
+if __name__ == "__main__":
+    main()
