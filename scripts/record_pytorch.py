@@ -140,7 +140,7 @@ def constant_text(tensor: torch.Tensor) -> str:
 
 
 def shipped_examples(program: Path) -> list[str]:
-    command = [program, "test", "--print-examples", *sorted(RULES.glob("*.rules"))]
+    command: list[str | Path] = [program, "test", "--print-examples", *sorted(RULES.glob("*.rules"))]
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
 
