@@ -63,8 +63,10 @@ class LayoutChooser {
     if (op.find_param("multipliers") && graph_.argument(node, "multipliers").list().size() > 1) return false;
     const int rank = graph_.type(graph_.result(node)).rank();
     const std::vector<ValueId> operands = laid_out_operands(node);
-    return rank > 1 && std::all_of(operands.begin(), operands.end(),
-                                   [&](ValueId value) { return graph_.type(value).rank() == rank; });
+    // Sums of 48 bits can only be narrowed, never moved.
+    return rank > 1 && std::all_of(operands.begin(), operands.end(), [&](ValueId value) {
+             return graph_.type(value).rank() == rank && graph_.type(value).dtype() != DType::I48;
+           });
   }
 
   /// Each in topological order. Siblings, which read the same value, can share one transposition of it.
