@@ -20,11 +20,22 @@ void check_output_format(const std::string& extension, const Target& target) {
 
 const Delegate& only_delegate(const Compiled& compiled, const std::string& output) {
   const std::vector<Delegate>& delegates = compiled.program.delegates;
-  if (delegates.size() == 1 && compiled.host_ops.empty()) return delegates.front();
-  throw error("this format holds one delegate and nothing else, but the model makes {} and leaves {} ops on the host",
-              delegates.size(), compiled.host_ops.size())
-      .in(output)
-      .with_help("write a .pte, whose summary says why; --artifacts keeps the graph of each delegate");
+  if (delegates.size() != 1 || !compiled.host_ops.empty()) {
+    throw error("this format holds one delegate and nothing else, but the model makes {} and leaves {} ops on the host",
+                delegates.size(), compiled.host_ops.size())
+        .in(output)
+        .with_help("write a .pte, whose summary says why; --artifacts keeps the graph of each delegate");
+  }
+  const Graph& model = compiled.program.main;
+  const Graph& delegate = delegates.front().graph;
+  const bool has_state = compiled.ports.outputs.size() != model.outputs().size();
+  if (has_state || delegate.inputs().size() != model.inputs().size() ||
+      delegate.outputs().size() != model.outputs().size()) {
+    throw error("this format can't hold state, an unused input, or an output that is an input or is returned twice")
+        .in(output)
+        .with_help("write a .pte");
+  }
+  return delegates.front();
 }
 
 int run(const CommandLine& line, const Console& console) {

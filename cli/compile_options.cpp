@@ -23,6 +23,8 @@ std::vector<Option> pipeline_options() {
           {"calibration", "DATA.npz", "samples of the inputs, to choose the scales by"},
           {"per-tensor", nullptr, "one scale for each weight, not for each of its channels"},
           {"ranges", "histogram|minmax", "how an activation's range is chosen"},
+          {"io", "int8|uint8|int16", "take and return integers in place of floats"},
+          {"io-layout", "nchw|nhwc", "take and return tensors of rank 4 with their channels last"},
           kRulesOption};
 }
 
@@ -36,6 +38,10 @@ CompileOptions compile_options_of(const CommandLine& line, const Console& consol
   if (const std::optional<std::string> method = line.choice("ranges", {"histogram", "minmax"})) {
     options.quantizer.method = *method == "minmax" ? RangeMethod::MinMax : RangeMethod::Histogram;
   }
+  if (const std::optional<std::string> codes = line.choice("io", {"int8", "uint8", "int16"})) {
+    options.ports.codes = *codes == "int8" ? DType::I8 : *codes == "uint8" ? DType::U8 : DType::I16;
+  }
+  options.ports.channels_last = line.choice("io-layout", {"nchw", "nhwc"}) == "nhwc";
   for (const char* option : {"calibration", "per-tensor", "ranges"}) {
     if (line.has(option) && !options.quantize && !options.optimize)
       throw UsageError(fmt::format("--{} needs --quantize", option));

@@ -37,10 +37,18 @@ class Extractor {
         if (placement_.escapes(value)) values.push_back(value);
       }
     }
-    IdMap<ValueId, std::size_t> places;
-    for (std::size_t i = original_.outputs().size(); i > 0; --i)
-      places[original_.value_of(original_.outputs()[i - 1])] = i;
-    std::stable_sort(values.begin(), values.end(), [&](ValueId a, ValueId b) { return places.get(a) < places.get(b); });
+    // Output nodes are made in the order of the outputs.
+    const auto first_return = [&](ValueId value) {
+      std::optional<NodeId> first;
+      original_.for_each_user(value, [&](NodeId user) {
+        if (placement_.is_output(user)) first = std::min(first.value_or(user), user);
+      });
+      return first;
+    };
+    std::unordered_map<std::uint32_t, std::optional<NodeId>> places;
+    for (const ValueId value : values) places[value.index] = first_return(value);
+    std::stable_sort(values.begin(), values.end(),
+                     [&](ValueId a, ValueId b) { return places[a.index] < places[b.index]; });
     return values;
   }
 

@@ -79,17 +79,24 @@ class Pipeline {
         options_(options),
         engine_{library, capabilities_for(target, options), options.watcher} {}
 
-  [[nodiscard]] Partitioned place(Graph graph) const {
+  [[nodiscard]] Compiled place(Graph graph) const {
     if (runs(Phase::Decompose)) simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize});
     if (runs(Phase::Annotate)) quantize_chosen(graph);
-    if (!runs(Phase::Prepare) || target_.vocabulary == TargetVocabulary::Host) return {{std::move(graph)}};
-    simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize});
-    if (!runs(Phase::Lower)) return {{std::move(graph)}};
+    const bool delegates = target_.vocabulary != TargetVocabulary::Host;
+    const auto prepare = [&] {
+      if (delegates && runs(Phase::Prepare)) simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize});
+    };
+    prepare();
+    Ports ports = arrange_ports(graph, options_.ports);
+    if (options_.ports.changes_anything()) prepare();
+    if (!delegates || !runs(Phase::Lower)) return {{std::move(graph)}, {}, std::move(ports)};
 
     const auto is_judged = [&](const Graph& placed, NodeId node) {
       return !options_.optimize && facts_.is_as_written(placed, node);
     };
-    return partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload});
+    Partitioned parts =
+        partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload});
+    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports)};
   }
 
  private:
@@ -168,8 +175,7 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   const bool may_recommend_o2 =
       !options.optimize && options.last_phase == Phase::Host && target.vocabulary != TargetVocabulary::Host;
   const Graph kept = may_recommend_o2 ? graph : Graph();
-  Partitioned placed = Pipeline(library, target, facts, options).place(std::move(graph));
-  Compiled compiled{std::move(placed.program), std::move(placed.host_ops)};
+  Compiled compiled = Pipeline(library, target, facts, options).place(std::move(graph));
   if (may_recommend_o2 && !compiled.host_ops.empty())
     note_what_o2_would_delegate(compiled, kept, library, target, facts, options);
   warn_of_float_work(compiled, target, options);

@@ -8,6 +8,7 @@
 
 #include "passes/functionalize.hpp"
 #include "passes/partition.hpp"
+#include "passes/ports.hpp"
 #include "passes/quantize/quantize.hpp"
 
 namespace rewrite {
@@ -18,6 +19,7 @@ struct CompileOptions {
   bool optimize = false;  ///< `-O2`
   std::optional<Scheme> quantize;
   bool per_tensor = false;
+  PortOptions ports;
   QuantizerOptions quantizer;
   /// Asked at most once, and only if there is something to calibrate.
   std::function<Samples()> calibration;
@@ -29,6 +31,7 @@ struct CompileOptions {
 struct Compiled {
   Program program;
   std::vector<HostOp> host_ops;
+  Ports ports;
   std::vector<Diagnostic> warnings;
 };
 

@@ -36,6 +36,10 @@ class Placement {
   /// The most times that a path to the node passes from the accelerator to the host.
   [[nodiscard]] std::uint32_t level(NodeId node) const { return states_[node.index].level; }
   [[nodiscard]] bool is_on_host(NodeId node) const { return states_[node.index].on_host; }
+  /// Whether it returns a value of the original graph. It may be any node.
+  [[nodiscard]] bool is_output(NodeId node) const {
+    return node.index < states_.size() && graph_.result_count(node) == 0;
+  }
   /// Null unless the node has been lowered.
   [[nodiscard]] const Unit* unit(NodeId node) const { return states_[node.index].unit; }
   /// Whether its unit reads nothing, so that each delegate that needs it gets a copy.
