@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "passes/accuracy.hpp"
 #include "passes/functionalize.hpp"
 #include "passes/partition.hpp"
 #include "passes/ports.hpp"
@@ -19,6 +20,7 @@ struct CompileOptions {
   bool optimize = false;  ///< `-O2`
   std::optional<Scheme> quantize;
   bool per_tensor = false;
+  bool measures_layers = false;  ///< whether to fill in `Accuracy::layers`
   PortOptions ports;
   QuantizerOptions quantizer;
   /// Asked at most once, and only if there is something to calibrate.
@@ -33,6 +35,7 @@ struct Compiled {
   std::vector<HostOp> host_ops;
   Ports ports;
   std::vector<Diagnostic> warnings;
+  std::optional<Accuracy> accuracy;  ///< if our quantizer ran
 };
 
 /// `graph` is functional. If `target` is the host, nothing is delegated.
