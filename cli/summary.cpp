@@ -40,6 +40,8 @@ std::string describe_delegate(const Delegate& delegate, const BuiltPayload& buil
                             built.figures->inference_seconds * 1000);
 }
 
+}  // namespace
+
 /// Ops of one kind that stay for the same reason share an entry. Each of the user's ops is named once.
 std::string describe_host_ops(const Compiled& compiled) {
   struct Entry {
@@ -69,8 +71,6 @@ std::string describe_host_ops(const Compiled& compiled) {
     text += fmt::format("    and {}\n", counted(entries.size() - kMostReasonsListed, "more reason"));
   return text;
 }
-
-}  // namespace
 
 std::string summarize(const Compiled& compiled, const Target& target, const PayloadMaker& payloads,
                       const std::string& output, std::optional<std::int64_t> arena_bytes) {
