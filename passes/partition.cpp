@@ -98,12 +98,23 @@ class Partitioner {
     return program;
   }
 
+  [[nodiscard]] bool casts_bool(NodeId node) const {
+    return graph_.op(node).name == "cast" && (graph_.type(graph_.result(node)).dtype() == DType::Bool ||
+                                              graph_.type(graph_.operands(node).front()).dtype() == DType::Bool);
+  }
+
   [[nodiscard]] std::vector<HostOp> host_ops() const {
+    IdMap<OriginId, bool> is_delegated;
+    for (const std::vector<NodeId>& group : placement_.groups()) {
+      for (const NodeId node : group) is_delegated[graph_.origin_id(node)] = true;
+    }
     std::vector<HostOp> ops;
     for (const NodeId node : placement_.order()) {
       const Rejection* why = placement_.rejection(node);
       if (!placement_.is_on_host(node) || why == nullptr || (graph_.op(node).has(Trait::Idle) && !held_back_.get(node)))
         continue;
+      // Like a quantize, the cast around a widened bool only converts at the edge.
+      if (casts_bool(node) && is_delegated.get(graph_.origin_id(node))) continue;
       ops.push_back(
           {&graph_.op(node), graph_.origin_id(node), *why, is_float(graph_.type(graph_.result(node)).dtype())});
     }
