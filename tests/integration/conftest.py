@@ -4,6 +4,7 @@ import os
 import sysconfig
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness import pte, tosa, vgf
@@ -30,6 +31,19 @@ def rewrite(tmp_path):
     program = Path(os.environ.get("REWRITE", PROJECT / "build/rewrite")).resolve()
     assert program.is_file(), f"there is no {program}: run scripts/setup, or set REWRITE"
     return Compiler(program, tmp_path)
+
+
+@pytest.fixture
+def evaluate(rewrite, tmp_path):
+    """`evaluate(path, inputs)` gives the results of `rewrite run` for a dict of inputs."""
+
+    def evaluate_file(name, inputs):
+        np.savez(tmp_path / "inputs.npz", **inputs)
+        rewrite("run", name, "--input", "inputs.npz", "-o", "results.npz")
+        with np.load(tmp_path / "results.npz") as results:
+            return list(results.values())
+
+    return evaluate_file
 
 
 @pytest.fixture

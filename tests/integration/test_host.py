@@ -16,17 +16,6 @@ def compile_for_host(rewrite, tmp_path):
     return compile_text
 
 
-@pytest.fixture
-def evaluate(rewrite, tmp_path):
-    def evaluate_file(name, inputs):
-        np.savez(tmp_path / "inputs.npz", **inputs)
-        rewrite("run", name, "--input", "inputs.npz", "-o", "results.npz")
-        with np.load(tmp_path / "results.npz") as results:
-            return list(results.values())
-
-    return evaluate_file
-
-
 def agree(found, expected, tolerance):
     if (found.dtype, found.shape) != (expected.dtype, expected.shape):
         return False
