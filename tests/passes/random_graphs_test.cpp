@@ -1,5 +1,6 @@
 // Compiles random graphs for every kind of target, and compares each program with the graph that it came from.
-// REWRITE_RANDOM_GRAPHS says how many to try, and REWRITE_RANDOM_SEED the seed of the first.
+// REWRITE_RANDOM_GRAPHS says how many to try, and REWRITE_RANDOM_SEED the seed of the first. With
+// REWRITE_RANDOM_REASONS=1 it also says why ops stay on the host.
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
@@ -171,7 +172,12 @@ class Bench {
  private:
   void check_compiled(const Graph& graph, const std::vector<Tensor>& inputs, const Reference& unlowered,
                       const Target& target, CompileOptions options) const {
-    const Program program = compile(graph, library_, target, host_, options).program;
+    const Compiled compiled = compile(graph, library_, target, host_, options);
+    const Program& program = compiled.program;
+    if (from_environment("REWRITE_RANDOM_REASONS", 0) != 0) {
+      for (const HostOp& op : compiled.host_ops)
+        MESSAGE(fmt::format("{}{}: {}: {}", target.name, flags_of(options), op.op->name, op.why.reason));
+    }
     verify(program);
     for (const Delegate& delegate : program.delegates) check_delegate(delegate.graph, target);
     const std::vector<Tensor> got = evaluate(program, inputs);
