@@ -117,18 +117,24 @@ class Driver {
     graph_.erase_unused(first_new);
     survivors_.clear();
     graph_.erase_if_unused(node, &survivors_);
-    // A value that is down to one use may now match `only`.
     for (const NodeId survivor : survivors_) {
-      if (graph_.is_live(survivor) && graph_.result_count(survivor) == 1 &&
-          graph_.has_one_use(graph_.result(survivor))) {
-        enqueue_users(survivor, rules_.reach() - 1);
-      }
+      if (graph_.is_live(survivor)) revisit_with_fewer_uses(survivor);
     }
     // New nodes go first, so that their users meet them in their final form.
     for (NodeId added = graph_.next_node(); added.index-- > first_new.index;) {
       if (!graph_.is_live(added) || pending(added) != 0) continue;
       pending(added) = 1;
       queue_.push_front(added);
+    }
+  }
+
+  /// A value that is down to one use may now match `only`, and a rule may now leave out a result that has none.
+  void revisit_with_fewer_uses(NodeId node) {
+    if (graph_.result_count(node) > 1) {
+      // Its users are reached when its turn comes, so that many lost uses cost one pass over its results.
+      enqueue(node, rules_.reach());
+    } else if (graph_.has_one_use(graph_.result(node))) {
+      enqueue_users(node, rules_.reach() - 1);
     }
   }
 

@@ -100,6 +100,31 @@ TEST_CASE("engine: `each` matches every item, and collects its names") {
   rules.check_misses("-> concat([permute(x, [1,0]), view(y, [3,2])], 0)");
 }
 
+TEST_CASE("engine: `only` is tried again when the other use goes") {
+  Rules rules(R"(
+    rule fuse: abs(only neg(a)) => abs(a)
+    rule fuse_values: exp(only topk(a, 3, 1)[0]) => exp(a)
+    rule forget: sub(a, _) => a)");
+  rules.check_misses("v = neg(x) -> abs(v), v");
+  rules.check_misses("v = neg(x) -> abs(v), sin(v)");
+  rules.check("v = neg(x) -> abs(v), sub(y, v)", "-> abs(x), y");
+  rules.check("v, i = topk(x, 3, 1) -> exp(v), sub(y, v)", "-> exp(x), y");
+}
+
+TEST_CASE("engine: several results") {
+  Rules rules(R"(
+    rule values_alone: topk(a, 1, along) if !is_used(result[1]) => [amax(a, [along])]
+    rule second: cast(topk(a, 1, along, false)[1], i32) => argmax(-a, along, i32)
+    rule forget: sub(a, _) => a)");
+  rules.check("-> topk(x, 1, 1)[0]", "-> amax(x, [1])");
+  rules.check_misses("v, i = topk(x, 1, 1) -> v, i");
+  rules.check("-> cast(topk(x, 1, 1, false)[1], i32)", "-> argmax(neg(x), 1, i32)");
+  rules.check_misses("-> cast(topk(x, 1, 1, false)[0], i32)");
+  SUBCASE("a node is tried again when one of them loses its last use") {
+    rules.check("v, i = topk(x, 1, 1) -> v, sub(y, cast(i, f32))", "-> amax(x, [1]), y");
+  }
+}
+
 TEST_CASE("engine: a change reaches the users that a deep pattern starts from") {
   Rules rules(R"(
     rule deep: exp(exp(exp(exp(exp(only neg(a)))))) => a
