@@ -102,6 +102,7 @@ std::optional<Attr> Interpreter::apply(const Rule& rule, NodeId node, Miss* miss
   Slots slots(rule.is_definition ? 0 : rule.body.slots);
   for (std::uint32_t order = 0; order < rule.orders; ++order) {
     Miss attempt;
+    depth_ = 0;  // a miss in an earlier order has left its calls unfinished
     try {
       if (rule.is_definition) return call_definition(rule.body, graph.arguments(node));
       if (std::optional<Attr> replacement =

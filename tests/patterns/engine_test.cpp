@@ -87,6 +87,12 @@ TEST_CASE("engine: commutative operands are tried in both orders, guards include
   rules.check_misses("-> sub(neg(x), y)");
 }
 
+TEST_CASE("engine: a function's guard that fails in one order leaves the others to be tried") {
+  std::string chain = "fn call0(a: tensor):\n  if is_input(a)\n  => a\n";
+  for (int i = 1; i <= 120; ++i) chain += fmt::format("fn call{}(a: tensor) = call{}(a)\n", i, i - 1);
+  Rules(chain + "rule pick: add(a, _) => call120(a)").check("-> add(exp(x), y)", "-> y");
+}
+
 TEST_CASE("engine: `each` matches every item, and collects its names") {
   Rules rules(R"(
     rule sink: concat(each permute(xs, orders), along)
