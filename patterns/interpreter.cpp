@@ -13,6 +13,7 @@ namespace {
 using Kind = Expr::Kind;
 
 constexpr std::int64_t kMostSteps = std::int64_t{1} << 24;
+constexpr std::int64_t kItemsPerStep = 4;
 
 /// Room for a few values without a trip to the heap, which most calls and frames fit in.
 class Slots {
@@ -36,6 +37,29 @@ void assign(const Clause& clause, const Attr& value, Frame frame) {
     throw error("this doesn't unpack into {} values", clause.names.size()).at(clause.value.span);
   }
   for (std::size_t i = 0; i < clause.names.size(); ++i) frame[clause.names[i].slot] = value.list()[i];
+}
+
+/// The items of a list at every depth, counted no further than `most`. Lists share their items, so a loop that nests
+/// what it carries could otherwise cheaply build one that is too deep to free or too large to walk.
+std::int64_t count_nested_items(const Attr& value, std::int64_t most, int depth = 0) {
+  if (!value.is_list()) return 0;
+  if (depth == kMaxNesting) throw error("this list nests deeper than the limit of {}", kMaxNesting);
+  std::int64_t count = std::ssize(value.list());
+  for (const Attr& item : value.list()) {
+    if (count > most) break;
+    count += count_nested_items(item, most - count, depth + 1);
+  }
+  return count;
+}
+
+/// How many items of lists a built-in read or wrote. Indexing touches only those that it gives.
+std::int64_t items_touched(std::string_view builtin, std::span<const Attr> arguments, const Attr& result) {
+  if (builtin == "[]" || builtin == "len") return 0;
+  const auto size_of = [](const Attr& value) { return value.is_list() ? std::ssize(value.list()) : 0; };
+  std::int64_t most = size_of(result);
+  if (builtin == "[:]" || builtin == "permuted") return most;
+  for (const Attr& argument : arguments) most = std::max(most, size_of(argument));
+  return most;
 }
 
 void collect_variables(const Expr& expr, std::map<std::uint32_t, std::string_view>& variables) {
@@ -197,8 +221,7 @@ Attr Interpreter::evaluate_call(const Expr& expr, Frame frame) {
   for (std::size_t i = 0; i < arguments.size(); ++i) arguments[i] = evaluate(expr.items[i], frame);
   try {
     Attr result = invoke(expr, arguments);
-    const bool copied_a_list = expr.builtin != nullptr && result.is_list() && expr.name != "[]";
-    spend(1 + (copied_a_list ? std::ssize(result.list()) / 4 : 0), expr.span);
+    spend(1 + (expr.builtin != nullptr ? items_touched(expr.name, arguments, result) / kItemsPerStep : 0), expr.span);
     return result;
   } catch (const Error& failure) {
     throw failure.at(expr.span);
@@ -255,7 +278,9 @@ void Interpreter::iterate(const Expr& expr, std::size_t clause, Frame frame, std
     if (std::ssize(items) == kMaxListSize)
       throw error("this list is past the limit of {} items", kMaxListSize).at(expr.span);
     items.push_back(evaluate(expr.items.front(), frame));
-    if (expr.clauses.front().kind == Clause::Kind::Carry) assign(expr.clauses.front(), items.back(), frame);
+    if (expr.clauses.front().kind != Clause::Kind::Carry) return;
+    spend(count_nested_items(items.back(), kMostSteps * kItemsPerStep) / kItemsPerStep, expr.span);
+    assign(expr.clauses.front(), items.back(), frame);
     return;
   }
   const Clause& step = expr.clauses[clause];
