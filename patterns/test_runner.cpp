@@ -93,6 +93,14 @@ std::string difference_in_lines(const Graph& expected, const Graph& actual) {
   return "expected (-) and actual (+):" + marked(expected, "  - ") + marked(actual, "  + ");
 }
 
+/// The members of a family share one text, so the graph of no single one can take its place.
+bool shares_its_text(const RuleTest& test, const Library& library) {
+  const std::vector<const RuleTest*> tests = library.tests();
+  return std::any_of(tests.begin(), tests.end(), [&](const RuleTest* other) {
+    return other != &test && other->span.file == test.span.file && other->span.offset == test.span.offset;
+  });
+}
+
 void run_or_throw(const RuleTest& test, Library& library, TestOutcome& outcome) {
   const TestGraphs graphs = parse_test(test, library.ops());
   const std::vector<const Rule*> rules = rules_under_test(test, library);
@@ -111,7 +119,8 @@ void run_or_throw(const RuleTest& test, Library& library, TestOutcome& outcome) 
     throw with_closest_miss(error("`{}` doesn't fire on its example", test.subject));
   compare_results(graphs.given, actual, watcher.tolerance);
   if (graphs.expected && !same_structure(actual, *graphs.expected)) {
-    outcome.actual = same_structure(actual, graphs.given) ? "unchanged" : print_graph(actual, {.nested = true});
+    if (!shares_its_text(test, library))
+      outcome.actual = same_structure(actual, graphs.given) ? "unchanged" : print_graph(actual, {.nested = true});
     outcome.expectation = graphs.expectation;
     throw with_closest_miss(error("`{}` doesn't give the expected graph", test.subject)
                                 .with_note(difference_in_lines(*graphs.expected, actual)));

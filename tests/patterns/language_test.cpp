@@ -217,5 +217,23 @@ TEST_CASE("language: a test fails on another graph, on other results, and on a r
                  "`x.rank > 1` is false (x = f32[4])");
 }
 
+TEST_CASE("language: updating rewrites each outdated expectation, and nothing else") {
+  const auto file = [](std::string_view first, std::string_view second) {
+    return fmt::format(
+        "rule r: neg(neg(x)) => x\r\n"
+        "test r: given (x: f32[4]) -> neg(neg(x)) expect {} // why\r\n"
+        "test r: given (x: f32[4]) -> abs(x) expect {}\r\n",
+        first, second);
+  };
+  CHECK(updated(file("unchanged", "(x: f32[4]) -> x")) == file("(x: f32[4]) -> x", "unchanged"));
+
+  const std::string unsound = "rule r: neg(x) => x\ntest r: given (x: f32[4]) -> neg(x) expect unchanged";
+  CHECK(updated(unsound) == unsound);
+  // One text stands for all the members, so no member's graph can take its place.
+  const std::string family =
+      "rule r: neg(neg(x)) => x\nfor f in [sin, cos] test r: given (x: f32[4]) -> f(neg(neg(x))) expect unchanged";
+  CHECK(updated(family) == family);
+}
+
 }  // namespace
 }  // namespace rewrite::testing
