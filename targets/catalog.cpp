@@ -104,7 +104,7 @@ Target TargetCatalog::last_after(std::size_t count, const std::string& file_name
                                 [&](const Descriptor& each) { return each.span.file->name == file_name; });
   if (own == descriptors_.rend() - static_cast<std::ptrdiff_t>(count))
     throw error("this file has no `target` block").in(file_name);
-  return resolve(*own, std::nullopt);
+  return resolve({&*own});
 }
 
 Target TargetCatalog::from_text(std::string file_name, std::string text) {
@@ -115,19 +115,14 @@ Target TargetCatalog::from_text(std::string file_name, std::string text) {
 
 Target TargetCatalog::find(const std::string& name, std::vector<std::string>* notes) {
   const std::string lowered = lower_case(name);
-  if (const Descriptor* found = lookup(name); found != nullptr && !name.starts_with('+'))
-    return resolve(*found, std::nullopt);
-  for (const Descriptor& descriptor : descriptors_) {
-    for (const std::int64_t variant : descriptor.variants) {
-      if (lowered == fmt::format("{}-{}", lower_case(descriptor.name), variant)) return resolve(descriptor, variant);
-    }
-  }
+  if (const Named found = lookup_with_variant(name); found.descriptor != nullptr && !name.starts_with('+'))
+    return resolve(found);
   std::error_code ignored;
   if (std::filesystem::exists(name, ignored) || lowered.ends_with(".target") || name.find('/') != std::string::npos) {
     library_.load_files({name}, parser());
     return last_after(0, name);
   }
-  if (lowered.starts_with("tosa-")) return resolve(from_tosa_string(name, notes), std::nullopt);
+  if (lowered.starts_with("tosa-")) return resolve({&composed_.emplace_back(from_tosa_string(name, notes))});
   throw no_such_target(name);
 }
 
@@ -179,6 +174,18 @@ const Descriptor* TargetCatalog::lookup(std::string_view name, const Descriptor*
   return found == descriptors_.rend() ? nullptr : &*found;
 }
 
+TargetCatalog::Named TargetCatalog::lookup_with_variant(std::string_view name, const Descriptor* except) const {
+  if (const Descriptor* found = lookup(name, except)) return {found};
+  const std::string lowered = lower_case(name);
+  for (const Descriptor& descriptor : descriptors_) {
+    for (const std::int64_t variant : descriptor.variants) {
+      if (&descriptor != except && lowered == fmt::format("{}-{}", lower_case(descriptor.name), variant))
+        return {&descriptor, variant};
+    }
+  }
+  return {};
+}
+
 Error TargetCatalog::no_such_target(std::string_view name) const {
   std::vector<std::string> names{"TOSA-1.0+FP", "TOSA-1.0+INT"};
   for (const Descriptor& descriptor : descriptors_) {
@@ -191,28 +198,36 @@ Error TargetCatalog::no_such_target(std::string_view name) const {
       .with_help(suggestion + (suggestion.empty() ? "" : " ") + "`rewrite targets` lists them");
 }
 
-void TargetCatalog::collect_lineage(const Descriptor& descriptor, std::vector<const Descriptor*>& lineage,
-                                    int depth) const {
-  if (std::find(lineage.begin(), lineage.end(), &descriptor) != lineage.end()) return;
-  if (depth == kMaxNesting) throw error("`{}` extends itself", descriptor.name).at(descriptor.span);
-  for (const Descriptor::Parent& parent : descriptor.parents) {
-    const Descriptor* found = lookup(parent.name, &descriptor);
-    if (found == nullptr) throw no_such_target(parent.name).at(parent.span);
-    collect_lineage(*found, lineage, depth + 1);
+TargetCatalog::Named TargetCatalog::parent_of(const Descriptor& descriptor, const Descriptor::Parent& parent) {
+  try {
+    if (const Named found = lookup_with_variant(parent.name, &descriptor); found.descriptor != nullptr) return found;
+    if (!lower_case(parent.name).starts_with("tosa-")) throw no_such_target(parent.name);
+    return {&composed_.emplace_back(from_tosa_string(parent.name, nullptr))};
+  } catch (const Error& failure) {
+    throw failure.at(parent.span);
   }
-  lineage.push_back(&descriptor);
 }
 
-Target TargetCatalog::resolve(const Descriptor& descriptor, std::optional<std::int64_t> variant) {
-  std::vector<const Descriptor*> lineage;
-  collect_lineage(descriptor, lineage, 0);
+void TargetCatalog::collect_lineage(Named named, std::vector<Named>& lineage, int depth) {
+  const Descriptor& descriptor = *named.descriptor;
+  if (std::any_of(lineage.begin(), lineage.end(), [&](const Named& each) { return each.descriptor == &descriptor; }))
+    return;
+  if (depth == kMaxNesting) throw error("`{}` extends itself", descriptor.name).at(descriptor.span);
+  for (const Descriptor::Parent& parent : descriptor.parents)
+    collect_lineage(parent_of(descriptor, parent), lineage, depth + 1);
+  lineage.push_back(named);
+}
+
+Target TargetCatalog::resolve(Named named) {
+  const Descriptor& descriptor = *named.descriptor;
+  std::vector<Named> lineage;
+  collect_lineage(named, lineage, 0);
   Target target;
-  std::optional<std::int64_t> default_variant;
-  for (const Descriptor* each : lineage) {
-    merge(target, *each, library_);
-    if (!each->variants.empty()) default_variant = each->default_variant;
+  std::optional<std::int64_t> variant;
+  for (const Named& each : lineage) {
+    merge(target, *each.descriptor, library_);
+    if (!each.descriptor->variants.empty()) variant = each.variant.value_or(each.descriptor->default_variant);
   }
-  if (!variant) variant = default_variant;
   target.name = descriptor.variants.empty() ? descriptor.name : fmt::format("{}-{}", descriptor.name, *variant);
   fill_in_texts(target, variant);
   if (target.vocabulary == TargetVocabulary::Tosa) {

@@ -27,16 +27,25 @@ class TargetCatalog {
   [[nodiscard]] const std::deque<Descriptor>& descriptors() const { return descriptors_; }
 
  private:
+  /// A descriptor as a name gives it, such as `ethos-u55-64`.
+  struct Named {
+    const Descriptor* descriptor = nullptr;
+    std::optional<std::int64_t> variant;
+  };
+
   [[nodiscard]] TargetParser parser();
   [[nodiscard]] Target last_after(std::size_t count, const std::string& file_name);
   [[nodiscard]] Descriptor from_tosa_string(const std::string& name, std::vector<std::string>* notes) const;
   [[nodiscard]] const Descriptor* lookup(std::string_view name, const Descriptor* except = nullptr) const;
   [[nodiscard]] Error no_such_target(std::string_view name) const;
-  void collect_lineage(const Descriptor& descriptor, std::vector<const Descriptor*>& lineage, int depth) const;
-  [[nodiscard]] Target resolve(const Descriptor& descriptor, std::optional<std::int64_t> variant);
+  [[nodiscard]] Named lookup_with_variant(std::string_view name, const Descriptor* except = nullptr) const;
+  [[nodiscard]] Named parent_of(const Descriptor& descriptor, const Descriptor::Parent& parent);
+  void collect_lineage(Named named, std::vector<Named>& lineage, int depth);
+  [[nodiscard]] Target resolve(Named named);
 
   Library& library_;
   std::deque<Descriptor> descriptors_;
+  std::deque<Descriptor> composed_;  ///< from TOSA strings
 };
 
 }  // namespace rewrite

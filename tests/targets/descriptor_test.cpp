@@ -72,6 +72,17 @@ TEST_CASE("descriptor: a TOSA string is read in any case and order") {
   check_contains(failure_to_find("TOSA-1.0+INT+"), "the words are");
 }
 
+TEST_CASE("descriptor: a parent may be any name that finds a target") {
+  Toolchain tools;
+  const Target& board = tools.target(tools.add_target(R"(target "board" extends "ethos-u55-64": about "ours")"));
+  CHECK(board.text_setting("accelerator") == "ethos-u55-64");
+  const Target& subset =
+      tools.target(tools.add_target(R"(target "subset" extends "TOSA-1.0+INT+int16": features own)"));
+  CHECK(features_of(subset) == "int int16 own tosa");
+  CHECK(spec_of(subset, "tosa_spec") == "TOSA-1.0+INT+int16");
+  CHECK(tools.target(tools.add_target(R"(target "vgf" extends "vgf": lacks bf16)")).backend == "VgfBackend");
+}
+
 TEST_CASE("descriptor: a broken limit gives its line, its reason and the values") {
   Toolchain tools;
   const Target& target = tools.target(tools.add_target(R"(target "t":
@@ -90,6 +101,32 @@ TEST_CASE("descriptor: a broken limit gives its line, its reason and the values"
   CHECK(objection(target, "(x: f32[2,3]) -> view(x, [6])", true) == "my.target:6: slow (x = f32[2,3])");
   check_contains(error_of([&] { objection(target, "(x: f32[2]) -> neg(x)"); }),
                  "my.target:7:16: error: a list of 1 has no item 1");
+}
+
+TEST_CASE("descriptor: each kind of mistake has its message") {
+  CHECK(mistakes_in("target \"t\":\n  accepts add, cnov") ==
+        "my.target:2:16: error: there is no op `cnov`\n"
+        "      accepts add, cnov\n"
+        "                   ^~~~\n"
+        "  help: did you mean `conv`?\n");
+  for (const auto& [text, message] : std::initializer_list<std::pair<const char*, const char*>>{
+           {"rule r: neg(x) => x", "this file has no `target` block"},
+           {"target t:", "the target's name in quotes"},
+           {R"(target "t": acepts add)", "did you mean `accepts`?"},
+           {R"(target "t": vocabulary onnx)", "one of `core`, `tosa`"},
+           {R"(target "t": payload vela)", "needs `vocabulary tosa`"},
+           {R"(target "t": variants 1, 2 default 3)", "not among the variants"},
+           {R"(target "t": limit conv: max(strides) < 2 "why")", "did you mean `stride`?"},
+           {R"(target "t": limit any: rank "why")", "must be bool"},
+           {R"(target "t": limit any: rank < 2)", "the reason for the limit"},
+           {R"(target "t": kernel aten.abs "aten::abs")", "ends in its overload"},
+           {R"(target "t": kernel aten.abs "aten::abs.out" without dim)", "has no parameter `dim`"},
+           {R"(target "t" extends "ethos-u56":)", "1:20: error: there is no target `ethos-u56`"},
+           {R"(target "t" extends "TOSA-1.0":)", "1:20: error: `TOSA-1.0` names no profile"},
+           {R"(target "a" extends "b": target "b" extends "a":)", "extends itself"},
+       }) {
+    check_contains(mistakes_in(text), message);
+  }
 }
 
 TEST_CASE("descriptor: a file gives its own last target, and not one that it imports") {
