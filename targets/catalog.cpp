@@ -78,9 +78,11 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
 
 void fill_in_texts(Target& target, std::optional<std::int64_t> variant) {
   for (auto& [name, value] : target.capabilities.settings) {
-    if (value.kind() != Attr::Kind::String) continue;
-    if (variant) value = Symbol(replaced_in(std::string(value.string()), "variant", std::to_string(*variant)));
-    for (CompileSpec& spec : target.specs) spec.value = replaced_in(std::move(spec.value), name, value.string());
+    const bool is_text = value.kind() == Attr::Kind::String;
+    if (is_text && variant)
+      value = Symbol(replaced_in(std::string(value.string()), "variant", std::to_string(*variant)));
+    const std::string text = is_text ? std::string(value.string()) : to_string(value);
+    for (CompileSpec& spec : target.specs) spec.value = replaced_in(std::move(spec.value), name, text);
   }
 }
 

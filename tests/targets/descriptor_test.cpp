@@ -72,6 +72,29 @@ TEST_CASE("descriptor: a TOSA string is read in any case and order") {
   check_contains(failure_to_find("TOSA-1.0+INT+"), "the words are");
 }
 
+TEST_CASE("descriptor: features, ops and limits add up, and other lines override") {
+  Toolchain tools;
+  const Target& target = tools.target(tools.add_target(R"(
+    target "base":
+      about "old"  backend "Base"  features a, b  accepts add  set size = 1  set chip = "base-{variant}"
+      spec "chip" "{chip}"  spec "size" "none"  variants 1, 2 default 2
+      limit add: a.rank == 1 "vectors"
+    target "left" extends "base":  accepts mul  notice "once"
+    target "right" extends "left":  features c  lacks a
+    target "both" extends "left", "right":
+      about "new"  set size = 8  spec "size" "{size} lanes")"));
+  CHECK(target.name == "both");
+  CHECK(target.about == "new");
+  CHECK(target.backend == "Base");
+  CHECK(features_of(target) == "b c");
+  CHECK(spec_of(target, "chip") == "base-2");
+  CHECK(spec_of(target, "size") == "8 lanes");
+  CHECK(target.notices.size() == 1);
+  CHECK(target.limits().size() == 1);
+  for (const char* op : {"add", "mul", "sub", "tosa.add"})
+    CHECK(target.speaks(builtin_op(op)) == (op == std::string("add") || op == std::string("mul")));
+}
+
 TEST_CASE("descriptor: a parent may be any name that finds a target") {
   Toolchain tools;
   const Target& board = tools.target(tools.add_target(R"(target "board" extends "ethos-u55-64": about "ours")"));
