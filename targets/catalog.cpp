@@ -22,12 +22,34 @@ std::string replaced_in(std::string text, std::string_view name, std::string_vie
   return text;
 }
 
-const OpDef& op_named(const Token& name, const OpTable& ops) {
-  const OpDef* op = ops.find(name.text());
-  if (op == nullptr)
-    throw error("there is no op `{}`", name.text()).at(name.span).with_help(did_you_mean(name.text(), ops.names()));
-  return *op;
-}
+/// The ops that a descriptor's names mean. A shipped one speaks of the ops that the shipped rules build, even where a
+/// user's file has since given their names to others.
+class OpNames {
+ public:
+  OpNames(const Descriptor& descriptor, const Library& library) : ops_(library.ops()) {
+    const std::vector<SourceFile>& shipped = shipped_descriptor_files();
+    if (std::none_of(shipped.begin(), shipped.end(),
+                     [&](const SourceFile& file) { return &file == descriptor.span.file; }))
+      return;
+    for (const Rule* own : library.rules()) {
+      if (!own->is_definition || own->batch == 0) continue;
+      for (const Rule* rule : library.rules()) {
+        if (rule->is_definition && rule->batch == 0 && rule->name == own->name) hidden_[own->root] = rule->root;
+      }
+    }
+  }
+
+  const OpDef& operator[](const Token& name) const {
+    const OpDef* op = ops_.find(name.text());
+    if (op == nullptr)
+      throw error("there is no op `{}`", name.text()).at(name.span).with_help(did_you_mean(name.text(), ops_.names()));
+    return hidden_.contains(op) ? *hidden_.at(op) : *op;
+  }
+
+ private:
+  const OpTable& ops_;
+  std::unordered_map<const OpDef*, const OpDef*> hidden_;  ///< by the op that hides it
+};
 
 void add_limit(Target& target, const Descriptor::Limit& limit, const OpDef* op, Library& library) {
   Function condition{
@@ -42,9 +64,9 @@ void add_limit(Target& target, const Descriptor::Limit& limit, const OpDef* op, 
   target.add_limit({op, &library.adopt(std::move(condition)), limit.reason, limit.span, limit.soft});
 }
 
-void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpTable& ops) {
+void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpNames& ops) {
   const std::size_t dot = kernel.name.rfind('.');
-  HostKernel resolved{&op_named(kernel.op, ops), kernel.name.substr(0, dot), kernel.name.substr(dot + 1)};
+  HostKernel resolved{&ops[kernel.op], kernel.name.substr(0, dot), kernel.name.substr(dot + 1)};
   for (const Token& param : kernel.omitted) {
     if (!resolved.op->find_param(param.text()))
       throw error("`{}` has no parameter `{}`", resolved.op->name, param.text()).at(param.span);
@@ -68,11 +90,12 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
     std::erase_if(target.specs, [&](const CompileSpec& old) { return old.key == spec.key; });
     target.specs.push_back(spec);
   }
-  for (const Token& op : descriptor.accepts) target.accepted.insert(&op_named(op, library.ops()));
-  for (const Descriptor::Kernel& kernel : descriptor.kernels) add_kernel(target, kernel, library.ops());
+  const OpNames ops(descriptor, library);
+  for (const Token& op : descriptor.accepts) target.accepted.insert(&ops[op]);
+  for (const Descriptor::Kernel& kernel : descriptor.kernels) add_kernel(target, kernel, ops);
   for (const Descriptor::Limit& limit : descriptor.limits) {
     if (limit.ops.empty()) add_limit(target, limit, nullptr, library);
-    for (const Token& op : limit.ops) add_limit(target, limit, &op_named(op, library.ops()), library);
+    for (const Token& op : limit.ops) add_limit(target, limit, &ops[op], library);
   }
 }
 

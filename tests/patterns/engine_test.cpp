@@ -160,6 +160,15 @@ TEST_CASE("engine: a rule replaces the shipped one of its name") {
   CHECK(ops_of(tools.compile(model, "host").program.main) == "view view");
 }
 
+TEST_CASE("engine: a PyTorch op that is defined anew still has its kernel on the host") {
+  Toolchain tools;
+  tools.add_rules("op aten.tanh(self: tensor) = tanh(self * 2)");
+  const std::string model = "(x: f32[3]) -> aten.tanh(x)";
+  const Program program = tools.compile(model, "host").program;
+  CHECK(ops_of(program.main) == "aten.mul.Tensor aten.tanh");
+  check_compiled(program, tools.parse("(x: f32[3]) -> tanh(add(x, x))"));
+}
+
 TEST_CASE("engine: a phase's condition asks about the target") {
   Rules rules(R"(phase canonicalize if has("fast") && setting("width", 1) > 2  rule drop: neg(a) => a)");
   rules.check_misses("-> neg(x)");
