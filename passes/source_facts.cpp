@@ -43,11 +43,13 @@ bool SourceFacts::is_mixed_arithmetic(const Graph& graph, NodeId node) const {
 }
 
 void give_every_node_an_origin(Graph& graph) {
-  std::unordered_map<const OpDef*, OriginId> origins;
+  std::unordered_map<const OpDef*, OriginId> shared;
   for (NodeId node{0}; node < graph.next_node(); ++node.index) {
     if (!graph.is_live(node) || graph.origin_id(node)) continue;
-    OriginId& origin = origins[&graph.op(node)];
-    if (!origin) origin = graph.add_origin({graph.op(node).name});
+    // Facts are kept by origin, so each op that does work needs its own. Views can be very many.
+    const OpDef& op = graph.op(node);
+    OriginId& origin = shared[&op];
+    if (!origin || !(op.has(Trait::Idle) || op.has(Trait::Aliases))) origin = graph.add_origin({op.name});
     graph.set_origin(node, origin);
   }
 }

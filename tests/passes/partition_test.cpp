@@ -142,6 +142,15 @@ TEST_CASE("partition: updates of inputs pass through delegates") {
   CHECK(program.main.outputs().at(1).updates == 0);
 }
 
+TEST_CASE("partition: a soft limit holds back only what -O2 would take") {
+  Chip chip(R"(soft limit exp: !is_input(x) "it is slow on inputs")");
+  const Compiled compiled = chip.compile("-> exp(x), exp(m)");
+  REQUIRE(compiled.host_ops.size() == 2);
+  CHECK(compiled.host_ops[0].o2_would_delegate);
+  CHECK(!compiled.host_ops[1].o2_would_delegate);
+  CHECK(chip.plan("-> exp(x)", {.optimize = true}) == "[exp]");
+}
+
 TEST_CASE("partition: a quantized op that stays is named as the user wrote it, with the limit and the values") {
   Toolchain tools;
   tools.add_target(
@@ -155,6 +164,13 @@ TEST_CASE("partition: a quantized op that stays is named as the user wrote it, w
   REQUIRE(refused.host_ops.size() == 1);
   CHECK(to_string(refused.program.main.origin(refused.host_ops[0].origin)) == "aten.tanh in features.2 (net.py:12)");
   CHECK(reason_of(refused.host_ops[0]) == "my.target:2: it looks up one value at a time (x = i8[1,2,8,8])");
+}
+
+TEST_CASE("partition: one mixed add doesn't keep the others from being quantized") {
+  const Compiled compiled =
+      Toolchain::shipped().compile("(x: f32[4], y: f32[4], n: i32[4]) -> aten.add.Tensor(x, y), aten.add.Tensor(x, n)",
+                                   "TOSA-1.0+INT", {.quantize = Scheme::Int8});
+  CHECK(count_ops(compiled.program.main, "aten.add.Tensor") == 1);
 }
 
 }  // namespace
