@@ -122,8 +122,10 @@ class Pipeline {
 };
 
 /// Finds out by trying. Where ops go doesn't depend on the scales, so one sample will do, or made-up inputs.
+/// The vendor's compiler is not asked again, so its `refusals` stand.
 void note_what_o2_would_delegate(Compiled& compiled, const Graph& graph, const Library& library, const Target& target,
-                                 const SourceFacts& facts, const CompileOptions& given) {
+                                 const SourceFacts& facts, const CompileOptions& given,
+                                 const std::set<std::string>& refusals) {
   CompileOptions options{
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
   options.quantizer.method = RangeMethod::MinMax;
@@ -139,7 +141,8 @@ void note_what_o2_would_delegate(Compiled& compiled, const Graph& graph, const L
     std::set<std::pair<OriginId, const OpDef*>> stay;
     for (const HostOp& op : Pipeline(library, target, facts, options).place(graph).host_ops)
       stay.emplace(op.origin, op.op);
-    for (HostOp& op : compiled.host_ops) op.o2_would_delegate = !stay.contains({op.origin, op.op});
+    for (HostOp& op : compiled.host_ops)
+      op.o2_would_delegate = !stay.contains({op.origin, op.op}) && !refusals.contains(op.why.reason);
   } catch (const Error&) {
     return;  // then -O2 is nothing to recommend
   }
@@ -163,6 +166,12 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   CompileOptions options = given;
   std::optional<Samples> samples;
   options.calibration = [&] { return samples ? *samples : samples.emplace(given.calibration()); };
+  std::set<std::string> refusals;
+  options.build_payload = [&](Delegate& delegate) {
+    std::optional<std::string> refusal = given.build_payload ? given.build_payload(delegate) : std::nullopt;
+    if (refusal) refusals.insert(*refusal);
+    return refusal;
+  };
   const Engine engine{library, capabilities_for(target, options), options.watcher};
 
   if (options.last_phase >= Phase::Lower) give_every_node_an_origin(graph);
@@ -177,7 +186,7 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   const Graph kept = may_recommend_o2 ? graph : Graph();
   Compiled compiled = Pipeline(library, target, facts, options).place(std::move(graph));
   if (may_recommend_o2 && !compiled.host_ops.empty())
-    note_what_o2_would_delegate(compiled, kept, library, target, facts, options);
+    note_what_o2_would_delegate(compiled, kept, library, target, facts, options, refusals);
   warn_of_float_work(compiled, target, options);
   if (options.last_phase == Phase::Host)
     lower_for_host(compiled.program.main, host, {library, capabilities_for(host, options), options.watcher});

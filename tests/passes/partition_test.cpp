@@ -142,6 +142,21 @@ TEST_CASE("partition: updates of inputs pass through delegates") {
   CHECK(program.main.outputs().at(1).updates == 0);
 }
 
+TEST_CASE("partition: what the vendor's compiler refuses returns to the host with its message") {
+  const CompileOptions options{.build_payload = [](Delegate& delegate) -> std::optional<std::string> {
+    if (count_ops(delegate.graph, "exp") > 0) return "too hard";
+    delegate.payload = Bytes(std::string("built"));
+    return std::nullopt;
+  }};
+  Chip chip;
+  const char* body = "-> mul(sin(exp(add(x, y))), y)";
+  CHECK(chip.plan(body, options) == "aten.add.Tensor aten.exp aten.sin [mul]");
+  const Compiled compiled = chip.compile(body, options);
+  CHECK(compiled.program.delegates.at(0).payload.text() == "built");
+  CHECK(reason_of(compiled.host_ops.at(1)) == "too hard");
+  for (const HostOp& op : compiled.host_ops) CHECK(!op.o2_would_delegate);
+}
+
 TEST_CASE("partition: a soft limit holds back only what -O2 would take") {
   Chip chip(R"(soft limit exp: !is_input(x) "it is slow on inputs")");
   const Compiled compiled = chip.compile("-> exp(x), exp(m)");

@@ -257,6 +257,16 @@ TEST_CASE("spec: U55 leaves a repeat of bools on the host") {
   }
 }
 
+TEST_CASE("spec: -O2 moves the repeat of bools to U55, and the default level says so") {
+  for (const Setup setup : {kTosaU55, kU55Int8}) {
+    CHECK(reported(compiled_for(bool_repeat(), setup, false, Phase::Host)) == "aten.repeat (-O2)");
+    const Program program = compiled_for(bool_repeat(), setup, true, Phase::Host).program;
+    CHECK(program.delegates.size() == 1);
+    CHECK(count_ops(program.main, "aten.repeat") == 0);
+    check_values(bool_repeat(), setup, true, program);
+  }
+}
+
 TEST_CASE("spec: a view goes with the product that reads it") {
   const std::vector<std::pair<Shape, Shape>> shapes{{{100}, {1, -1, 5, 2}},
                                                     {{10, 2}, {1, 1, 5, 4}},
