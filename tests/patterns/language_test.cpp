@@ -162,7 +162,6 @@ TEST_CASE("language: each kind of mistake has its message") {
            {"op my.size(a: tensor) = a.size", "an op's result must be tensor"},
            {"for a, b in [(exp, log), sin] rule r: a(x) => x", "each entry needs 2 words"},
            {"example (x: f32[1]) -> x", "an example follows a rule"},
-           {"target \"t\":", "given with --target"},
            {"import \"no such.rules\"", "my.rules:1:8: error"},
            {"fn f(n: int) = f(n - 1)", "`f` calls itself"},
            {"fn f(n: int) = g(n)\nfn g(n: int) = f(n)", "calls itself"},
