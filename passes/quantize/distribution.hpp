@@ -8,7 +8,7 @@
 namespace rewrite {
 
 /// A value this large stands for infinity, as the lowest float does in an attention mask.
-constexpr float kMaskMagnitude = 1e30F;
+constexpr float kMaskMagnitude = 1e38F;
 
 /// How far values reach from zero, in one direction.
 struct Reach {
