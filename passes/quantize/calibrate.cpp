@@ -80,7 +80,7 @@ class Calibrator {
  private:
   Extent count(std::size_t position, const Tensor& tensor) {
     const Tensor floats = cast(tensor, DType::F32);
-    const Extent extent = Extent::of(floats.data<float>());
+    Extent extent = Extent::of(floats.data<float>());
     Histogram histogram(floats.data<float>(), extent);
     const std::scoped_lock lock(histograms_guard_);
     distributions_[position].histogram.merge(std::move(histogram));

@@ -9,6 +9,8 @@ namespace {
 /// Smaller values than 2 to this power share a bin, so that the inverse of its width is a float.
 constexpr int kLeastExponent = -100;
 
+constexpr std::size_t kExamples = 1024;
+
 void extend(Tail& tail, const Reach& sample) {
   tail.reach = {std::max(tail.reach.furthest, sample.furthest), tail.reach.masked || sample.masked};
   tail.sum += sample.most();
@@ -32,6 +34,10 @@ Extent Extent::of(std::span<const float> values) {
   extent.below.furthest = -low;
   extent.above.furthest = high;
   extent.whole = std::all_of(values.begin(), values.end(), [](float value) { return value == std::trunc(value); });
+  extent.examples.resize(std::min(values.size(), kExamples));
+  for (std::size_t i = 0; i < extent.examples.size(); ++i) {
+    extent.examples[i] = values[i * values.size() / extent.examples.size()];
+  }
   return extent;
 }
 
@@ -79,6 +85,7 @@ void Distribution::add(const Extent& sample) {
   extend(below, sample.below);
   extend(above, sample.above);
   whole = whole && sample.whole;
+  if (examples.size() < kExamples) examples.insert(examples.end(), sample.examples.begin(), sample.examples.end());
   ++samples;
 }
 

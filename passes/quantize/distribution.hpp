@@ -22,7 +22,8 @@ struct Reach {
 struct Extent {
   Reach below;
   Reach above;
-  bool whole = true;  ///< whether all values are integers
+  bool whole = true;            ///< whether all values are integers
+  std::vector<float> examples;  ///< a few of them, from all over the tensor
 
   [[nodiscard]] static Extent of(std::span<const float> values);
 };
@@ -62,6 +63,7 @@ struct Distribution {
   bool whole = true;
   std::size_t samples = 0;
   Histogram histogram;
+  std::vector<float> examples;  ///< from the first samples
 
   void add(const Extent& sample);
 };

@@ -7,8 +7,8 @@
 #include "passes/quantize/calibrate.hpp"
 #include "passes/quantize/grid.hpp"
 #include "passes/quantize/observers.hpp"
-#include "passes/quantize/saturation.hpp"
 #include "passes/quantize/sharing.hpp"
+#include "passes/quantize/tables.hpp"
 
 namespace rewrite {
 namespace {
@@ -18,6 +18,12 @@ const OpDef& declared_op(const Engine& engine, std::string_view name) {
   if (op == nullptr) throw error("the quantizer needs the op `{}`, which no pattern file declares", name);
   return *op;
 }
+
+/// An observer that has a say in its group's grid.
+struct Member {
+  NodeId node;
+  const Distribution* seen;
+};
 
 class Quantizer {
  public:
@@ -73,23 +79,32 @@ class Quantizer {
   /// By group. There is a distribution for each observer that is measured.
   [[nodiscard]] std::vector<Grid> choose_grids(const std::vector<Observer>& observers,
                                                const std::vector<Distribution>& distributions) const {
-    std::vector<std::vector<Demand>> demands(observers.size());
-    std::vector<Codes> codes(observers.size(), codes_);
+    std::vector<std::vector<Member>> groups(observers.size());
     const Distribution* next = distributions.data();
     for (const Observer& observer : observers) {
-      if (!observer.measured) continue;
-      const Distribution& seen = *next++;
-      const bool is_relative = graph_.argument(observer.node, "relative").boolean();
-      if (is_relative && !keeps_relative_precision(seen, codes_)) codes[observer.group] = kInt16Codes;
-      const std::optional<Bounds> useful =
-          is_relative ? Bounds{} : saturation_bounds(graph_, graph_.result(observer.node), seen, codes_);
-      demands[observer.group].push_back({&seen, useful.value_or(Bounds{}), !useful});
+      if (observer.measured) groups[observer.group].push_back({observer.node, next++});
     }
-    std::vector<Grid> grids(demands.size());
+    std::vector<Grid> grids(groups.size());
     parallel_for(std::ssize(grids), [&](std::int64_t group) {
-      if (!demands[group].empty()) grids[group] = choose_grid(demands[group], codes[group], options_.method);
+      if (!groups[group].empty()) grids[group] = grid_for(groups[group]);
     });
     return grids;
+  }
+
+  [[nodiscard]] Grid grid_for(const std::vector<Member>& members) const {
+    Codes codes = codes_;
+    for (const auto [node, seen] : members) {
+      if (graph_.argument(node, "relative").boolean() && !keeps_relative_precision(*seen, codes_)) codes = kInt16Codes;
+    }
+    std::vector<Demand> demands;
+    std::optional<Tables> tables;
+    for (const auto [node, seen] : members) {
+      tables = Tables::reading(graph_, graph_.result(node), *seen);
+      const bool is_relative = graph_.argument(node, "relative").boolean();
+      demands.push_back({seen, tables && !is_relative ? tables->saturation(codes) : Bounds{}, !tables && !is_relative});
+    }
+    const Grid grid = choose_grid(demands, codes, options_.method);
+    return tables && members.size() == 1 ? tables->aligned_with_jumps(grid) : grid;
   }
 
   void replace_observers(const std::vector<Observer>& observers, const std::vector<Grid>& grids) {

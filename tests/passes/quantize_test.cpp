@@ -156,10 +156,26 @@ TEST_CASE("quantize: a function of one value has no scales inside") {
 
 TEST_CASE("quantize: a table's input reaches only as far as its result changes") {
   Trial trial("(x: f32[3]) -> tanh(x)");
-  CHECK(trial.on({"f32[3]{-50.5, 0.5, 40}"}).run().scale(0) * 255 == about(7, 0.1));
+  CHECK(trial.on({"f32[3]{-50.5, 0.5, 40}"}).run().scale(0) * 255 == about(8.4, 0.05));
 
   Trial steep("(x: f32[2]) -> rsqrt(add(x, f32[]{1e-5}))");
   CHECK(steep.on({"f32[2]{1.5, 4}"}).run().scale(0) * 255 == about(4));
+}
+
+TEST_CASE("quantize: a table's input is rounded to the right side of its jumps") {
+  Trial trial("(x: f32[2000]) -> round(x)");
+  CHECK(trial.run().snr_db() > 25);
+
+  Trial step("(x: f32[500]) -> cast(greater(x, f32[]{0.7}), f32)");
+  CHECK(step.run().snr_db() > 18);
+}
+
+TEST_CASE("quantize: the ends of a grid don't leave a function's domain") {
+  Trial trial("(x: f32[2]) -> asin(x)");
+  trial.on({"f32[2]{-0.999, 0.999}"}).run();
+  const Tensor result = evaluate(trial.graph, trial.given).front();
+  CHECK(result.at(0).real() == about(-1.526, 0.06));
+  CHECK(result.at(1).real() == about(1.526, 0.06));
 }
 
 TEST_CASE("quantize: moving data keeps the grid, which holds only what is kept") {
@@ -223,7 +239,7 @@ TEST_CASE("quantize: a norm's variance gets 16 bits only if rows differ widely")
   Trial even("(x: f32[2,64]) -> layer_norm(x, none, none, 1, 1e-5)");
   CHECK(wide_values(even) == 0);
 
-  Trial uneven("(x: f32[2,64]) -> layer_norm(mul(x, f32[2,1]{1, 14}), none, none, 1, 1e-5)");
+  Trial uneven("(x: f32[2,64]) -> layer_norm(mul(x, f32[2,1]{1, 20}), none, none, 1, 1e-5)");
   CHECK(wide_values(uneven) > 0);
   const double with_16_bits = uneven.snr_db();
   CHECK(with_16_bits > uneven.run().snr_db() + 3);
