@@ -7,7 +7,17 @@
 
 namespace rewrite {
 
+namespace {
+
 using Kind = Pattern::Kind;
+
+std::uint32_t swap_bits_of(const Pattern& pattern) {
+  std::uint32_t bits = pattern.swap_bit;
+  for (const Pattern& part : pattern.parts) bits |= swap_bits_of(part);
+  return bits;
+}
+
+}  // namespace
 
 std::string describe(const Graph& graph, const Attr& value) {
   constexpr std::size_t kLongestList = 8;
@@ -93,8 +103,14 @@ bool Matcher::matches_node(const Pattern& pattern, NodeId node) {
 bool Matcher::matches_each(const Pattern& pattern, const Attr& list) {
   if (!list.is_list()) return mismatch(pattern, list, "a list");
   std::vector<std::vector<Attr>> columns(pattern.slot_end - pattern.slot);
+  const std::uint32_t swappable = swap_bits_of(pattern);
   for (const Attr& item : list.list()) {
-    if (!matches_parts(pattern, item)) return false;
+    // Each item has its own order of commutative operands; `swaps` runs through the subsets of their bits.
+    std::uint32_t swaps = 0;
+    while (!Matcher(graph_, frame_, order_ ^ swaps, miss_, matched_).matches_parts(pattern, item)) {
+      swaps = (swaps - swappable) & swappable;
+      if (swaps == 0) return false;
+    }
     for (std::size_t i = 0; i < columns.size(); ++i) columns[i].push_back(frame_[pattern.slot + i]);
   }
   for (std::size_t i = 0; i < columns.size(); ++i) frame_[pattern.slot + i] = std::move(columns[i]);

@@ -100,6 +100,7 @@ TEST_CASE("engine: `each` matches every item, and collects its names") {
       => permute(concat(xs, orders[0][along]), orders[0])
     rule shared: sub(c, concat(each mul(c, xs), 0)) => concat(xs, 0))");
   rules.check("c = amax(y, [0]) -> sub(c, concat([mul(c, x), mul(c, y)], 0))", "-> concat([x, y], 0)");
+  rules.check("c = amax(y, [0]) -> sub(c, concat([mul(x, c), mul(c, y)], 0))", "-> concat([x, y], 0)");
   rules.check_misses("c = amax(y, [0]) -> sub(c, concat([mul(c, x), mul(x, y)], 0))");
   rules.check("-> concat([permute(x, [1,0]), permute(y, [1,0]), permute(x, [1,0])], 0)",
               "-> permute(concat([x, y, x], 1), [1,0])");
