@@ -1,10 +1,10 @@
 // `rewrite compile`: from a model to a program for a target.
+#include "cli/board.hpp"
 #include "cli/compile_options.hpp"
 #include "cli/payloads.hpp"
 #include "cli/summary.hpp"
 #include "ir/support/file.hpp"
-#include "passes/memory_plan.hpp"
-#include "serialize/pte/pte.hpp"
+#include "patterns/test_runner.hpp"
 
 namespace rewrite {
 namespace {
@@ -38,12 +38,37 @@ const Delegate& only_delegate(const Compiled& compiled, const std::string& outpu
   return delegates.front();
 }
 
+void require_full_delegation(const Compiled& compiled, const Target& target, const std::string& path) {
+  if (target.vocabulary == TargetVocabulary::Host)
+    throw UsageError("--require-full-delegation needs a target with an accelerator");
+  if (compiled.host_ops.empty()) return;
+  std::string reasons = describe_host_ops(compiled);
+  reasons.pop_back();
+  throw error("not all of the model runs on {}", target.name).in(path).with_note("left on the host:\n" + reasons);
+}
+
+/// Real data if there is any, since that is what the scales suit.
+std::vector<Tensor> test_vector_for(const CommandLine& line, const Loaded& model, const Graph& graph,
+                                    const CompileOptions& options) {
+  if (line.has("calibration")) return options.calibration().at(0);
+  if (model.samples) return model.samples();
+  return test_inputs(graph, 0);
+}
+
 int run(const CommandLine& line, const Console& console) {
   const std::string& path = line.operands.front();
   const std::string output = line.required("output");
   const std::string extension = extension_of(output);
   (void)line.required("target");
   CompileOptions options = compile_options_of(line, console);
+  const Budget budget = Budget::of(line);
+  const std::optional<std::string> header = line.find("header");
+  for (const char* option : {"sram", "flash", "header"}) {
+    if (line.has(option) && extension != ".pte")
+      throw UsageError(fmt::format("--{} needs a .pte as the output", option));
+  }
+  if (header && extension_of(*header) != ".h" && extension_of(*header) != ".hpp")
+    throw UsageError("the header must end in .h or .hpp");
   refuse_to_overwrite_inputs(output, line);
   Workspace workspace(line, console);
   const Target& target = workspace.target();
@@ -54,25 +79,33 @@ int run(const CommandLine& line, const Console& console) {
   Graph graph = workspace.functional_graph(model, path);
   options.calibration = calibration_of(line, console, model, graph);
   options.build_payload = [&](Delegate& delegate) { return payloads.build(delegate); };
-  const Compiled compiled = about_file(
+  const std::vector<Tensor> test_vector = header ? test_vector_for(line, model, graph, options) : std::vector<Tensor>();
+  Compiled compiled = about_file(
       path, [&] { return compile(std::move(graph), workspace.library(), target, workspace.host(), options); });
 
-  std::optional<std::int64_t> arena_bytes;
+  if (line.has("require-full-delegation")) require_full_delegation(compiled, target, path);
+
+  std::optional<Footprint> footprint;
   std::vector<Bytes> parts;
+  std::string header_text;
   if (extension == ".pte") {
-    const MemoryPlan plan = plan_memory(compiled.program.main);
-    arena_bytes = plan.arena_bytes;
-    parts = write_pte(compiled.program, plan, workspace.host().kernels);
+    const Image image =
+        about_file(path, [&] { return make_image(compiled, payloads, workspace.host().kernels, budget); });
+    if (header) header_text = about_file(path, [&] { return make_header(*header, compiled, image, test_vector); });
+    footprint = image.footprint;
+    parts = image.parts;
   } else if (extension == ".tosa" || extension == ".vgf") {
     const BuiltPayload& built = payloads.of(only_delegate(compiled, output));
     parts = {extension == ".tosa" ? built.graph : built.payload};
   }
   if (const std::optional<std::string> folder = line.find("artifacts"))
     payloads.keep_artifacts(compiled.program, *folder);
+  if (header) write_file(*header, std::move(header_text));
   if (!write_own_format(output, compiled.program)) write_file(output, parts);
 
   for (const Diagnostic& warning : compiled.warnings) console.err(warning.render());
-  console.out(summarize(compiled, target, payloads, output, arena_bytes));
+  console.out(
+      summarize(compiled, target, payloads, output, footprint ? std::optional(footprint->arena_bytes) : std::nullopt));
   return 0;
 }
 
@@ -83,6 +116,7 @@ Verb compile_verb() {
   options.push_back({"output,o", "OUT", "a .pte, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
   options.push_back(
       {"artifacts", "DIR", "keep each delegate's graph there, and what the vendor's compiler made of it"});
+  for (const Option& option : board_options()) options.push_back(option);
   for (const Option& option : vendor_options()) options.push_back(option);
   return {"compile",
           "MODEL --target T -o OUT [OPTION]...",

@@ -64,11 +64,11 @@ PayloadMaker::PayloadMaker(const Target& target, const CommandLine& line) : kind
   }
 }
 
-BuiltPayload PayloadMaker::make(Bytes file, const Graph& graph) const {
+BuiltPayload PayloadMaker::make(Bytes file, const Graph& graph, const VelaOptions& vela) const {
   BuiltPayload built{std::move(file)};
   try {
     if (kind_ == Payload::Vela) {
-      VelaResult result = compile_with_vela(built.graph, graph, vela_);
+      VelaResult result = compile_with_vela(built.graph, graph, vela);
       return {built.graph, result.payload, std::move(result.compile_flags), result.figures, std::move(result.files)};
     }
     built.payload = kind_ == Payload::Vgf ? convert_to_vgf(built.graph, graph, converter_) : built.graph;
@@ -84,15 +84,32 @@ std::optional<std::string> PayloadMaker::build(Delegate& delegate) {
   const bool is_cached = kind_ == Payload::Vela || kind_ == Payload::Vgf;
   const BuiltPayload* built = is_cached && by_graph_.contains(file.text()) ? by_graph_.at(file.text()) : nullptr;
   if (built == nullptr) {
-    built = &built_.emplace_back(make(file, delegate.graph));
+    built = &keep(make(file, delegate.graph, vela_));
     if (is_cached) by_graph_.emplace(built->graph.text(), built);
-    by_payload_.emplace(built->payload.data(), built);
   }
-  delegate.payload = built->payload;
-  for (CompileSpec& spec : delegate.compile_specs) {
-    if (spec.value == "{compile_flags}") spec.value = built->compile_flags;
-  }
+  install(*built, delegate);
   return built->refusal;
+}
+
+const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {
+  const BuiltPayload& kept = built_.emplace_back(std::move(built));
+  by_payload_.emplace(kept.payload.data(), &kept);
+  return kept;
+}
+
+const BuiltPayload& PayloadMaker::vary(const Delegate& delegate, VelaOptions::Goal goal,
+                                       std::optional<std::int64_t> cache_bytes) {
+  VelaOptions options = vela_;
+  options.optimise = goal;
+  if (cache_bytes) options.extra_arguments.push_back(fmt::format("--arena-cache-size={}", *cache_bytes));
+  return keep(make(of(delegate).graph, delegate.graph, options));
+}
+
+void PayloadMaker::install(const BuiltPayload& built, Delegate& delegate) {
+  delegate.payload = built.payload;
+  for (CompileSpec& spec : delegate.compile_specs) {
+    if (spec.key == "compile_flags" && built.figures) spec.value = built.compile_flags;
+  }
 }
 
 const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {

@@ -33,11 +33,15 @@ class PayloadMaker {
   /// As a `PayloadBuilder`. A graph that it has seen is not compiled again.
   std::optional<std::string> build(Delegate& delegate);
   [[nodiscard]] const BuiltPayload& of(const Delegate& delegate) const;
+  /// Compiles a delegate that has been built again, for another goal or with another size of cache.
+  const BuiltPayload& vary(const Delegate& delegate, VelaOptions::Goal goal, std::optional<std::int64_t> cache_bytes);
+  static void install(const BuiltPayload& built, Delegate& delegate);
   /// Writes each delegate's graph, and what the vendor's compiler made of it.
   void keep_artifacts(const Program& program, const std::string& folder) const;
 
  private:
-  [[nodiscard]] BuiltPayload make(Bytes file, const Graph& graph) const;
+  [[nodiscard]] BuiltPayload make(Bytes file, const Graph& graph, const VelaOptions& vela) const;
+  const BuiltPayload& keep(BuiltPayload built);
 
   Payload kind_;
   VelaOptions vela_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/eval/evaluate.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
@@ -129,6 +130,12 @@ Ports arrange_ports(Graph& graph, const PortOptions& options) {
   }
   if (options.changes_anything()) graph = with_ports(graph, ports);
   return ports;
+}
+
+Tensor as_passed(const Port& port, const Tensor& tensor) {
+  Graph conversion;
+  add_output(conversion, port, conversion.add_constant(tensor));
+  return evaluate(conversion, {}).front();
 }
 
 }  // namespace rewrite

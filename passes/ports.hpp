@@ -42,4 +42,7 @@ struct PortOptions {
 /// Throws if an input or an output is not quantized that way.
 [[nodiscard]] Ports arrange_ports(Graph& graph, const PortOptions& options);
 
+/// A tensor for one of the model's own inputs, as the caller passes it.
+[[nodiscard]] Tensor as_passed(const Port& port, const Tensor& tensor);
+
 }  // namespace rewrite

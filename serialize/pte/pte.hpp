@@ -12,12 +12,22 @@
 
 namespace rewrite {
 
-/// The parts of the file, for `write_file`; constants and payloads are shared, not copied. The main graph may hold only
-/// inputs, constants, outputs, views, delegate calls and ops that have one of `kernels`.
-/// The file's one method, `forward`, takes the inputs that have no state. It returns those of them that are updated,
+/// A further method of the file, which takes nothing and returns one number.
+struct ConstantMethod {
+  std::string name;
+  Attr value;
+};
+
+struct WrittenPte {
+  std::vector<Bytes> parts;  ///< for `write_file`; constants and payloads are shared, not copied
+  std::int64_t arena_bytes;  ///< more than was planned, if an output had to be saved from an update
+};
+
+/// The main graph may hold only inputs, constants, outputs, views, delegate calls and ops that have one of `kernels`.
+/// The method `forward`, takes the inputs that have no state. It returns those of them that are updated,
 /// and then the graph's other outputs.
-[[nodiscard]] std::vector<Bytes> write_pte(const Program& program, const MemoryPlan& plan,
-                                           std::span<const HostKernel> kernels);
+[[nodiscard]] WrittenPte write_pte(const Program& program, const MemoryPlan& plan, std::span<const HostKernel> kernels,
+                                   const std::vector<ConstantMethod>& constants = {});
 
 [[nodiscard]] bool is_pte(const Bytes& file);
 

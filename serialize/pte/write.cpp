@@ -43,12 +43,13 @@ class MethodWriter {
     const std::string results = returned_ == 1 ? "$" : tuple_nesting(returned_);
     const auto nesting = schema::CreateNestingDirect(builder_, arguments.c_str(), results.c_str());
     const std::vector sequences{schema::CreateSequenceDirect(builder_, &inputs_, &outputs_, &steps_)};
-    // Never empty, so that even an empty tensor has an address.
-    const std::vector<std::int64_t> arenas{0, std::max<std::int64_t>(arena_bytes_, kTensorAlignment)};
+    const std::vector<std::int64_t> arenas{0, arena_bytes()};
     return schema::CreateMethodDirect(builder_, kMethodName, nesting, &values_.values(), &inputs_, &outputs_,
                                       &sequences, &kernel_names_, &delegates, &arenas);
   }
 
+  /// Never 0, so that even an empty tensor has an address.
+  [[nodiscard]] std::int64_t arena_bytes() const { return std::max<std::int64_t>(arena_bytes_, kTensorAlignment); }
   [[nodiscard]] const TensorSegment& constants() const { return constants_; }
   [[nodiscard]] const TensorSegment& state() const { return state_; }
 
@@ -199,6 +200,20 @@ class MethodWriter {
   std::size_t returned_ = 0;
 };
 
+Offset<schema::Method> write_constant_method(flatbuffers::FlatBufferBuilder& builder, const ConstantMethod& constant) {
+  ValueWriter values(builder);
+  const std::vector<ValueIndex> inputs;
+  const std::vector<ValueIndex> outputs{values.add_scalar(constant.value)};
+  const std::vector<Offset<schema::Step>> steps;
+  const std::vector sequences{schema::CreateSequenceDirect(builder, &inputs, &outputs, &steps)};
+  const std::vector<Offset<schema::KernelName>> kernels;
+  const std::vector<Offset<schema::Backend>> delegates;
+  const std::vector<std::int64_t> arenas{0};
+  const auto nesting = schema::CreateNestingDirect(builder, "", "$");
+  return schema::CreateMethodDirect(builder, constant.name.c_str(), nesting, &values.values(), &inputs, &outputs,
+                                    &sequences, &kernels, &delegates, &arenas);
+}
+
 Offset<schema::Backend> write_backend(flatbuffers::FlatBufferBuilder& builder, const Delegate& delegate,
                                       std::uint32_t segment) {
   std::vector<Offset<schema::Option>> options;
@@ -222,7 +237,8 @@ Bytes with_header(const flatbuffers::FlatBufferBuilder& builder, std::uint64_t s
   return Bytes(std::move(bytes));
 }
 
-std::vector<Bytes> write_program(const Program& program, const MemoryPlan& plan, std::span<const HostKernel> kernels) {
+WrittenPte write_program(const Program& program, const MemoryPlan& plan, std::span<const HostKernel> kernels,
+                         const std::vector<ConstantMethod>& constant_methods) {
   flatbuffers::FlatBufferBuilder builder;
   MethodWriter method(builder, program.main, plan, kernels);
 
@@ -244,20 +260,22 @@ std::vector<Bytes> write_program(const Program& program, const MemoryPlan& plan,
     delegates.push_back(write_backend(builder, delegate, add_segment(delegate.payload)));
   }
 
-  const std::vector methods{method.finish(delegates)};
+  std::vector methods{method.finish(delegates)};
+  for (const ConstantMethod& each : constant_methods) methods.push_back(write_constant_method(builder, each));
   const std::vector<Offset<schema::Blob>> nothing_inline;
   schema::FinishFileBuffer(builder, schema::CreateFileDirect(builder, 0, &methods, &nothing_inline, &nothing_inline,
                                                              &segments, constants, &state));
   Parts file;
   file.append(with_header(builder, data.size()), 1);
   file.append(data, kSegmentAlignment);
-  return file.parts();
+  return {file.parts(), method.arena_bytes()};
 }
 
 }  // namespace
 }  // namespace rewrite::pte
 
-std::vector<rewrite::Bytes> rewrite::write_pte(const Program& program, const MemoryPlan& plan,
-                                               std::span<const HostKernel> kernels) {
-  return pte::write_program(program, plan, kernels);
+rewrite::WrittenPte rewrite::write_pte(const Program& program, const MemoryPlan& plan,
+                                       std::span<const HostKernel> kernels,
+                                       const std::vector<ConstantMethod>& constants) {
+  return pte::write_program(program, plan, kernels, constants);
 }

@@ -35,7 +35,7 @@ struct Host {
 
   [[nodiscard]] std::string write(const Program& program) const {
     std::string file;
-    for (const Bytes& part : write_pte(program, plan_memory(program.main), kernels)) file += part.text();
+    for (const Bytes& part : write_pte(program, plan_memory(program.main), kernels).parts) file += part.text();
     return file;
   }
 
@@ -114,7 +114,7 @@ TEST_CASE_FIXTURE(Host, "pte: equal constants are stored once, aligned, and not 
   for (const Tensor& each : {tensor_of("i8[3]{1, 2, 3}"), weights, random_tensor(type, 1)}) {
     program.main.add_output(program.main.add_constant(each));
   }
-  const std::vector<Bytes> parts = write_pte(program, plan_memory(program.main), kernels);
+  const std::vector<Bytes> parts = write_pte(program, plan_memory(program.main), kernels).parts;
   CHECK(parts.back().data() == weights.bytes().data());
   const std::string file = write(program);
   CHECK(file.find(weights.bytes().text()) == file.rfind(weights.bytes().text()));

@@ -1,0 +1,40 @@
+// Turns a compiled program into what goes on a board: a .pte that fits its memory, and a C header.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cli/footprint.hpp"
+#include "cli/payloads.hpp"
+#include "passes/pipeline.hpp"
+
+namespace rewrite {
+
+std::vector<Option> board_options();
+
+/// For the whole program.
+struct Budget {
+  std::optional<std::int64_t> ram_bytes;
+  std::optional<std::int64_t> flash_bytes;
+
+  /// From `--sram` and `--flash`. Throws a `UsageError` for what is no size.
+  [[nodiscard]] static Budget of(const CommandLine& line);
+};
+
+struct Image {
+  std::vector<Bytes> parts;  ///< of the .pte
+  Footprint footprint;
+};
+
+/// With a budget, each delegate first gets the Vela settings that fit it with the fewest cycles. If none do, the error
+/// names the smallest size that works.
+[[nodiscard]] Image make_image(Compiled& compiled, PayloadMaker& payloads, std::span<const HostKernel> kernels,
+                               const Budget& budget);
+
+/// `sample` has a tensor for each input of the model as it was exported, state included; it becomes the test vector.
+[[nodiscard]] std::string make_header(const std::string& path, const Compiled& compiled, const Image& image,
+                                      std::vector<Tensor> sample);
+
+}  // namespace rewrite

@@ -1,0 +1,31 @@
+// A program as a header for C and C++ firmware; docs/deploying.md lists what it defines.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "ir/tensor.hpp"
+
+namespace rewrite {
+
+struct HeaderTensor {
+  std::string name;
+  Tensor test_value;
+  std::optional<std::pair<double, std::int64_t>> coding;  ///< the scale and the zero point
+};
+
+struct HeaderContents {
+  std::string name;  ///< what is usable of it starts every identifier
+  std::vector<Bytes> program;
+  std::int64_t arena_bytes = 0;
+  std::int64_t scratch_bytes = 0;
+  std::vector<HeaderTensor> inputs;
+  std::vector<HeaderTensor> outputs;
+};
+
+[[nodiscard]] std::string write_header(const HeaderContents& contents);
+
+}  // namespace rewrite
