@@ -8,6 +8,7 @@ text; the block says `fails` if its commands exit with 1.
 import json
 import re
 import shlex
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -80,6 +81,11 @@ def test_the_made_up_chip_gives_pytorchs_answer(rewrite, tmp_path):
 def test_links_lead_somewhere(page):
     for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
         assert (page.parent / link).exists(), link
+
+
+def test_the_list_of_operators_is_current(rewrite):
+    listed = subprocess.run([PROJECT / "scripts/list-operators", rewrite.program], capture_output=True, text=True)
+    assert listed.stdout == (PROJECT / "docs/operators.md").read_text(), "run scripts/list-operators to update it"
 
 
 def test_the_editor_grammar_knows_every_declaration():
