@@ -66,6 +66,7 @@ file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 add_layer(patterns PUBLIC rewrite_ir PRIVATE Boost::headers range-v3::range-v3)
 embed(patterns shipped_rule_files *.rules patterns/rules)
+embed(patterns shipped_recordings *.recorded patterns/rules)
 add_layer(targets PUBLIC rewrite_patterns)
 embed(targets shipped_descriptor_files *.target targets/descriptors)
 add_layer(passes PUBLIC rewrite_targets PRIVATE Boost::headers range-v3::range-v3)
@@ -88,6 +89,9 @@ target_compile_definitions(rewrite_cli PRIVATE REWRITE_VERSION="${PROJECT_VERSIO
 add_executable(rewrite cli/main.cc)
 target_link_libraries(rewrite PRIVATE rewrite_cli)
 install(TARGETS rewrite)
+
+add_executable(mutate_rules EXCLUDE_FROM_ALL bench/mutate_rules.cpp bench/mutate_rules_edits.cpp)
+target_link_libraries(mutate_rules PRIVATE rewrite_patterns)
 
 if(REWRITE_TESTS)
   enable_testing()

@@ -40,10 +40,12 @@ foreach folder : ['ir', 'patterns', 'targets', 'passes', 'serialize', 'cli', 'te
   endforeach
 endforeach
 
-foreach layer, embedded : {
-  'patterns': ['shipped_rule_files', '*.rules', 'patterns/rules'],
-  'targets': ['shipped_descriptor_files', '*.target', 'targets/descriptors'],
-}
+foreach embedded : [
+  ['shipped_rule_files', '*.rules', 'patterns/rules'],
+  ['shipped_recordings', '*.recorded', 'patterns/rules'],
+  ['shipped_descriptor_files', '*.target', 'targets/descriptors'],
+]
+  layer = embedded[2].split('/')[0]
   generated = custom_target(output: embedded[0] + '.cpp', command: [embed, '@OUTPUT@', embedded], build_always_stale: true)
   sources += {layer: sources[layer] + [generated]}
 endforeach
@@ -82,6 +84,13 @@ cli = static_library(
   dependencies: [base, program_options],
 )
 executable('rewrite', 'cli/main.cc', link_with: cli, dependencies: base, install: true)
+executable(
+  'mutate_rules',
+  ['bench/mutate_rules.cpp', 'bench/mutate_rules_edits.cpp'],
+  link_with: patterns,
+  dependencies: base,
+  build_by_default: false,
+)
 
 doctest = dependency('doctest', required: get_option('tests'))
 if doctest.found()

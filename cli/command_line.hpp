@@ -63,6 +63,7 @@ constexpr Option kRulesOption{"rules", "FILE", "load this pattern file too; may 
 Verb compile_verb();
 Verb run_verb();
 Verb opt_verb();
+Verb check_verb();
 Verb test_verb();
 Verb show_verb();
 Verb targets_verb();

@@ -57,18 +57,6 @@ std::vector<const Rule*> rules_under_test(const RuleTest& test, const Library& l
   return rules;
 }
 
-/// In a trial, the target's limits are what stops a rule from matching its own replacement; a test has none.
-bool runs_on_trial(const Rule* rule) {
-  return rule->phase == Phase::Legalize || rule->phase == Phase::Lower || rule->phase == Phase::Host;
-}
-
-bool can_run(const Graph& graph) {
-  const std::vector<NodeId> order = topological_order(graph);
-  return std::none_of(order.begin(), order.end(), [&](NodeId node) {
-    return !graph.operands(node).empty() && graph.result_count(node) > 0 && !can_evaluate(graph.op(node));
-  });
-}
-
 void compare_results(const Graph& before, const Graph& after, Tolerance tolerance) {
   if (!can_run(before) || !can_run(after)) return;
   for (std::uint64_t seed = 0; seed < kSeeds; ++seed) {
@@ -105,6 +93,7 @@ void run_or_throw(const RuleTest& test, Library& library, TestOutcome& outcome) 
   const TestGraphs graphs = parse_test(test, library.ops());
   const std::vector<const Rule*> rules = rules_under_test(test, library);
   const bool is_phase = test.example_of == nullptr && parse_phase(test.subject);
+  // In a trial, the target's limits are what stops a rule from matching its own replacement; a test has none.
   TestWatcher watcher(!is_phase && std::all_of(rules.begin(), rules.end(), runs_on_trial));
   Graph actual = graphs.given;
   apply_rules(actual, RuleSet(rules), {library, test.capabilities, &watcher});
@@ -129,6 +118,17 @@ void run_or_throw(const RuleTest& test, Library& library, TestOutcome& outcome) 
 
 }  // namespace
 
+bool runs_on_trial(const Rule* rule) {
+  return rule->phase == Phase::Legalize || rule->phase == Phase::Lower || rule->phase == Phase::Host;
+}
+
+bool can_run(const Graph& graph) {
+  const std::vector<NodeId> order = topological_order(graph);
+  return std::none_of(order.begin(), order.end(), [&](NodeId node) {
+    return !graph.operands(node).empty() && graph.result_count(node) > 0 && !can_evaluate(graph.op(node));
+  });
+}
+
 TestGraphs parse_test(const RuleTest& test, OpTable& ops) {
   Lexer lexer = test.text;
   TestGraphs graphs{parse_graph(lexer, ops)};
@@ -152,8 +152,9 @@ std::vector<Tensor> test_inputs(const Graph& graph, std::uint64_t seed) {
   return inputs;
 }
 
-Graph with_test_inputs(const Graph& graph, std::uint64_t seed) {
-  const std::vector<Tensor> inputs = test_inputs(graph, seed);
+Graph with_test_inputs(const Graph& graph, std::uint64_t seed) { return with_inputs(graph, test_inputs(graph, seed)); }
+
+Graph with_inputs(const Graph& graph, const std::vector<Tensor>& inputs) {
   Graph copy = Graph::related_to(graph);
   GraphCopier copier(graph, copy);
   for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -25,6 +25,11 @@ struct TestOutcome {
   Span expectation;
 };
 
+/// Whether the rule is of a phase in which a replacement may be refused, and the next rule is then tried.
+[[nodiscard]] bool runs_on_trial(const Rule* rule);
+/// Whether every op in the graph has a kernel or a definition.
+[[nodiscard]] bool can_run(const Graph& graph);
+
 [[nodiscard]] TestGraphs parse_test(const RuleTest& test, OpTable& ops);
 
 /// A tensor for each input: the contents that it is declared with, or else random ones.
@@ -32,6 +37,8 @@ struct TestOutcome {
 
 /// A copy in which every input is declared with those contents.
 [[nodiscard]] Graph with_test_inputs(const Graph& graph, std::uint64_t seed);
+/// The same, with these contents.
+[[nodiscard]] Graph with_inputs(const Graph& graph, const std::vector<Tensor>& inputs);
 
 [[nodiscard]] TestOutcome run_test(const RuleTest& test, Library& library);
 

@@ -1,0 +1,129 @@
+#include "patterns/check/search.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "patterns/check/mutate.hpp"
+
+namespace rewrite::check {
+namespace {
+
+using Outcome = Trial::Outcome;
+
+constexpr std::int64_t kUsualMostElements = 1024;
+constexpr std::int64_t kDrawsPerInstance = 8;
+constexpr std::int64_t kWorkPerInstance = 20'000;
+/// A rule that has hardly fired gets this many draws, whatever the budget.
+constexpr std::int64_t kDrawsToGetStarted = 3000;
+constexpr int kInputSets = 3;
+constexpr int kInputSetsOfStart = 12;
+
+class Searcher {
+ public:
+  Searcher(const Subject& subject, const Library& library, std::uint64_t seed)
+      : subject_(subject), library_(library), random_(seed) {
+    for (const char c : subject.rule->name.text())
+      random_ = Random(mixed(random_.bits(), static_cast<unsigned char>(c)));
+    for (const char c : subject.rule->root->name)
+      random_ = Random(mixed(random_.bits(), static_cast<unsigned char>(c)));
+    for (const Sketch& start : subject.starts) {
+      for (const Step& step : start.steps) {
+        for (const Type type : step.types) most_elements_ = std::max(most_elements_, 2 * type.size());
+      }
+    }
+  }
+
+  Search run(std::int64_t instances) && {
+    for (const Sketch& start : subject_.starts) {
+      if (!found_.counterexample) examine(start, kInputSetsOfStart);
+    }
+    fired_starts_ = found_.fired.size();
+    work_ = 0;
+    const auto goes_on = [&](std::int64_t draws) {
+      const std::int64_t fired = std::ssize(found_.fired);
+      if (found_.counterexample || fired >= instances + static_cast<std::int64_t>(fired_starts_)) return false;
+      return (fired < kFewestInstances && draws < kDrawsToGetStarted) ||
+             (draws < instances * kDrawsPerInstance && work_ < instances * kWorkPerInstance);
+    };
+    for (std::int64_t draws = 0; goes_on(draws); ++draws) {
+      if (std::optional<Sketch> sketch = draw()) examine(std::move(*sketch), kInputSets);
+    }
+    return std::move(found_);
+  }
+
+ private:
+  std::optional<Sketch> draw() {
+    try {
+      if (found_.fired.empty() && !subject_.rule->is_definition && (parents_are_missing() || random_.one_in(3)))
+        return sketch_from_pattern(subject_, random_);
+      if (parents_are_missing()) return std::nullopt;
+      Sketch sketch = parent();
+      for (int changes = random_.pick({1, 1, 1, 2, 2, 3}); changes > 0; --changes)
+        mutate(sketch, subject_.mentions, subject_.targets.size(), random_);
+      return sketch;
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  [[nodiscard]] bool parents_are_missing() const {
+    return found_.fired.empty() && missed_.empty() && subject_.starts.empty();
+  }
+
+  /// Mostly one on which the rule fires. A miss may be one change away from a case that no such instance leads to.
+  const Sketch& parent() {
+    if (!subject_.starts.empty() && (random_.one_in(8) || (found_.fired.empty() && missed_.empty())))
+      return random_.pick(subject_.starts);
+    if (found_.fired.empty() || (!missed_.empty() && random_.one_in(8))) return random_.pick(missed_);
+    if (fired_starts_ > 0 && random_.one_in(8)) return found_.fired[random_.below(fired_starts_)];
+    return random_.pick(found_.fired);
+  }
+
+  void examine(Sketch sketch, int input_sets) {
+    if (!seen_.insert(sketch.fingerprint()).second) return;
+    Miss miss;
+    Trial trial = run_trial(subject_, library_, sketch,
+                            {most_elements_, input_sets, found_.fired.empty() ? &miss : nullptr}, random_);
+    work_ += trial.work;
+    found_.counterexample = std::move(trial.counterexample);
+    if (trial.outcome == Outcome::Invalid) return;
+    ++found_.generated;
+    if (trial.outcome == Outcome::Missed) return note_miss(std::move(sketch), std::move(miss));
+    found_.opaque += trial.outcome == Outcome::Opaque ? 1 : 0;
+    // Nothing can be wrong with no elements, so the search must not settle among such instances.
+    if (sketch.steps[sketch.root].types.front().size() == 0 && found_.fired.size() >= kFewestInstances &&
+        !random_.one_in(4))
+      return;
+    found_.fired.push_back(std::move(sketch));
+  }
+
+  /// Until the rule fires, only the misses that get furthest are kept.
+  void note_miss(Sketch sketch, Miss miss) {
+    if (found_.fired.empty()) {
+      if (found_.closest && miss.progress < found_.closest->progress) return;
+      if (!found_.closest || miss.progress > found_.closest->progress) {
+        found_.closest = std::move(miss);
+        missed_.clear();
+      }
+    }
+    missed_.push_back(std::move(sketch));
+  }
+
+  const Subject& subject_;
+  const Library& library_;
+  Random random_;
+  std::int64_t most_elements_ = kUsualMostElements;
+  std::int64_t work_ = 0;
+  std::size_t fired_starts_ = 0;
+  std::vector<Sketch> missed_;
+  std::unordered_set<std::uint64_t> seen_;
+  Search found_;
+};
+
+}  // namespace
+
+Search search(const Subject& subject, const Library& library, std::int64_t instances, std::uint64_t seed) {
+  return Searcher(subject, library, seed).run(instances);
+}
+
+}  // namespace rewrite::check

@@ -1,0 +1,189 @@
+#include "patterns/check/subject.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "ir/order.hpp"
+#include "patterns/check/attributes.hpp"
+#include "patterns/check/mutate.hpp"
+#include "patterns/check/values.hpp"
+#include "patterns/driver.hpp"
+#include "patterns/test_runner.hpp"
+
+namespace rewrite::check {
+namespace {
+
+/// Their combinations are all listed.
+constexpr std::size_t kMostFeatures = 6;
+
+struct Given {
+  const RuleTest* test;
+  Graph graph;
+};
+
+std::vector<Capabilities> targets_of(const Rule& rule, const Mentions& mentions, const Library& library) {
+  const auto runs_for = [&](const Capabilities& target) {
+    const std::vector<const Rule*> active = rules_of(library, {*rule.phase}, target);
+    return std::find(active.begin(), active.end(), &rule) != active.end();
+  };
+  const std::size_t features = std::min(mentions.features.size(), kMostFeatures);
+  std::vector<Capabilities> targets;
+  for (std::size_t chosen = 0; chosen < std::size_t{1} << features; ++chosen) {
+    Capabilities target;
+    for (std::size_t i = 0; i < mentions.features.size(); ++i) {
+      if (i >= features || ((chosen >> i) & 1) != 0) target.features.emplace(mentions.features[i]);
+    }
+    if (rule.condition == nullptr || runs_for(target)) targets.push_back(std::move(target));
+  }
+  if (targets.empty()) targets.emplace_back();
+  // A chip's limits are far above the sizes of an instance, so a rule that splits at one also meets tiny limits.
+  const std::size_t plain = mentions.sizes.empty() ? 0 : targets.size();
+  for (std::size_t i = 0; i < plain; ++i) {
+    for (const std::int64_t limit : {2, 3, 8}) {
+      Capabilities target = targets[i];
+      for (const std::string_view name : mentions.sizes) target.settings.emplace(name, limit);
+      targets.push_back(std::move(target));
+    }
+  }
+  return targets;
+}
+
+/// A test need not name the features that the `phase` line asks for, so this is the nearest that has them. One
+/// with the test's own settings is added.
+std::size_t nearest_target(Subject& subject, const Capabilities& wanted) {
+  const auto distance = [&](const Capabilities& target) {
+    return std::count_if(subject.mentions.features.begin(), subject.mentions.features.end(),
+                         [&](std::string_view feature) { return target.has(feature) != wanted.has(feature); });
+  };
+  const auto nearest =
+      std::min_element(subject.targets.begin(), subject.targets.end(),
+                       [&](const Capabilities& a, const Capabilities& b) { return distance(a) < distance(b); });
+  if (wanted.settings.empty()) return static_cast<std::size_t>(nearest - subject.targets.begin());
+  subject.targets.push_back({nearest->features, wanted.settings});
+  return subject.targets.size() - 1;
+}
+
+/// Where the patterns of two members of a family differ, puts the op of the second in place of that of the first.
+void adapt(Sketch& sketch, const Pattern& from, const Pattern& to, const Mentions& mentions, Random& random) {
+  for (std::size_t step = 0; from.op != to.op && to.op != nullptr && step < sketch.steps.size(); ++step) {
+    if (from.op != nullptr && sketch.steps[step].op == from.op) exchange_op(sketch, step, *to.op, mentions, random);
+  }
+  for (std::size_t i = 0; i < std::min(from.parts.size(), to.parts.size()); ++i)
+    adapt(sketch, from.parts[i], to.parts[i], mentions, random);
+}
+
+/// From a test of `member`, which is the subject's rule or another of its family.
+void add_starts(Subject& subject, const Rule& member, const Given& given, const Library& library) {
+  Random random(subject.starts.size());
+  Graph graph = given.graph;
+  if (!member.is_definition) apply_rules(graph, RuleSet({}), {library});  // folds constants
+  for (const NodeId node : topological_order(graph)) {
+    if (&graph.op(node) != member.root) continue;
+    Sketch sketch = sketch_of(graph, node);
+    sketch.target = nearest_target(subject, given.test->capabilities);
+    adapt(sketch, member.pattern, subject.rule->pattern, subject.mentions, random);
+    sketch.tidy();
+    const auto is_same = [&](const Sketch& other) { return other.fingerprint() == sketch.fingerprint(); };
+    if (std::none_of(subject.starts.begin(), subject.starts.end(), is_same))
+      subject.starts.push_back(std::move(sketch));
+  }
+}
+
+class PatternSketcher {
+ public:
+  PatternSketcher(const Mentions& mentions, Random& random) : source_(mentions, random), random_(random) {
+    Shape shape(random.between(1, 4));
+    for (std::int64_t& size : shape) size = random.between(2, 3);
+    x_ = Type(random.one_in(3) ? source_.any_dtype() : DType::F32, shape);
+  }
+
+  Sketch sketch(const Pattern& root) && {
+    sketch_.root = step_of(call(root));
+    sketch_.tidy();
+    return std::move(sketch_);
+  }
+
+ private:
+  ValueId call(const Pattern& pattern) {
+    Step step{.op = pattern.op, .types = {x_}};
+    for (std::size_t i = 0; i < pattern.parts.size(); ++i)
+      step.arguments.push_back(argument(pattern.parts[i], pattern.op->params[i]));
+    if (pattern.op->name == "dequantize" && step.arguments.front().is_value()) {
+      Step& codes = sketch_.steps[step_of(step.arguments.front().value())];
+      codes.types = {x_.with_dtype(DType::I8)};
+    }
+    return reference(step_of(sketch_.add(std::move(step))), static_cast<std::size_t>(pattern.result.value_or(0)));
+  }
+
+  Attr argument(const Pattern& pattern, const Param& param) {
+    using enum Pattern::Kind;
+    if (pattern.kind == Literal) return pattern.literal;
+    if (pattern.kind == Op) return call(pattern);
+    if (pattern.kind == Same && bound_.contains(pattern.slot)) return bound_[pattern.slot];
+    if (pattern.kind == List || pattern.kind == Each) {
+      std::vector<Attr> items;
+      for (std::size_t i = 0; i < (pattern.kind == Each ? 2 : pattern.parts.size()); ++i)
+        items.push_back(argument(pattern.parts[i % pattern.parts.size()], {param.name, param.type.item()}));
+      return items;
+    }
+    Attr value = pattern.parts.empty() ? source_.guess(param, x_, sketch_) : argument(pattern.parts.front(), param);
+    if (pattern.kind == Bind) bound_[pattern.slot] = value;
+    if (pattern.kind == Constant && value.is_value()) {
+      Step& leaf = sketch_.steps[step_of(value.value())];
+      leaf.contents = random_values(leaf.types.front(), Flavor::Plain, {}, random_);
+      leaf.is_constant = leaf.is_leaf();
+    }
+    return value;
+  }
+
+  AttributeSource source_;
+  Random& random_;
+  Type x_;
+  Sketch sketch_;
+  std::map<std::uint32_t, Attr> bound_;
+};
+
+}  // namespace
+
+Sketch sketch_from_pattern(const Subject& subject, Random& random) {
+  return PatternSketcher(subject.mentions, random).sketch(subject.rule->pattern);
+}
+
+std::vector<Subject> subjects_of(const std::vector<const Rule*>& rules, Library& library) {
+  std::map<std::string_view, std::vector<const Rule*>> families;
+  for (const Rule* rule : rules) families[rule->name.text()].push_back(rule);
+  std::map<std::string_view, std::vector<Given>> tests;
+  for (const RuleTest* test : library.tests()) {
+    if (families.contains(test->subject) || parse_phase(test->subject))
+      tests[test->subject].push_back({test, parse_test(*test, library.ops()).given});
+  }
+
+  std::vector<Subject> subjects;
+  for (const Rule* rule : rules) {
+    Subject& subject = subjects.emplace_back(Subject{rule, mentions_of(*rule)});
+    subject.targets = targets_of(*rule, subject.mentions, library);
+    const auto add_from = [&](std::string_view name, const Rule& member) {
+      for (const Given& given : tests[name]) {
+        const bool is_own = given.test->example_of == nullptr
+                                ? given.test->span.file == rule->span().file || name == rule->name.text()
+                                : given.test->example_of == rule;
+        try {
+          if (is_own) add_starts(subject, member, given, library);
+        } catch (const Error& failure) {
+          throw failure.at(given.test->span);
+        }
+      }
+    };
+    add_from(rule->name.text(), *rule);
+    // A test that is not repeated for each member serves them all.
+    const bool has_example = std::any_of(tests[rule->name.text()].begin(), tests[rule->name.text()].end(),
+                                         [&](const Given& given) { return given.test->example_of == rule; });
+    for (const Rule* member : families[rule->name.text()]) {
+      if (member != rule && !has_example) add_from(rule->name.text(), *member);
+    }
+    if (subject.starts.empty() && rule->phase) add_from(to_string(*rule->phase), *rule);
+  }
+  return subjects;
+}
+
+}  // namespace rewrite::check

@@ -1,0 +1,196 @@
+#include "patterns/check/trial.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/eval/fold.hpp"
+#include "patterns/check/attributes.hpp"
+#include "patterns/check/judge.hpp"
+#include "patterns/check/mutate.hpp"
+#include "patterns/check/values.hpp"
+#include "patterns/driver.hpp"
+#include "patterns/test_runner.hpp"
+
+namespace rewrite::check {
+namespace {
+
+using Outcome = Trial::Outcome;
+
+/// What handling a node costs, counted in elements.
+constexpr std::int64_t kWorkPerNode = 100;
+/// A replacement with more elements than this in all is too slow to run.
+constexpr std::int64_t kMostElementsToRun = 1 << 22;
+constexpr int kShrinkingDraws = 4000;
+constexpr std::int64_t kShrinkingWork = 20'000'000;
+constexpr std::int64_t kMostElementsToSimplify = 64;
+
+/// Nodes that have been erased count too if `made` is set.
+std::int64_t work_of(const Graph& graph, bool made) {
+  std::int64_t work = 0;
+  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+    if (graph.result_count(node) > 0 && (made || graph.is_live(node)))
+      work += kWorkPerNode + graph.type(graph.result(node)).size();
+  }
+  return work;
+}
+
+/// The engine folds constants before it tries a rule, so no rule meets such a graph.
+bool would_be_folded(Graph& graph) {
+  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+    if (!graph.operands(node).empty() && try_fold(graph, node)) return true;
+  }
+  return false;
+}
+
+/// The first set is that of the example, or like it. In each of the others, most inputs have the same flavor.
+std::vector<Tensor> draw_inputs(const Instance& instance, int set, const std::vector<Attr>& numbers, Random& random) {
+  const auto any_flavor = [&] { return kUnusualFlavors[random.below(kUnusualFlavors.size())]; };
+  const Flavor usual = set == 0 ? Flavor::Plain : any_flavor();
+  std::vector<Tensor> inputs;
+  for (std::size_t i = 0; i < instance.models.size(); ++i) {
+    const Flavor flavor = set > 0 && random.one_in(4) ? any_flavor() : usual;
+    inputs.push_back(
+        instance.models[i] && (set == 0 || random.one_in(4))
+            ? instance.models[i]
+            : random_values(instance.graph.type(instance.graph.inputs()[i].value), flavor, numbers, random));
+  }
+  return inputs;
+}
+
+/// For a graph that fails on its inputs: those that may be indices or divisors get values that are likely to do.
+bool tame_integers(std::vector<Tensor>& inputs, const Instance& instance, Random& random) {
+  bool has_any = false;
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (!is_integer(inputs[i].dtype()) || (!instance.models[i] && bit_width(inputs[i].dtype()) < 32)) continue;
+    has_any = true;
+    inputs[i] = instance.models[i] && random.one_in(2)
+                    ? instance.models[i]
+                    : random_values(inputs[i].type(), random.one_in(4) ? Flavor::Positive : Flavor::Index, {}, random);
+  }
+  return has_any;
+}
+
+/// Takes the replacement out of `graph`, into a copy in which it stands in the node's place.
+Graph rewritten_copy(Graph& graph, const Rewrite& rewrite) {
+  Graph copy = graph;
+  for (std::size_t i = 0; i < rewrite.replacement.size(); ++i) {
+    if (rewrite.replacement[i]) copy.replace_uses(copy.result(rewrite.node, i), rewrite.replacement[i]);
+  }
+  copy.erase_unused();
+  graph.erase_unused(rewrite.first_new);
+  return copy;
+}
+
+std::int64_t weight_of(const Attr& attr) {
+  if (attr.is_int()) return static_cast<std::int64_t>(2 * std::log2(1 + std::fabs(attr.real())));
+  if (attr.is_float()) return std::ssize(to_string(attr));
+  std::int64_t weight = attr.is_none() ? 0 : 1;
+  for (const Attr& item : attr.is_list() ? attr.list() : std::vector<Attr>()) weight += 1 + weight_of(item);
+  return weight;
+}
+
+/// How hard a sketch is to read.
+std::int64_t weight_of(const Sketch& sketch) {
+  std::int64_t weight = 0;
+  for (const Step& step : sketch.steps) {
+    const Type type = step.types.front();
+    weight += (!step.is_leaf() ? 40 : step.is_constant ? 8 : 4) + (step.has_other_use ? 4 : 0);
+    if (step.is_leaf())
+      weight += (4 * type.rank()) + (4 * std::abs(type.size() - 1)) + (type.dtype() == DType::F32 ? 0 : 1);
+    for (std::size_t i = 0; i < step.arguments.size(); ++i) {
+      if (step.arguments[i] != step.op->params[i].default_value) weight += weight_of(step.arguments[i]);
+    }
+  }
+  return weight;
+}
+
+/// Rounds each element of the inputs, or makes it 0 or 1, if the fault stays.
+void simplify_inputs(Counterexample& found, const Rule& rule) {
+  for (Tensor& input : found.inputs) {
+    for (std::int64_t i = 0; i < input.size() && input.size() <= kMostElementsToSimplify; ++i) {
+      const Tensor old = input;
+      const double value = old.at(i).real();
+      for (const double simpler : {0.0, 1.0, std::round(value), std::round(value * 10) / 10}) {
+        if (simpler == value) break;
+        input = Tensor::allocate(old.type());
+        for (std::int64_t j = 0; j < old.size(); ++j) input.set(j, j == i ? Attr(simpler) : old.at(j));
+        if (const Verdict verdict = judge(found.given, *found.rewritten, found.inputs, rule); verdict.fault) {
+          found.fault = *verdict.fault;
+          break;
+        }
+        input = old;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Trial run_trial(const Subject& subject, const Library& library, Sketch& sketch, const TrialOptions& options,
+                Random& random) {
+  std::optional<Instance> instance = build(sketch, options.most_elements, random);
+  if (!instance || (!subject.rule->is_definition && would_be_folded(instance->graph)))
+    return {Outcome::Invalid, kWorkPerNode * std::ssize(sketch.steps)};
+  Graph& graph = instance->graph;
+  std::optional<Graph> rewritten;
+  std::optional<std::string> mistake;
+  try {
+    const Engine engine{library, subject.targets[sketch.target]};
+    if (const std::optional<Rewrite> rewrite = engine.try_rule(graph, *subject.rule, instance->root, options.miss))
+      rewritten = rewritten_copy(graph, *rewrite);
+  } catch (const Error& failure) {
+    if (options.miss != nullptr) *options.miss = {INT32_MAX, subject.rule->body.result.span, failure.message()};
+    if (!runs_on_trial(subject.rule)) mistake = "fails: " + failure.message();
+  }
+  Trial trial{Outcome::Missed, work_of(graph, true)};
+  if (!rewritten && !mistake) return trial;
+  if (rewritten && (!can_run(graph) || !can_run(*rewritten))) return {Outcome::Opaque, trial.work};
+  const std::int64_t work_to_run = work_of(graph, false) + (rewritten ? work_of(*rewritten, false) : 0);
+  trial.outcome = Outcome::Invalid;
+  if (work_to_run > kMostElementsToRun + (16 * options.most_elements)) return trial;
+
+  std::vector<Attr> numbers = numbers_in(sketch);
+  numbers.insert(numbers.end(), subject.mentions.numbers.begin(), subject.mentions.numbers.end());
+  const Graph& other = rewritten ? *rewritten : graph;
+  for (int set = 0; set < options.input_sets; ++set) {
+    std::vector<Tensor> inputs = draw_inputs(*instance, set, numbers, random);
+    Verdict verdict = judge(graph, other, inputs, *subject.rule);
+    if (!verdict.has_run && tame_integers(inputs, *instance, random))
+      verdict = judge(graph, other, inputs, *subject.rule);
+    trial.work += work_to_run;
+    if (verdict.has_run) trial.outcome = Outcome::Agreed;
+    if (verdict.fault || (mistake && (verdict.has_run || !can_run(graph)))) {
+      return {Outcome::Failed, trial.work,
+              Counterexample{sketch, std::move(graph), std::move(inputs), std::move(rewritten),
+                             mistake ? *mistake : *verdict.fault}};
+    }
+    if (inputs.empty()) break;
+  }
+  return trial;
+}
+
+Counterexample shrunk(Counterexample found, const Subject& subject, const Library& library, Random& random) {
+  std::int64_t most_elements = 1024;
+  for (const Step& step : found.sketch.steps) most_elements = std::max(most_elements, step.types.front().size());
+  std::int64_t work = 0;
+  for (int draw = 0; draw < kShrinkingDraws && work < kShrinkingWork; ++draw) {
+    Sketch smaller = found.sketch;
+    try {
+      for (int changes = random.one_in(3) ? 2 : 1; changes > 0; --changes)
+        mutate(smaller, subject.mentions, subject.targets.size(), random);
+    } catch (const Error&) {
+      continue;
+    }
+    if (weight_of(smaller) >= weight_of(found.sketch)) continue;
+    Trial trial = run_trial(subject, library, smaller, {most_elements, 8}, random);
+    work += trial.work;
+    if (trial.counterexample && weight_of(smaller) < weight_of(found.sketch) &&
+        trial.counterexample->rewritten.has_value() == found.rewritten.has_value()) {
+      found = std::move(*trial.counterexample);
+    }
+  }
+  if (found.rewritten) simplify_inputs(found, *subject.rule);
+  return found;
+}
+
+}  // namespace rewrite::check

@@ -1,0 +1,50 @@
+// Applies a rule to one instance, and compares the two graphs on several inputs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "patterns/check/subject.hpp"
+#include "patterns/matcher.hpp"
+
+namespace rewrite::check {
+
+struct Counterexample {
+  Sketch sketch;
+  Graph given;
+  std::vector<Tensor> inputs;
+  std::optional<Graph> rewritten;  ///< none if applying the rule is an error
+  std::string fault;               ///< as "changes the result: ..."
+};
+
+struct Trial {
+  enum class Outcome : std::uint8_t {
+    Invalid,  ///< the instance doesn't type-check, or runs on no input
+    Missed,
+    Opaque,  ///< the rule fired, but an op has no definition to run
+    Agreed,
+    Failed,
+  };
+
+  Outcome outcome = Outcome::Invalid;
+  std::int64_t work = 0;  ///< about how many elements it handled, which unlike time is the same on every run
+  std::optional<Counterexample> counterexample;
+};
+
+struct TrialOptions {
+  std::int64_t most_elements;
+  int input_sets;
+  Miss* miss = nullptr;
+};
+
+/// Fits the sketch's arguments to its shapes, as `build` does.
+[[nodiscard]] Trial run_trial(const Subject& subject, const Library& library, Sketch& sketch,
+                              const TrialOptions& options, Random& random);
+
+/// A smaller graph and simpler inputs on which the rule fails too.
+[[nodiscard]] Counterexample shrunk(Counterexample found, const Subject& subject, const Library& library,
+                                    Random& random);
+
+}  // namespace rewrite::check
