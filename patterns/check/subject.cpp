@@ -128,8 +128,11 @@ class PatternSketcher {
     }
     Attr value = pattern.parts.empty() ? source_.guess(param, x_, sketch_) : argument(pattern.parts.front(), param);
     if (pattern.kind == Bind) bound_[pattern.slot] = value;
-    if (pattern.kind == Constant && value.is_value()) {
+    // A guard may want a weight to be constant, and a scalar broadcasts against anything.
+    const bool is_weight = param.name == "weight" || param.name == "bias";
+    if (value.is_value() && (pattern.kind == Constant || (is_weight && random_.one_in(2)))) {
       Step& leaf = sketch_.steps[step_of(value.value())];
+      if (!is_weight && random_.one_in(3)) leaf.types = {x_.with_shape({})};
       leaf.contents = random_values(leaf.types.front(), Flavor::Plain, {}, random_);
       leaf.is_constant = leaf.is_leaf();
     }

@@ -43,8 +43,13 @@ bool would_be_folded(Graph& graph) {
 }
 
 /// The first set is that of the example, or like it. In each of the others, most inputs have the same flavor.
-std::vector<Tensor> draw_inputs(const Instance& instance, int set, const std::vector<Attr>& numbers, Random& random) {
-  const auto any_flavor = [&] { return kUnusualFlavors[random.below(kUnusualFlavors.size())]; };
+std::vector<Tensor> draw_inputs(const Instance& instance, int set, const Capabilities& target,
+                                const std::vector<Attr>& numbers, Random& random) {
+  const auto any_flavor = [&] {
+    const Flavor flavor = kUnusualFlavors[random.below(kUnusualFlavors.size())];
+    // No grid holds an infinity, so a model that is being quantized is given none.
+    return flavor == Flavor::Extreme && target.has("quantizing") ? Flavor::Wide : flavor;
+  };
   const Flavor usual = set == 0 ? Flavor::Plain : any_flavor();
   std::vector<Tensor> inputs;
   for (std::size_t i = 0; i < instance.models.size(); ++i) {
@@ -153,7 +158,7 @@ Trial run_trial(const Subject& subject, const Library& library, Sketch& sketch, 
   numbers.insert(numbers.end(), subject.mentions.numbers.begin(), subject.mentions.numbers.end());
   const Graph& other = rewritten ? *rewritten : graph;
   for (int set = 0; set < options.input_sets; ++set) {
-    std::vector<Tensor> inputs = draw_inputs(*instance, set, numbers, random);
+    std::vector<Tensor> inputs = draw_inputs(*instance, set, subject.targets[sketch.target], numbers, random);
     Verdict verdict = judge(graph, other, inputs, *subject.rule);
     if (!verdict.has_run && tame_integers(inputs, *instance, random))
       verdict = judge(graph, other, inputs, *subject.rule);
