@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+COMPILED, REFUSED, CRASHED = "compiled", "refused", "crashed"
+
 
 @dataclass(frozen=True)
 class Limit:
@@ -10,15 +12,12 @@ class Limit:
     """Some words of the reason that the descriptor gives."""
     inside: str
     outside: str
-    vela_refuses: bool
-    """Whether Vela refuses `outside` as it is. If not, it compiles past its own documentation without a word."""
+    vela: str
+    """What Vela does with `outside` as it is. Where it compiles, it passes its own documented limit in silence."""
     source: str | None = None
     """What our compiler is given for `outside`, if that is not the TOSA op itself."""
     stays_on_host: bool = False
     chip: str = "ethos-u55"
-
-
-REFUSED, COMPILED = True, False
 
 
 def narrowed(sums: str, dtype: str = "i8") -> str:
@@ -52,6 +51,11 @@ def shift(dtype: str, op: str, more: str = "") -> str:
 
 def transpose(tensor: str, order: str) -> str:
     return unary(tensor, "transpose", order)
+
+
+def clamped_slice(batch: int) -> str:
+    first = f"tosa.slice(x, [1,0,0,0,0], [1,{batch},2,3,4])"
+    return f"(x: i8[3,{batch},2,3,4]) -> tosa.clamp(tosa.reshape({first}, [{batch},2,3,4]), 0, 90)"
 
 
 def matmul(rows: int, depth: int, columns: int, dtype: str = "i8") -> str:
@@ -161,6 +165,7 @@ MOVEMENT = [
         unary("i8[2,3,4,5]", "reverse", "3"),
         COMPILED,
     ),
+    Limit("slice of a batch", "slices a batch", clamped_slice(1), clamped_slice(2), CRASHED),
     Limit(
         "long transpose",
         "transposes axes of",
@@ -282,7 +287,6 @@ CONVOLUTIONS = [
         REFUSED,
         "(x: i8[1,2,3,4,4], w: i8[3,2,2,2,2]) -> quantize(conv(dequantize(x, 0.5, 3), dequantize(w, 0.25, 0), none, "
         "[1,1,1], [0,0,0], [0,0,0], [1,1,1]), 512.0, 0, -128, 127, i8)",
-        stays_on_host=True,
         chip="ethos-u85",
     ),
     Limit(
@@ -330,11 +334,22 @@ CONVOLUTIONS = [
         quantized_conv("[1,2,70,3]", "[2,1,65,2]", "[1,1], [0,0], [0,0], [1,1], 2"),
     ),
     Limit(
-        "deep kernel",
-        "a depth of 1",
-        conv("[1,5,4,4,2]", "[3,1,2,2,2]", ", [4,1,1]", "conv3d"),
+        "3D kernel",
+        "at most two axes",
+        conv("[5,4,4,2]", "[3,2,2,2]"),
         conv("[1,5,4,4,2]", "[3,3,2,2,2]", ", [2,1,1], [1,0,0], [1,1,0]", "conv3d"),
         REFUSED,
+        quantized_conv("[2,4,6,4,5]", "[6,2,3,2,2]", "[2,1,2], [1,0,0], [1,1,0], [1,1,1], 2"),
+    ),
+    Limit(
+        "flat 3D kernel",
+        "at most two axes",
+        conv("[5,4,4,2]", "[3,2,2,2]", dtype="i16"),
+        conv("[1,5,4,4,2]", "[3,1,2,2,2]", op="conv3d", dtype="i16"),
+        REFUSED,
+        "(x: i16[1,2,5,4,4]) -> quantize(conv_transpose(dequantize(x, 1.0, 0), "
+        "dequantize(i8[3,2,1,2,2]{random 1}, 1.0, 0), none, [2,1,1], [0,0,0], [0,0,0], [1,1,1]), "
+        "1024.0, 0, -32767, 32767, i16)",
     ),
     Limit(
         "many channels",
@@ -366,6 +381,16 @@ CONVOLUTIONS = [
         conv("[1,3,3,2]", "[2,3,3,2]", ", [3,3]", "transpose_conv2d"),
         REFUSED,
         quantized_conv("[1,2,3,3]", "[2,2,3,3]", "[3,3], [0,0], [0,0], [1,1]", "conv_transpose"),
+    ),
+    Limit(
+        "transposed i16",
+        "only on 8-bit tensors",
+        conv("[1,3,3,2]", "[2,3,3,2]", op="transpose_conv2d"),
+        conv("[1,3,3,2]", "[2,3,3,2]", op="transpose_conv2d", dtype="i16"),
+        REFUSED,
+        "(x: i16[1,2,3,3]) -> quantize(conv_transpose(dequantize(x, 1.0, 0), "
+        "dequantize(i8[2,2,3,3]{random 1}, 1.0, 0), f32[2]{3000, -9000}, [1,1], [0,0], [0,0], [1,1]), "
+        "1024.0, 0, -32767, 32767, i16)",
     ),
     Limit(
         "uneven transposed stride",

@@ -1,27 +1,28 @@
 """Each limit of the Ethos-U descriptors, from both sides, against Vela."""
 
+import multiprocessing
 import re
 
 import numpy as np
 import pytest
 from ethosu.vela import vela
 
-from ethos_limits import LIMITS
+from ethos_limits import COMPILED, CRASHED, LIMITS, REFUSED
 from harness.tosa import Tosa
 
 ACCELERATORS = {"ethos-u55": "ethos-u55-128", "ethos-u85": "ethos-u85-256"}
 each_limit = pytest.mark.parametrize("limit", LIMITS, ids=lambda limit: limit.name.replace(" ", "_"))
 
 
-def vela_refuses(path, chip):
-    """Vela runs in this process, since starting it takes longer than most of these graphs do."""
+def vela_verdict(path, chip):
+    """Vela runs in a fork of this process: starting it takes longer than most of these graphs do, and it may crash."""
     flags = [f"--accelerator-config={ACCELERATORS[chip]}", "--output-format=raw", f"--output-dir={path.parent}"]
-    try:
-        vela.main([*flags, str(path)])
-    except RuntimeError:
-        return True
-    assert path.with_name(f"{path.stem}_vela.npz").exists()
-    return False
+    child = multiprocessing.get_context("fork").Process(target=vela.main, args=([*flags, str(path)],))
+    child.start()
+    child.join()
+    if child.exitcode < 0:
+        return CRASHED
+    return COMPILED if path.with_name(f"{path.stem}_vela.npz").exists() else REFUSED
 
 
 def ops_of(path):
@@ -60,12 +61,12 @@ def random_input(kind, rng):
 def test_inside_a_limit_the_op_is_kept_and_vela_takes_it(limit, as_it_is, compile_for, tmp_path):
     compile_for(limit.chip, limit.inside, "model.tosa")
     assert ops_of(tmp_path / "model.tosa") == ops_of(as_it_is(limit.inside))
-    assert not vela_refuses(tmp_path / "model.tosa", limit.chip)
+    assert vela_verdict(tmp_path / "model.tosa", limit.chip) == COMPILED
 
 
 @each_limit
 def test_what_vela_does_outside_a_limit(limit, as_it_is):
-    assert vela_refuses(as_it_is(limit.outside), limit.chip) == limit.vela_refuses
+    assert vela_verdict(as_it_is(limit.outside), limit.chip) == limit.vela
 
 
 @each_limit
@@ -80,11 +81,11 @@ def test_outside_a_limit_the_op_is_legalized_or_explained(limit, as_it_is, compi
     compile_for(limit.chip, source, "model.tosa")
     legal = Tosa((tmp_path / "model.tosa").read_bytes())
     assert legal.ops != ops_of(as_it_is(limit.outside))
-    assert not vela_refuses(tmp_path / "model.tosa", limit.chip)
+    assert vela_verdict(tmp_path / "model.tosa", limit.chip) == COMPILED
 
     rng = np.random.default_rng(0)
     inputs = [random_input(kind, rng) for kind in legal.inputs]
-    (expected,) = evaluate("model.rir", dict(zip("xy", inputs, strict=False)))
+    (expected,) = evaluate("model.rir", {f"arr_{i}": array for i, array in enumerate(inputs)})
     (got,) = legal.run(inputs)
     assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
     assert np.abs(got.astype(np.int64) - expected).max() <= (1 if "quantize(" in source else 0)
@@ -111,7 +112,7 @@ def test_only_a_large_view_of_an_inputs_channels_stays_on_the_host(graph, stays,
     summary = compile_for("ethos-u55", graph, "model.pte")
     assert ("regroups the channels" in summary, "-O2 would delegate it" in summary) == (stays, stays)
     compile_for("ethos-u55", graph, "model.tosa", "-O2")
-    assert not vela_refuses(tmp_path / "model.tosa", "ethos-u55")
+    assert vela_verdict(tmp_path / "model.tosa", "ethos-u55") == COMPILED
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_o2_leaves_only_the_casts_of_bool_on_the_host(graph, compile_for, evalua
     program = load_pte(tmp_path / "model.pte", tmp_path / "kept")
     assert len(program.backend_ids) == 1
     assert set(program.host_kernels()) <= {"aten::_to_copy", "dim_order_ops::_to_dim_order_copy"}
-    assert not vela_refuses(tmp_path / "kept/delegate_0.tosa", "ethos-u55")
+    assert vela_verdict(tmp_path / "kept/delegate_0.tosa", "ethos-u55") == COMPILED
 
     rng = np.random.default_rng(0)
     inputs = {"p": rng.random((4, 6)) < 0.3, "x": rng.integers(-128, 128, (4, 6), np.int8)}
