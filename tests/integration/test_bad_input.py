@@ -1,27 +1,26 @@
-""
-    "Bad input gets one message and the right exit status, and no file is written or changed."
-    ""
+"""Bad input gets one message and the right exit status, and no file is written or changed."""
 
-    import re import zipfile from pathlib import Path
+import re
+import zipfile
+from pathlib import Path
 
-        import numpy as np import pytest
+import numpy as np
+import pytest
 
-            PROJECT = Path(__file__).resolve().parents[2] FIXTURES =
-                PROJECT / "tests/fixtures/pt2" MODEL =
-                    PROJECT / "examples/keyword_spotting/model.pt2" FLOAT = [ "--target", "TOSA-1.0+FP" ] INT8 =
-                        [ "--target", "TOSA-1.0+INT", "--quantize", "int8" ] SAMPLES =
-                            np.ones((2, 1, 49, 10), np.float32)
+PROJECT = Path(__file__).resolve().parents[2]
+FIXTURES = PROJECT / "tests/fixtures/pt2"
+MODEL = PROJECT / "examples/keyword_spotting/model.pt2"
+FLOAT = ["--target", "TOSA-1.0+FP"]
+INT8 = ["--target", "TOSA-1.0+INT", "--quantize", "int8"]
+SAMPLES = np.ones((2, 1, 49, 10), np.float32)
 
-                                @pytest.fixture def
-                                refusal(rewrite, tmp_path)
-    : ""
-      "What `compile` says when it fails, both with and without an earlier output."
-      ""
 
-      def contents()
-    : return {
-path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()
-}
+@pytest.fixture
+def refusal(rewrite, tmp_path):
+    """What `compile` says when it fails, both with and without an earlier output."""
+
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.iterdir() if path.is_file()}
 
     def run(*arguments, status=1, output="out.pte"):
         messages = []

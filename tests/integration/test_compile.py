@@ -37,10 +37,11 @@ def decibels(scores):
 
 @pytest.fixture
 def evaluate(rewrite, tmp_path):
-    """The results of `rewrite run` on the example input."""
+    """The results of `rewrite run` on the example input, given by position since a .tosa file has its own names."""
+    np.savez(tmp_path / "inputs.npz", *INPUTS)
 
     def run(program):
-        rewrite("run", program, "--input", EXAMPLE / "input.npz", "-o", "results.npz")
+        rewrite("run", program, "--input", "inputs.npz", "-o", "results.npz")
         return arrays_in(tmp_path / "results.npz")
 
     return run
@@ -61,7 +62,7 @@ def test_float_tosa_program_is_one_delegate(rewrite, tmp_path, load_pte):
     program = load_pte(tmp_path / "model.pte")
     assert (program.backend_ids, program.host_kernels()) == (["TOSABackend"], {})
     assert_is_pytorchs(program.run(INPUTS))
-#One channel goes in and one cell comes out, so even the edges need no transposition.
+    # One channel goes in and one cell comes out, so even the edges need no transposition.
     assert Tosa(program.payloads[0]).ops["TRANSPOSE"] == 0
 
 
@@ -98,13 +99,9 @@ def test_exynos_program_holds_our_graph_and_says_so(rewrite, tmp_path, load_pte,
 @pytest.mark.parametrize("name", ["model.rir", "model.rwb", "model.tosa", "model.pte"])
 def test_every_form_of_the_program_evaluates_alike(name, rewrite, tmp_path, evaluate, run_tosa):
     rewrite("compile", MODEL, "--target", "TOSA-1.0+FP", "-o", name)
+    assert_is_pytorchs(evaluate(name))
     if name == "model.tosa":
         assert_is_pytorchs(run_tosa(tmp_path / name, INPUTS))
-        np.savez(tmp_path / "by_position.npz", *INPUTS)
-        rewrite("run", name, "--input", "by_position.npz", "-o", "results.npz")
-        assert_is_pytorchs(arrays_in(tmp_path / "results.npz"))
-    else:
-        assert_is_pytorchs(evaluate(name))
 
 
 def test_saved_model_evaluates_and_compiles_as_the_export_does(rewrite, tmp_path, evaluate):
