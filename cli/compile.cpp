@@ -2,6 +2,7 @@
 #include "cli/board.hpp"
 #include "cli/compile_options.hpp"
 #include "cli/payloads.hpp"
+#include "cli/precision.hpp"
 #include "cli/summary.hpp"
 #include "ir/support/file.hpp"
 #include "patterns/test_runner.hpp"
@@ -80,8 +81,12 @@ int run(const CommandLine& line, const Console& console) {
   options.calibration = calibration_of(line, console, model, graph);
   options.build_payload = [&](Delegate& delegate) { return payloads.build(delegate); };
   const std::vector<Tensor> test_vector = header ? test_vector_for(line, model, graph, options) : std::vector<Tensor>();
+  const Graph source = options.precision.min_snr_db ? graph : Graph();
   Compiled compiled = about_file(
       path, [&] { return compile(std::move(graph), workspace.library(), target, workspace.host(), options); });
+  const std::string accuracy = describe_accuracy(compiled, options, payloads, [&](const CompileOptions& other) {
+    return compile(source, workspace.library(), target, workspace.host(), other);
+  });
 
   if (line.has("require-full-delegation")) require_full_delegation(compiled, target, path);
 
@@ -106,6 +111,7 @@ int run(const CommandLine& line, const Console& console) {
   for (const Diagnostic& warning : compiled.warnings) console.err(warning.render());
   console.out(
       summarize(compiled, target, payloads, output, footprint ? std::optional(footprint->arena_bytes) : std::nullopt));
+  console.out(accuracy);
   return 0;
 }
 
@@ -116,6 +122,7 @@ Verb compile_verb() {
   options.push_back({"output,o", "OUT", "a .pte, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
   options.push_back(
       {"artifacts", "DIR", "keep each delegate's graph there, and what the vendor's compiler made of it"});
+  options.push_back({"accuracy", nullptr, "list the layers whose quantization does most damage"});
   for (const Option& option : board_options()) options.push_back(option);
   for (const Option& option : vendor_options()) options.push_back(option);
   return {"compile",

@@ -1,5 +1,6 @@
 #include "cli/compile_options.hpp"
 
+#include "cli/precision.hpp"
 #include "ir/support/file.hpp"
 #include "serialize/npy/bind.hpp"
 
@@ -23,6 +24,8 @@ std::vector<Option> pipeline_options() {
           {"calibration", "DATA.npz", "samples of the inputs, to choose the scales by"},
           {"per-tensor", nullptr, "one scale for each weight, not for each of its channels"},
           {"ranges", "histogram|minmax", "how an activation's range is chosen"},
+          {"precision", "PATTERN=P", "give the modules that match int8, a16w8 or float; may be repeated", true},
+          {"min-snr", "DB", "widen the fewest layers to 16 bits that reach this signal-to-noise ratio"},
           {"io", "int8|uint8|int16", "take and return integers in place of floats"},
           {"io-layout", "nchw|nhwc", "take and return tensors of rank 4 with their channels last"},
           kRulesOption};
@@ -46,6 +49,12 @@ CompileOptions compile_options_of(const CommandLine& line, const Console& consol
     if (line.has(option) && !options.quantize && !options.optimize)
       throw UsageError(fmt::format("--{} needs --quantize", option));
   }
+  options.precision = precision_options_of(line);
+  for (const char* option : {"precision", "min-snr", "accuracy"}) {
+    if (line.has(option) && !options.quantize) throw UsageError(fmt::format("--{} needs --quantize", option));
+  }
+  if (line.has("min-snr") && options.quantize != Scheme::Int8) throw UsageError("--min-snr needs --quantize int8");
+  options.measures_layers = line.has("accuracy");
   if (console.err_is_terminal)
     options.quantizer.progress = [&console](std::size_t done, std::size_t total) {
       draw_progress(console, done, total);
@@ -60,12 +69,14 @@ std::function<Samples()> calibration_of(const CommandLine& line, const Console& 
     const auto at = [file](std::size_t index) { return (*file)[static_cast<std::int64_t>(index)]; };
     return [samples = Samples{static_cast<std::size_t>(file->size()), at}] { return samples; };
   }
-  return [&console, read = model.samples] {
+  return [&console, read = model.samples, has_warned = std::make_shared<bool>()] {
     if (!read) throw error("quantizing needs samples of the inputs").with_help("give them with --calibration DATA.npz");
     const std::vector<Tensor> inputs = read();
-    console.err(Diagnostic::warning("calibrating on the model's example inputs alone",
-                                    "give real data with --calibration DATA.npz")
-                    .render());
+    if (!std::exchange(*has_warned, true)) {
+      console.err(Diagnostic::warning("calibrating on the model's example inputs alone",
+                                      "give real data with --calibration DATA.npz")
+                      .render());
+    }
     return Samples{1, [inputs](std::size_t) { return inputs; }};
   };
 }

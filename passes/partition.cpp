@@ -22,7 +22,7 @@ class Partitioner {
         options_(options),
         lowerer_(target, engine),
         builder_(target, engine, lowerer_, options.optimizes_delegates),
-        placement_(graph, lowerer_, [this](NodeId node) { return soft_objection(node); }) {}
+        placement_(graph, lowerer_, [this](NodeId node) { return objection(node); }) {}
 
   Partitioned run() {
     do {
@@ -32,11 +32,16 @@ class Partitioner {
   }
 
  private:
+  std::optional<Rejection> objection(NodeId node) {
+    const std::optional<Rejection> veto = options_.veto ? options_.veto(graph_, node) : std::nullopt;
+    return veto ? veto : soft_objection(node);
+  }
+
   std::optional<Rejection> soft_objection(NodeId node) {
     if (!options_.is_judged_softly || !options_.is_judged_softly(graph_, node)) return std::nullopt;
-    std::optional<Rejection> objection = target_.broken_soft_limit(graph_, node);
-    held_back_[node] = objection.has_value();
-    return objection;
+    std::optional<Rejection> broken = target_.broken_soft_limit(graph_, node);
+    held_back_[node] = broken.has_value();
+    return broken;
   }
 
   std::optional<Rejection> build_delegate(std::size_t group) {

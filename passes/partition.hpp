@@ -29,6 +29,8 @@ struct PartitionOptions {
   std::function<bool(const Graph&, NodeId)> is_judged_softly;
   bool optimizes_delegates = true;
   PayloadBuilder build_payload;  ///< may be empty
+  /// Gives the reason if a node must stay on the host, whatever the target could do; may be empty.
+  std::function<std::optional<Rejection>(const Graph&, NodeId)> veto;
 };
 
 struct Partitioned {

@@ -21,10 +21,10 @@ Capabilities capabilities_for(const Target& target, const CompileOptions& option
 }
 
 /// Merging duplicates can make rules match, as in `x - x`, so they get another turn if it did anything.
-void simplify(Graph& graph, const Engine& engine, std::initializer_list<Phase> phases) {
+void simplify(Graph& graph, const Engine& engine, std::initializer_list<Phase> phases, const DriverOptions& how = {}) {
   const RuleSet rules = engine.rules(phases);
-  apply_rules(graph, rules, engine);
-  if (merge_duplicates(graph) > 0 && apply_rules(graph, rules, engine) > 0) merge_duplicates(graph);
+  apply_rules(graph, rules, engine, how);
+  if (merge_duplicates(graph) > 0 && apply_rules(graph, rules, engine, how) > 0) merge_duplicates(graph);
 }
 
 void check_scheme(const Target& target, const CompileOptions& options) {
@@ -36,6 +36,14 @@ void check_scheme(const Target& target, const CompileOptions& options) {
   if (options.quantize == Scheme::A16W8 && !target.capabilities.has("int16")) {
     throw error("{} has no 16-bit arithmetic", target.name)
         .with_help("use --quantize int8, or add +int16 to the target");
+  }
+  const std::vector<ModulePrecision>& modules = options.precision.modules;
+  const bool widens = options.precision.min_snr_db ||
+                      std::any_of(modules.begin(), modules.end(),
+                                  [](const ModulePrecision& each) { return each.precision == Precision::A16W8; });
+  if (widens && !target.capabilities.has("int16")) {
+    throw error("{} has no 16-bit arithmetic", target.name)
+        .with_help("leave out --min-snr and --precision PATTERN=a16w8, or add +int16 to the target");
   }
 }
 
@@ -81,38 +89,50 @@ class Pipeline {
 
   [[nodiscard]] Compiled place(Graph graph) const {
     if (runs(Phase::Decompose)) simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize});
-    if (runs(Phase::Annotate)) quantize_chosen(graph);
+    const PrecisionPlan plan(graph, options_.precision.modules);
+    std::optional<Accuracy> accuracy = runs(Phase::Annotate) ? quantize_chosen(graph, plan) : std::nullopt;
+    // Between quantized neighbours, rules would find a way to compute even a float layer in integers.
+    const auto stays_float = [&](const Graph& placed, NodeId node) {
+      return target_.is_integer_only() && plan.keeps_float(placed.origin_id(node));
+    };
+    const DriverOptions sparing{.accept = [&](const Rewrite& rewrite) { return !stays_float(graph, rewrite.node); }};
     const bool delegates = target_.vocabulary != TargetVocabulary::Host;
     const auto prepare = [&] {
-      if (delegates && runs(Phase::Prepare)) simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize});
+      if (delegates && runs(Phase::Prepare)) simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize}, sparing);
     };
     prepare();
     Ports ports = arrange_ports(graph, options_.ports);
     if (options_.ports.changes_anything()) prepare();
-    if (!delegates || !runs(Phase::Lower)) return {{std::move(graph)}, {}, std::move(ports)};
+    if (!delegates || !runs(Phase::Lower)) return {{std::move(graph)}, {}, std::move(ports), {}, std::move(accuracy)};
 
     const auto is_judged = [&](const Graph& placed, NodeId node) {
       return !options_.optimize && facts_.is_as_written(placed, node);
     };
+    const auto veto = [&](const Graph& placed, NodeId node) -> std::optional<Rejection> {
+      if (!stays_float(placed, node)) return std::nullopt;
+      return Rejection{fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
+                                   plan.choice_for(placed.origin_id(node))->pattern, target_.name)};
+    };
     Partitioned parts =
-        partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload});
-    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports)};
+        partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload, veto});
+    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, std::move(accuracy)};
   }
 
  private:
   [[nodiscard]] bool runs(Phase phase) const { return phase <= options_.last_phase; }
 
-  void quantize_chosen(Graph& graph) const {
+  std::optional<Accuracy> quantize_chosen(Graph& graph, const PrecisionPlan& plan) const {
     const bool takes_mixed =
         options_.optimize && facts_.has_mixed_arithmetic() && (options_.quantize || target_.is_integer_only());
-    if (!options_.quantize && !takes_mixed) return;
+    if (!options_.quantize && !takes_mixed) return std::nullopt;
     QuantizerOptions chosen = options_.quantizer;
     chosen.selects = [&](NodeId node) {
       return facts_.is_mixed_arithmetic(graph, node) ? takes_mixed : options_.quantize.has_value();
     };
     Engine quantizing = engine_;
     quantizing.capabilities.features.emplace("quantizing");
-    quantize(graph, quantizing, options_.calibration(), chosen);
+    return quantize_and_measure(graph, {quantizing, plan, options_.calibration(), chosen, options_.precision.min_snr_db,
+                                        options_.measures_layers});
   }
 
   const Target& target_;
@@ -128,6 +148,7 @@ void note_what_o2_would_delegate(Compiled& compiled, const Graph& graph, const L
                                  const std::set<std::string>& refusals) {
   CompileOptions options{
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
+  options.precision.modules = given.precision.modules;
   options.quantizer.method = RangeMethod::MinMax;
   options.calibration = [&] {
     if (given.quantize) return Samples{1, given.calibration().at};
@@ -156,6 +177,16 @@ void warn_of_float_work(Compiled& compiled, const Target& target, const CompileO
       Diagnostic::warning(fmt::format("{} float {} on the host; {} runs only integers", count,
                                       count == 1 ? "op stays" : "ops stay", target.name),
                           options.quantize ? "" : "--quantize int8 quantizes what the model leaves in float"));
+}
+
+void warn_of_ruin(Compiled& compiled, const Target& target, const CompileOptions& options) {
+  if (!compiled.accuracy || !is_ruined(*compiled.accuracy) || options.precision.min_snr_db) return;
+  const bool may_widen = options.quantize == Scheme::Int8 && target.capabilities.has("int16");
+  compiled.warnings.push_back(Diagnostic::warning(
+      fmt::format("quantization ruins this model: its output has a signal-to-noise ratio of {:.1f} dB",
+                  compiled.accuracy->snr_db),
+      fmt::format("--accuracy names the layers at fault, and {}",
+                  may_widen ? "--min-snr 20 gives them 16 bits" : "--precision MODULE=float spares one")));
 }
 
 }  // namespace
@@ -188,6 +219,7 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   if (may_recommend_o2 && !compiled.host_ops.empty())
     note_what_o2_would_delegate(compiled, kept, library, target, facts, options, refusals);
   warn_of_float_work(compiled, target, options);
+  warn_of_ruin(compiled, target, options);
   if (options.last_phase == Phase::Host)
     lower_for_host(compiled.program.main, host, {library, capabilities_for(host, options), options.watcher});
   return compiled;

@@ -6,11 +6,10 @@
 #include <optional>
 #include <vector>
 
-#include "passes/accuracy.hpp"
 #include "passes/functionalize.hpp"
 #include "passes/partition.hpp"
 #include "passes/ports.hpp"
-#include "passes/quantize/quantize.hpp"
+#include "passes/precision.hpp"
 
 namespace rewrite {
 
@@ -21,6 +20,7 @@ struct CompileOptions {
   std::optional<Scheme> quantize;
   bool per_tensor = false;
   bool measures_layers = false;  ///< whether to fill in `Accuracy::layers`
+  PrecisionOptions precision;
   PortOptions ports;
   QuantizerOptions quantizer;
   /// Asked at most once, and only if there is something to calibrate.

@@ -1,5 +1,7 @@
 #include "passes/quantize/quantize.hpp"
 
+#include "ir/eval/evaluate.hpp"
+#include "ir/eval/fold.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
@@ -35,12 +37,12 @@ class Quantizer {
         observe_(declared_op(engine, "observe")),
         codes_(engine.capabilities.has("a16w8") ? kInt16Codes : kInt8Codes) {}
 
-  void run() {
+  std::vector<Rounding> run() {
     graph_.erase_unused();
     place_observers(graph_, observe_, options_.selects);
-    apply(Phase::Annotate);
+    annotate();
     const std::vector<Observer> observers = find_observers(graph_, observe_);
-    if (observers.empty()) return;
+    if (observers.empty()) return {};
     if (samples_.count == 0) throw error("there are no samples to calibrate with");
 
     std::vector<ValueId> measured;
@@ -49,11 +51,59 @@ class Quantizer {
     }
     const std::vector<Distribution> distributions = measure(std::move(measured));
     replace_observers(observers, choose_grids(observers, distributions));
-    apply(Phase::Quantize);
+    round_weights();
+    return std::move(roundings_);
   }
 
  private:
-  void apply(Phase phase) { apply_rules(graph_, engine_.rules({phase}), engine_); }
+  /// Each layer follows the rules for its own width.
+  void annotate() {
+    if (!options_.width) {
+      apply_rules(graph_, engine_.rules({Phase::Annotate}), engine_);
+      return;
+    }
+    for (const bool is_wide : {true, false}) {
+      Engine engine = engine_;
+      engine.capabilities.features.erase("a16w8");
+      if (is_wide) engine.capabilities.features.emplace("a16w8");
+      const auto has_width = [&](const Rewrite& rewrite) {
+        return options_.width(graph_.origin_id(rewrite.node)).is_wide == is_wide;
+      };
+      apply_rules(graph_, engine.rules({Phase::Annotate}), engine, {.accept = has_width});
+    }
+  }
+
+  void round_weights() {
+    const OpDef& unrounded = declared_op(engine_, "unrounded");
+    const auto note = [&](const Rewrite& rewrite) {
+      const std::span<const ValueId> before = graph_.operands(rewrite.node);
+      if (before.size() < 2 || &graph_.op(graph_.producer(before[1])) != &unrounded) return true;
+      const NodeId layer = graph_.producer(rewrite.replacement.front());
+      const std::span<const ValueId> after = graph_.operands(layer);
+      for (std::size_t i = 1; &graph_.op(layer) == &graph_.op(rewrite.node) && i < after.size(); ++i) {
+        roundings_.push_back({after[i], i < before.size() ? evaluate_constant(graph_, before[i])
+                                                          : Tensor::filled(graph_.type(after[i]), 0)});
+      }
+      return true;
+    };
+    apply_rules(graph_, engine_.rules({Phase::Quantize}), engine_, {.accept = note});
+    std::erase_if(roundings_, [&](const Rounding& rounding) {
+      const NodeId node = graph_.producer(rounding.value);
+      return !graph_.is_live(node) ||
+             (!rounding.exact && graph_.op(graph_.producer(graph_.operands(node).front())).name != "quantize");
+    });
+  }
+
+  /// By group.
+  [[nodiscard]] std::vector<Codes> choose_codes(const std::vector<Observer>& observers) const {
+    std::vector<Codes> codes(observers.size(), codes_);
+    if (!options_.width) return codes;
+    const std::vector<std::optional<Width>> widths = group_widths(graph_, observers, options_.width);
+    for (std::size_t group = 0; group < codes.size(); ++group) {
+      if (const std::optional<Width>& width = widths[group]) codes[group] = width->is_wide ? kInt16Codes : kInt8Codes;
+    }
+    return codes;
+  }
 
   [[nodiscard]] std::vector<NodeId> nodes_of(const OpDef& op) const {
     std::vector<NodeId> nodes = topological_order(graph_);
@@ -84,17 +134,18 @@ class Quantizer {
     for (const Observer& observer : observers) {
       if (observer.measured) groups[observer.group].push_back({observer.node, next++});
     }
+    const std::vector<Codes> codes = choose_codes(observers);
     std::vector<Grid> grids(groups.size());
     parallel_for(std::ssize(grids), [&](std::int64_t group) {
-      if (!groups[group].empty()) grids[group] = grid_for(groups[group]);
+      if (!groups[group].empty()) grids[group] = grid_for(groups[group], codes[group]);
     });
     return grids;
   }
 
-  [[nodiscard]] Grid grid_for(const std::vector<Member>& members) const {
-    Codes codes = codes_;
+  [[nodiscard]] Grid grid_for(const std::vector<Member>& members, const Codes& usual) const {
+    Codes codes = usual;
     for (const auto [node, seen] : members) {
-      if (graph_.argument(node, "relative").boolean() && !keeps_relative_precision(*seen, codes_)) codes = kInt16Codes;
+      if (graph_.argument(node, "relative").boolean() && !keeps_relative_precision(*seen, usual)) codes = kInt16Codes;
     }
     std::vector<Demand> demands;
     std::optional<Tables> tables;
@@ -113,11 +164,13 @@ class Quantizer {
       const Grid& grid = grids[observer.group];
       ValueId value = graph_.operands(observer.node).front();
       if (lies_on.get(value) != &grid) {
+        const Tensor exact = is_constant(graph_, value) ? evaluate_constant(graph_, value) : Tensor();
         graph_.set_provenance(graph_.origin_id(observer.node));
         const ValueId codes = graph_.apply(
             builtin_op("quantize"), {value, grid.scale, grid.zero, grid.codes.min, grid.codes.max, grid.codes.dtype});
         value = graph_.apply(builtin_op("dequantize"), {codes, grid.scale, grid.zero, graph_.type(value).dtype()});
         lies_on[value] = &grid;
+        roundings_.push_back({value, exact, observer.group});
       }
       graph_.replace_uses(graph_.result(observer.node), value);
     }
@@ -130,13 +183,15 @@ class Quantizer {
   const QuantizerOptions& options_;
   const OpDef& observe_;
   Codes codes_;
+  std::vector<Rounding> roundings_;
   std::size_t runs_done_ = 0;
 };
 
 }  // namespace
 
-void quantize(Graph& graph, const Engine& engine, const Samples& samples, const QuantizerOptions& options) {
-  Quantizer(graph, engine, samples, options).run();
+std::vector<Rounding> quantize(Graph& graph, const Engine& engine, const Samples& samples,
+                               const QuantizerOptions& options) {
+  return Quantizer(graph, engine, samples, options).run();
 }
 
 }  // namespace rewrite

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <vector>
 
 #include "ir/graph.hpp"
@@ -24,16 +25,34 @@ struct Samples {
   std::function<std::vector<Tensor>(std::size_t)> at;
 };
 
+/// How many bits a layer wants for its activations. Of the layers that share a grid, the highest rank decides.
+struct Width {
+  bool is_wide = false;  ///< 16 bits, not 8
+  std::size_t rank = 0;
+  bool claims_operands = true;  ///< whether it holds for what other layers hand to it, too
+};
+
+/// A place where the quantizer put integers for floats.
+struct Rounding {
+  ValueId value;  ///< made by a dequantize op
+  Tensor exact;   ///< what a constant was before; an activation has a `quantize` op instead
+  /// The same for values that share a grid. Weights and biases have none.
+  std::optional<std::size_t> grid;
+};
+
 struct QuantizerOptions {
   RangeMethod method = RangeMethod::Histogram;
   /// Which nodes to quantize; all, if it is empty.
   std::function<bool(NodeId)> selects;
+  /// If set, this decides for each layer, in place of the feature `a16w8`.
+  std::function<Width(OriginId)> width;
   /// Called by one thread at a time.
   std::function<void(std::size_t done, std::size_t total)> progress;
 };
 
 /// Takes a graph of core ops on which the `decompose` phase has run. The features `a16w8` and `per_tensor` of the
 /// engine choose the scheme. What is quantized already keeps its scales.
-void quantize(Graph& graph, const Engine& engine, const Samples& samples, const QuantizerOptions& options);
+std::vector<Rounding> quantize(Graph& graph, const Engine& engine, const Samples& samples,
+                               const QuantizerOptions& options);
 
 }  // namespace rewrite

@@ -4,6 +4,7 @@
 
 #include <boost/pending/disjoint_sets.hpp>
 
+#include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
 
 namespace rewrite {
@@ -44,6 +45,36 @@ std::vector<Observer> find_observers(const Graph& graph, const OpDef& observe) {
     if (graph.users(value).size() == uses_spoken_for.get(value)) observers[i].measured = {};
   }
   return observers;
+}
+
+std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::vector<Observer>& observers,
+                                               const std::function<Width(OriginId)>& width_of) {
+  const auto raise = [](std::optional<Width>& held, const std::optional<Width>& other) {
+    if (other && (!held || other->rank > held->rank)) held = other;
+  };
+  IdMap<NodeId, bool> is_observer;
+  for (const Observer& observer : observers) is_observer[observer.node] = true;
+  // Ops with no observer between them, such as a convolution and its ReLU, write one value together.
+  IdMap<NodeId, std::optional<Width>> writers;
+  for (const NodeId node : topological_order(graph)) {
+    if (is_observer.get(node) || graph.operands(node).empty() || graph.result_count(node) == 0) continue;
+    if (!is_float(graph.type(graph.result(node)).dtype()) || is_constant(graph, graph.result(node))) continue;
+    raise(writers[node], width_of(graph.origin_id(node)));
+    for (const ValueId operand : graph.operands(node)) raise(writers[node], writers.get(graph.producer(operand)));
+  }
+
+  std::vector<std::optional<Width>> widths(observers.size());
+  for (const Observer& observer : observers) {
+    const NodeId writer = graph.producer(graph.operands(observer.node).front());
+    const bool is_given = !is_observer.get(writer) && !writers.get(writer);
+    raise(widths[observer.group], writers.get(writer));
+    graph.for_each_user(graph.result(observer.node), [&](NodeId reader) {
+      if (is_observer.get(reader) || graph.result_count(reader) == 0) return;
+      const Width width = width_of(graph.origin_id(reader));
+      if (width.claims_operands || is_given) raise(widths[observer.group], width);
+    });
+  }
+  return widths;
 }
 
 }  // namespace rewrite

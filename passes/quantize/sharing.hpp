@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "ir/graph.hpp"
+#include "passes/quantize/quantize.hpp"
 
 namespace rewrite {
 
@@ -15,5 +15,9 @@ struct Observer {
 
 /// In topological order.
 [[nodiscard]] std::vector<Observer> find_observers(const Graph& graph, const OpDef& observe);
+
+/// For each group: the width of the layer of highest rank that writes or reads a value on its grid.
+[[nodiscard]] std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::vector<Observer>& observers,
+                                                             const std::function<Width(OriginId)>& width_of);
 
 }  // namespace rewrite
