@@ -132,7 +132,7 @@ Target TargetCatalog::last_after(std::size_t count, const std::string& file_name
   return resolve({&*own});
 }
 
-Target TargetCatalog::from_text(std::string file_name, std::string text) {
+Target TargetCatalog::from_text(const std::string& file_name, std::string text) {
   const std::size_t count = descriptors_.size();
   library_.load_text(file_name, std::move(text), parser());
   return last_after(count, file_name);

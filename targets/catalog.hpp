@@ -21,7 +21,7 @@ class TargetCatalog {
   /// `notes` receives what the user should know about how the name was taken.
   [[nodiscard]] Target find(const std::string& name, std::vector<std::string>* notes = nullptr);
   /// The last target in a descriptor's text.
-  [[nodiscard]] Target from_text(std::string file_name, std::string text);
+  [[nodiscard]] Target from_text(const std::string& file_name, std::string text);
 
   /// Those whose name starts with `+` are fragments of TOSA strings.
   [[nodiscard]] const std::deque<Descriptor>& descriptors() const { return descriptors_; }

@@ -199,6 +199,7 @@ void check_all_delegated(const std::vector<Model>& models, std::initializer_list
 /// The user's ops that are reported, each marked if -O2 is said to delegate it.
 std::string reported(const Compiled& compiled) {
   std::vector<std::string> names;
+  names.reserve(compiled.host_ops.size());
   for (const HostOp& op : compiled.host_ops)
     names.push_back(compiled.program.main.origin(op.origin).op + (op.o2_would_delegate ? " (-O2)" : ""));
   names.erase(std::unique(names.begin(), names.end()), names.end());
