@@ -43,6 +43,8 @@ int run(const CommandLine& line, const Console& console) {
   }
   if (line.has("print-examples")) return 0;
   for (const auto& [path, text] : updated_files(outdated)) write_file(path, text);
+  if (passed + failed + outdated.size() == 0)
+    throw error("there is no test or example to run").in(line.operands.front());
   if (!outdated.empty()) console.out(fmt::format("{} updated, ", outdated.size()));
   console.out(fmt::format("{} passed, {} failed\n", passed, failed));
   return failed == 0 ? 0 : 1;

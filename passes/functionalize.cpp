@@ -29,6 +29,21 @@ std::vector<std::pair<std::int64_t, std::int64_t>> walk_of(const Shape& shape, c
   return walk;
 }
 
+/// An op over a list of tensors, as `einsum` is, gives a view if there is one and nothing is computed on it.
+bool only_rearranges(const Graph& graph, NodeId node) {
+  if (graph.operands(node).size() != 1) return false;
+  Graph definition;
+  const ValueId operand = definition.add_input({}, graph.type(graph.operands(node).front()));
+  std::vector<Attr> arguments = graph.stored_arguments(node);
+  for (Attr& argument : arguments) argument = argument.map_values([&](ValueId) { return operand; });
+  ValueId value = graph.op(node).expand(definition, arguments, true).front();
+  for (; value != operand; value = definition.operands(definition.producer(value)).front()) {
+    const std::string& name = definition.op(definition.producer(value)).name;
+    if (name != "view" && name != "permute" && name != "slice" && name != "take") return false;
+  }
+  return true;
+}
+
 class Functionalizer {
  public:
   Functionalizer(const Graph& source, const StorageLayouts& layouts, const OpTable& ops)
@@ -73,7 +88,8 @@ class Functionalizer {
   [[nodiscard]] bool is_view(NodeId node) const {
     const OpDef& op = source_.op(node);
     if (source_.operands(node).empty() || !op.expand) return false;
-    if (!op.has(Trait::MayAlias)) return op.has(Trait::Aliases);
+    const bool takes_a_list = !source_.stored_arguments(node).front().is_value();
+    if (!op.has(Trait::MayAlias)) return op.has(Trait::Aliases) && (!takes_a_list || only_rearranges(source_, node));
     const ValueId from = source_.operands(node).front();
     const ValueId to = source_.result(node);
     if (op.find_param("copy") && source_.argument(node, "copy") == Attr(true)) return false;
@@ -154,9 +170,10 @@ class Functionalizer {
   /// The view op of the source graph, on `viewed`, in core ops. Its other operands tell only shapes.
   std::vector<ValueId> expand_view(NodeId node, ValueId viewed) {
     std::vector<Attr> arguments = source_.arguments(node);
-    for (Attr& argument : arguments)
-      argument = argument.map_values([&](ValueId value) { return memory_[canonical(value)].contents; });
-    arguments.front() = viewed;
+    const auto contents_of = [&](ValueId value) {
+      return value == source_.operands(node).front() ? viewed : memory_[canonical(value)].contents;
+    };
+    for (Attr& argument : arguments) argument = argument.map_values(contents_of);
     if (reads_storage(source_.op(node))) address_storage(source_.operands(node).front(), arguments);
     return source_.op(node).expand(out_, arguments, false);
   }

@@ -398,6 +398,7 @@ void TypeChecker::check(Rule& rule) {
   }
   BodyChecker checker(*this);
   rule.root = &checker.resolve_op(rule.pattern);
+  if (rule.root->has(Trait::Pinned)) throw error("`{}` can't be replaced", rule.root->name).at(rule.pattern.span);
   const AttrType result = rule.root->returns_list ? AttrType{Base::Tensor}.list() : AttrType{Base::Tensor};
   checker.bind("result", result);
   rule.orders = checker.check_whole_pattern(rule.pattern, {});

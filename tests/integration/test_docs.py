@@ -40,9 +40,9 @@ def run_page(rewrite, page):
             (rewrite.folder / marks.removeprefix(" file=")).write_text(text)
         elif language in ("rules", "target"):
             (rewrite.folder / f"block.{language}").write_text(text)
-            rewrite("test", f"block.{language}")
-            if language == "target":
-                rewrite("targets", "block.target")
+            rewrite("targets", *(["block.target"] if language == "target" else ["--rules", "block.rules"]))
+            if re.search("^(test|example) ", text, re.MULTILINE):
+                rewrite("test", f"block.{language}")
         elif language == "rir":
             (rewrite.folder / "block.rir").write_text(text)
             rewrite("show", "block.rir")

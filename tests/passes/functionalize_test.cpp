@@ -47,6 +47,12 @@ std::string results_of(std::string_view body, std::initializer_list<Laid> laid =
 /// `y` after its view has been multiplied by -1.
 std::string negated_through(std::string_view view) { return results_of(fmt::format("w = aten.neg_({}) -> y", view)); }
 
+TEST_CASE("functionalize: einsum is a view only when it merely rearranges") {
+  CHECK(results_of(R"(t = aten.einsum("ij->ji", [y]) w = aten.zero_(aten.select.int(t, 0, 1)) -> y)") == "1 0 3 4 0 6");
+  CHECK(results_of(R"(t = aten.einsum("ij->j", [y]) w = aten.zero_(t) -> y)") == "1 2 3 4 5 6");
+  CHECK(results_of(R"(t = aten.einsum("ij,ij->ij", [y, y]) w = aten.zero_(t) -> y)") == "1 2 3 4 5 6");
+}
+
 TEST_CASE("functionalize: a write through a view reaches the tensor") {
   CHECK(negated_through("y") == "-1 -2 -3 -4 -5 -6");
   CHECK(negated_through("aten.select.int(y, 0, -1)") == "1 2 3 -4 -5 -6");
