@@ -49,29 +49,43 @@ double number_at(const Tensor& tensor, std::int64_t index) {
   return tensor.dtype() == DType::Bool ? static_cast<double>(tensor.at(index).boolean()) : tensor.at(index).real();
 }
 
-/// The largest difference between elements; NaN on one side only is infinitely far.
-double distance(const Tensor& a, const Tensor& b) {
+/// Between the elements of two tensors. NaN on one side only is infinitely far.
+struct Distance {
   double largest = 0;
+  double mean = 0;
+};
+
+Distance distance(const Tensor& a, const Tensor& b) {
+  Distance found;
   for (std::int64_t i = 0; i < a.size(); ++i) {
     const double left = number_at(a, i);
     const double right = number_at(b, i);
     if (left == right || (std::isnan(left) && std::isnan(right))) continue;
-    largest = std::isnan(left - right) ? HUGE_VAL : std::max(largest, std::fabs(left - right));
+    const double gap = std::isnan(left - right) ? HUGE_VAL : std::fabs(left - right);
+    found = {std::max(found.largest, gap), found.mean + (gap / static_cast<double>(a.size()))};
+  }
+  return found;
+}
+
+double largest_finite(const Tensor& tensor) {
+  double largest = 0;
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    if (std::isfinite(tensor.at(i).real())) largest = std::max(largest, std::fabs(tensor.at(i).real()));
   }
   return largest;
 }
 
-/// Moves each element by a step, or by a rounding error. Runs 0 and 1 move all of them the same way.
-Tensor disturbed(const Tensor& exact, int run, std::uint64_t seed) {
+/// Moves each element by a step, and a float by a rounding error too. Runs 0 and 1 move all of them the same way.
+Tensor disturbed(const Tensor& exact, double step, int run, std::uint64_t seed) {
   const Tensor signs = random_tensor(exact.type().with_dtype(DType::Bool), (seed * kDisturbedRuns) + run);
   Tensor moved = Tensor::allocate(exact.type());
   for (std::int64_t i = 0; i < exact.size(); ++i) {
     const int sign = (run < 2 ? run == 0 : signs.at(i).boolean()) ? 1 : -1;
-    if (is_float(exact.dtype())) {
-      moved.set(i, exact.at(i).real() + (sign * kFloatRounding * (1 + std::fabs(exact.at(i).real()))));
+    const double value = exact.at(i).real();
+    if (!is_float(exact.dtype())) {
+      moved.set(i, value + (sign * step));  // which saturates
     } else {
-      moved.set(
-          i, std::clamp(exact.at(i).integer() + sign, lowest_integer(exact.dtype()), highest_integer(exact.dtype())));
+      moved.set(i, std::isinf(value) ? value : value + (sign * (step + (kFloatRounding * (1 + std::fabs(value))))));
     }
   }
   return moved;
@@ -82,50 +96,78 @@ Tensor disturbed(const Tensor& exact, int run, std::uint64_t seed) {
 /// error, and every computed code off by one step. A single quantized op is thus allowed one step.
 class Reference {
  public:
-  Reference(const Graph& graph, const std::vector<Tensor>& inputs)
-      : results_(evaluate(graph, inputs)), allowed_(results_.size()) {
+  /// If the graph is still `to_be_quantized`, every float is off by a step of an int8 grid that holds its tensor. A
+  /// quantizer may clip a few values, so then only the mean error counts.
+  Reference(const Graph& graph, const std::vector<Tensor>& inputs, bool to_be_quantized = false)
+      : to_be_quantized_(to_be_quantized), results_(evaluate(graph, inputs)), allowed_(results_.size()) {
     for (int run = 0; run < kDisturbedRuns; ++run) measure(graph, inputs, run);
   }
 
-  void check(const std::vector<Tensor>& got) const {
+  void check(const std::vector<Tensor>& got, std::string_view stage) const {
     if (got.size() != results_.size()) throw error("there are {} results, not {}", got.size(), results_.size());
     for (std::size_t i = 0; i < got.size(); ++i) {
       if (got[i].type() != results_[i].type()) throw error("result {} is {}", i, to_string(got[i].type()));
-      const double found = distance(got[i], results_[i]);
-      if (found > allowed_[i])
-        throw error("result {} is off by {:.4g}, where {:.4g} is allowed", i, found, allowed_[i]);
+      if (const double found = error_in(got[i], i); found > allowed_[i])
+        throw error("{} moves result {} by {:.4g}, where {:.4g} is allowed", stage, i, found, allowed_[i]);
     }
   }
 
  private:
+  [[nodiscard]] double error_in(const Tensor& got, std::size_t output) const {
+    const Distance found = distance(got, results_[output]);
+    return to_be_quantized_ ? found.mean : found.largest;
+  }
+
+  /// None if the node's result is exact.
+  [[nodiscard]] std::optional<double> step_of(const Graph& graph, NodeId node, const Tensor& result) const {
+    if (graph.op(node).name == "quantize" && !graph.is_input(graph.operands(node).front())) return 1;
+    if (!is_float(result.dtype())) return std::nullopt;
+    if (to_be_quantized_) return largest_finite(result) / 127;
+    if (graph.operands(node).empty() || graph.op(node).has(Trait::Idle)) return std::nullopt;
+    return 0;
+  }
+
   void measure(const Graph& graph, const std::vector<Tensor>& inputs, int run) {
     IdMap<ValueId, Tensor> values;
     for (std::size_t i = 0; i < inputs.size(); ++i) values[graph.inputs()[i].value] = inputs[i];
-    int rounded = 0;
+    int roundings = 0;
     for (const NodeId node : topological_order(graph)) {
-      if (graph.result_count(node) == 0 || graph.is_input(graph.result(node))) continue;
-      std::vector<Tensor> operands;
-      for (const ValueId operand : graph.operands(node)) operands.push_back(values[operand]);
-      const Tensor* constant = graph.constant(graph.result(node));
-      const std::vector<Tensor> results =
-          constant != nullptr ? std::vector{*constant} : evaluate_node(graph, node, operands);
-      const bool rounds = graph.op(node).name == "quantize" && !graph.is_input(graph.operands(node).front());
-      rounded += rounds ? 1 : 0;
+      const std::vector<Tensor> results = results_of(graph, node, values);
       for (std::size_t i = 0; i < results.size(); ++i) {
-        const bool computes = is_float(results[i].dtype()) && constant == nullptr && !graph.op(node).has(Trait::Idle);
-        values[graph.result(node, i)] = rounds || computes ? disturbed(results[i], run, node.index) : results[i];
+        const std::optional<double> step = step_of(graph, node, results[i]);
+        values[graph.result(node, i)] = step ? disturbed(results[i], *step, run, node.index) : results[i];
+        roundings += step > 0 ? 1 : 0;
       }
     }
     // A few runs don't find the worst way in which several roundings combine.
-    const double margin = rounded > 1 ? 2 : 1.01;
-    for (std::size_t i = 0; i < results_.size(); ++i) {
-      const double moved = distance(values[graph.value_of(graph.outputs()[i])], results_[i]);
-      allowed_[i] = std::max(allowed_[i], margin * moved);
-    }
+    const double margin = roundings > 1 ? 2 : 1.01;
+    for (std::size_t i = 0; i < results_.size(); ++i)
+      allowed_[i] = std::max(allowed_[i], margin * error_in(values[graph.value_of(graph.outputs()[i])], i));
   }
 
+  static std::vector<Tensor> results_of(const Graph& graph, NodeId node, const IdMap<ValueId, Tensor>& values) {
+    if (graph.result_count(node) == 0) return {};
+    if (graph.is_input(graph.result(node))) return {values.get(graph.result(node))};
+    if (const Tensor* constant = graph.constant(graph.result(node))) return {*constant};
+    std::vector<Tensor> operands;
+    for (const ValueId operand : graph.operands(node)) operands.push_back(values.get(operand));
+    return evaluate_node(graph, node, operands);
+  }
+
+  bool to_be_quantized_;
   std::vector<Tensor> results_;
   std::vector<double> allowed_;
+};
+
+/// A random graph, and what it should give.
+struct Subject {
+  Subject(Graph given, std::vector<Tensor> tensors)
+      : graph(std::move(given)), inputs(std::move(tensors)), exact(graph, inputs), rough(graph, inputs, true) {}
+
+  Graph graph;
+  std::vector<Tensor> inputs;
+  Reference exact;
+  Reference rough;
 };
 
 /// What Vela and the model converter rely on.
@@ -155,14 +197,12 @@ class Bench {
   /// Stops at the first target that fails. The levels alternate, so each graph and each target meets both.
   void check(std::uint64_t seed) {
     const testing::RandomGraph random = testing::random_graph(seed, library_.ops());
-    const Graph graph = parse_program({"random.rir", random.text}, library_.ops()).main;
-    const Reference unlowered(graph, random.inputs);
+    const Subject subject(parse_program({"random.rir", random.text}, library_.ops()).main, random.inputs);
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       const auto& [target, scheme] = targets_[i];
       CompileOptions options{.optimize = (seed + i) % 2 == 0, .quantize = scheme, .per_tensor = seed % 5 == 0};
       options.calibration = [&] { return Samples{1, [&](std::size_t) { return random.inputs; }}; };
-      const std::string failure =
-          testing::error_of([&] { check_compiled(graph, random.inputs, unlowered, target, options); });
+      const std::string failure = testing::error_of([&] { check_compiled(subject, target, options); });
       CHECK_MESSAGE(failure == "no error",
                     fmt::format("seed {}: --target {}{}\n{}", seed, target.name, flags_of(options), random.text));
       if (failure != "no error") return;
@@ -170,9 +210,8 @@ class Bench {
   }
 
  private:
-  void check_compiled(const Graph& graph, const std::vector<Tensor>& inputs, const Reference& unlowered,
-                      const Target& target, CompileOptions options) const {
-    const Compiled compiled = compile(graph, library_, target, host_, options);
+  void check_compiled(const Subject& subject, const Target& target, CompileOptions options) const {
+    const Compiled compiled = compile(subject.graph, library_, target, host_, options);
     const Program& program = compiled.program;
     if (from_environment("REWRITE_RANDOM_REASONS", 0) != 0) {
       for (const HostOp& op : compiled.host_ops)
@@ -180,12 +219,14 @@ class Bench {
     }
     verify(program);
     for (const Delegate& delegate : program.delegates) check_delegate(delegate.graph, target);
-    const std::vector<Tensor> got = evaluate(program, inputs);
+    const std::vector<Tensor> got = evaluate(program, subject.inputs);
     if (options.quantize) {
       options.last_phase = Phase::Quantize;
-      Reference(compile(graph, library_, target, host_, options).program.main, inputs).check(got);
+      const Graph quantized = compile(subject.graph, library_, target, host_, options).program.main;
+      subject.rough.check(evaluate(quantized, subject.inputs), "quantizing");
+      Reference(quantized, subject.inputs).check(got, "lowering");
     } else {
-      unlowered.check(got);
+      subject.exact.check(got, "lowering");
     }
   }
 
