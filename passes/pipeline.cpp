@@ -7,6 +7,7 @@
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
 #include "passes/source_facts.hpp"
+#include "patterns/interpreter.hpp"
 
 namespace rewrite {
 namespace {
@@ -109,9 +110,10 @@ class Pipeline {
       return !options_.optimize && facts_.is_as_written(placed, node);
     };
     const auto veto = [&](const Graph& placed, NodeId node) -> std::optional<Rejection> {
-      if (!stays_float(placed, node)) return std::nullopt;
+      const NodeId subject = subject_of(placed, node);
+      if (!stays_float(placed, subject)) return std::nullopt;
       return Rejection{fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
-                                   plan.choice_for(placed.origin_id(node))->pattern, target_.name)};
+                                   plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
     Partitioned parts =
         partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload, veto});

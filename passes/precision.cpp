@@ -85,9 +85,10 @@ class Chooser {
       return !job_.plan.keeps_float(exact_.origin_id(node)) &&
              (!job_.quantizer.selects || job_.quantizer.selects(node));
     };
-    const Width usual{.is_wide = job_.engine.capabilities.has("a16w8")};
     if (!widened.empty() || !job_.plan.is_empty()) {
       options.width = [&](OriginId layer) {
+        const Width usual{.is_wide = job_.engine.capabilities.has("a16w8"),
+                          .stays_float = job_.plan.keeps_float(layer)};
         const Width searched{.is_wide = true, .rank = kSearchRank, .claims_operands = false};
         return job_.plan.width_of(layer).value_or(is_widened.get(layer) ? searched : usual);
       };

@@ -67,7 +67,8 @@ class Quantizer {
       engine.capabilities.features.erase("a16w8");
       if (is_wide) engine.capabilities.features.emplace("a16w8");
       const auto has_width = [&](const Rewrite& rewrite) {
-        return options_.width(graph_.origin_id(rewrite.node)).is_wide == is_wide;
+        const Width width = options_.width(graph_.origin_id(rewrite.node));
+        return !width.stays_float && width.is_wide == is_wide;
       };
       apply_rules(graph_, engine.rules({Phase::Annotate}), engine, {.accept = has_width});
     }

@@ -30,6 +30,7 @@ struct Width {
   bool is_wide = false;  ///< 16 bits, not 8
   std::size_t rank = 0;
   bool claims_operands = true;  ///< whether it holds for what other layers hand to it, too
+  bool stays_float = false;     ///< then no rule splits it or fuses it with another
 };
 
 /// A place where the quantizer put integers for floats.
