@@ -3,6 +3,7 @@
 #include "cli/compile_options.hpp"
 #include "cli/payloads.hpp"
 #include "cli/precision.hpp"
+#include "cli/report.hpp"
 #include "cli/summary.hpp"
 #include "ir/support/file.hpp"
 #include "patterns/test_runner.hpp"
@@ -71,6 +72,8 @@ int run(const CommandLine& line, const Console& console) {
   if (header && extension_of(*header) != ".h" && extension_of(*header) != ".hpp")
     throw UsageError("the header must end in .h or .hpp");
   refuse_to_overwrite_inputs(output, line);
+  const std::optional<std::string> report_path = report_path_of(line);
+  options.measures_layers |= report_path.has_value();
   Workspace workspace(line, console);
   const Target& target = workspace.target();
   check_output_format(extension, target);
@@ -106,11 +109,13 @@ int run(const CommandLine& line, const Console& console) {
   if (const std::optional<std::string> folder = line.find("artifacts"))
     payloads.keep_artifacts(compiled.program, *folder);
   if (header) write_file(*header, std::move(header_text));
+  const Outcome outcome{compiled, target, workspace.host(), payloads, footprint};
+  const Report report = make_report(outcome, path, output);
+  if (report_path) write_report(*report_path, report, outcome);
   if (!write_own_format(output, compiled.program)) write_file(output, parts);
 
   for (const Diagnostic& warning : compiled.warnings) console.err(warning.render());
-  console.out(
-      summarize(compiled, target, payloads, output, footprint ? std::optional(footprint->arena_bytes) : std::nullopt));
+  console.out(summarize(report));
   console.out(accuracy);
   return 0;
 }
@@ -120,6 +125,7 @@ int run(const CommandLine& line, const Console& console) {
 Verb compile_verb() {
   std::vector<Option> options = pipeline_options();
   options.push_back({"output,o", "OUT", "a .pte, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
+  options.push_back({"report", "FILE", "write the figures of each module, as .json or as an .html page"});
   options.push_back(
       {"artifacts", "DIR", "keep each delegate's graph there, and what the vendor's compiler made of it"});
   options.push_back({"accuracy", nullptr, "list the layers whose quantization does most damage"});

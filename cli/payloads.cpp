@@ -53,6 +53,7 @@ PayloadMaker::PayloadMaker(const Target& target, const CommandLine& line) : kind
   vela_.memory_mode = line.find("memory-mode").value_or(target.text_setting("memory_mode"));
   vela_.config_file = line.find("vela-config").value_or(vela_.config_file);
   vela_.extra_arguments = line.all("vela-arg");
+  vela_.measures_layers = line.has("report");
   if (const std::optional<std::string> goal = line.choice("vela-optimise", {"size", "speed"})) {
     vela_.optimise = *goal == "size" ? VelaOptions::Goal::Size : VelaOptions::Goal::Performance;
   }
@@ -114,6 +115,11 @@ void PayloadMaker::install(const BuiltPayload& built, Delegate& delegate) {
 
 const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {
   return *by_payload_.at(delegate.payload.data());
+}
+
+std::optional<ToolVersion> PayloadMaker::tool() const {
+  if (kind_ == Payload::Vela) return vela_version(vela_);
+  return kind_ == Payload::Vgf ? std::optional(converter_version(converter_)) : std::nullopt;
 }
 
 void PayloadMaker::keep_artifacts(const Program& program, const std::string& folder) const {

@@ -36,6 +36,8 @@ class PayloadMaker {
   /// Compiles a delegate that has been built again, for another goal or with another size of cache.
   const BuiltPayload& vary(const Delegate& delegate, VelaOptions::Goal goal, std::optional<std::int64_t> cache_bytes);
   static void install(const BuiltPayload& built, Delegate& delegate);
+  /// The vendor's program that makes the payloads, if one does.
+  [[nodiscard]] std::optional<ToolVersion> tool() const;
   /// Writes each delegate's graph, and what the vendor's compiler made of it.
   void keep_artifacts(const Program& program, const std::string& folder) const;
 

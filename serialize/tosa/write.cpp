@@ -54,12 +54,15 @@ class Writer {
     }
     for (const NodeId node : std::span(order).subspan(inputs.size())) {
       if (graph_.op(node).name != "output") add_node(node);
+      operator_nodes_.resize(operators_.size(), node);
     }
     std::vector<Name> outputs;
     outputs.reserve(graph_.outputs().size());
     for (const Output& output : graph_.outputs()) outputs.push_back(names_[graph_.value_of(output)]);
     return finish(inputs, outputs);
   }
+
+  [[nodiscard]] const std::vector<NodeId>& operator_nodes() const { return operator_nodes_; }
 
  private:
   /// The dot keeps these apart from the names of inputs.
@@ -228,6 +231,7 @@ class Writer {
   IdMap<ValueId, Name> names_;
   std::unordered_map<std::string, Name> attribute_constants_;  ///< by type and contents
   std::vector<Offset<Operator>> operators_;
+  std::vector<NodeId> operator_nodes_;
   std::vector<Offset<TensorEntry>> tensors_;
   std::vector<Offset<ShapeEntry>> shapes_;
   std::size_t name_count_ = 0;
@@ -247,6 +251,12 @@ Bytes write_tosa(const Graph& graph) {
   }
   tosa_file::require_room(weight_bytes);
   return tosa_file::Writer(graph, weight_bytes + (weight_bytes / 16) + (order.size() * kBytesPerNode)).write(order);
+}
+
+std::vector<NodeId> nodes_of_tosa_operators(const Graph& graph) {
+  tosa_file::Writer writer(graph, 0);
+  writer.write(topological_order(graph));
+  return writer.operator_nodes();
 }
 
 }  // namespace rewrite

@@ -1,0 +1,104 @@
+// What a compile tells its user, as plain data, and its two file formats. docs/report.md describes each field.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/graph.hpp"
+
+namespace rewrite {
+
+struct Report {
+  struct Tool {
+    std::string name;
+    std::string version;  ///< empty if unknown
+  };
+  /// Doubles, because a sum of tensor sizes may not fit in 64 bits.
+  struct Work {
+    double macs = 0;
+    double elements = 0;
+  };
+  struct Estimate {
+    std::int64_t cycles = 0;
+    double milliseconds = 0;
+  };
+  struct Memory {
+    std::int64_t scratch_bytes = 0;
+    std::int64_t arena_bytes = 0;
+    std::int64_t ram_bytes = 0;
+    std::int64_t flash_bytes = 0;
+  };
+  struct Port {
+    struct Coding {
+      DType dtype;
+      double scale;
+      std::int64_t zero_point;
+    };
+    std::string name;
+    Type type;
+    std::optional<Coding> coding;
+    bool channels_last = false;
+  };
+  struct Delegate {
+    std::string backend;
+    std::size_t ops = 0;
+    std::int64_t payload_bytes = 0;
+    std::int64_t scratch_bytes = 0;
+    std::optional<Estimate> estimate;
+  };
+  struct HostOp {
+    Origin origin;
+    std::string reason;
+    std::string place;  ///< of the limit or rule that gives the reason, or empty
+    std::string cause;  ///< the earlier step that led to it, or empty
+    std::string remedy;
+  };
+  struct Module {
+    std::string name;
+    std::vector<std::string> ops;
+    std::vector<std::size_t> delegates;
+    bool on_host = false;
+    double macs = 0;
+    std::int64_t weight_bytes = 0;
+    std::optional<std::int64_t> cycles;
+    std::optional<double> snr_db;
+    std::optional<double> alone_snr_db;
+  };
+  /// A box of the partitioned graph: an input, an output, or a run of nodes that one of the user's ops became.
+  struct Step {
+    enum class Kind : std::uint8_t { Input, Output, Host, Delegate };
+    Kind kind = Kind::Host;
+    std::size_t delegate = 0;
+    Origin origin;                   ///< an input or an output has only a name
+    std::vector<std::size_t> reads;  ///< earlier steps
+  };
+
+  std::string model;
+  std::string output;
+  std::string target;
+  std::vector<Tool> tools;
+  Work npu_work;
+  Work host_work;
+  std::optional<Estimate> estimate;  ///< of the delegates alone
+  std::optional<Memory> memory;      ///< only for a `.pte`
+  std::optional<double> snr_db;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<Delegate> delegates;
+  std::size_t kernel_calls = 0;
+  std::vector<std::string> kernels;
+  std::vector<HostOp> host_ops;
+  std::vector<std::string> warnings;
+  std::vector<std::string> notes;
+  /// The summary does without these two.
+  std::vector<Module> modules;
+  std::vector<Step> steps;
+};
+
+[[nodiscard]] std::string write_json(const Report& report);
+/// One page that loads nothing else.
+[[nodiscard]] std::string write_html(const Report& report);
+
+}  // namespace rewrite

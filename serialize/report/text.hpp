@@ -1,0 +1,35 @@
+// Users' text and our figures, as the summary and the reports write them.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "serialize/report/report.hpp"
+
+namespace rewrite {
+
+/// With its quotes. Here and below, a byte that is not valid UTF-8 becomes U+FFFD.
+[[nodiscard]] std::string json_string(std::string_view text);
+/// For the content of an element or a quoted attribute, in HTML or SVG. Control characters are spelled out.
+[[nodiscard]] std::string markup(std::string_view text);
+
+/// As "1 op" or "2 ops".
+[[nodiscard]] std::string counted(std::size_t count, std::string_view thing);
+/// As "1.5 KiB".
+[[nodiscard]] std::string size_text(std::int64_t bytes);
+/// As "950" or "10.1 M".
+[[nodiscard]] std::string count_text(double count);
+/// The share of `part` in `part + rest`. It is "100%" or "0%" only if that is exact.
+[[nodiscard]] std::string share_text(double part, double rest);
+/// As "f32[1,3], as i8 with scale 0.5 and zero point 3".
+[[nodiscard]] std::string port_text(const Report::Port& port);
+/// Without its namespace, as "conv2d".
+[[nodiscard]] std::string short_op_name(const std::string& op);
+/// As "rewrite 0.1.0, Vela 5.1.0".
+[[nodiscard]] std::string tools_text(const std::vector<Report::Tool>& tools);
+[[nodiscard]] std::string_view to_string(Report::Step::Kind kind);
+[[nodiscard]] std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");
+
+}  // namespace rewrite
