@@ -56,7 +56,7 @@ std::vector<ValueId> table_results(const Graph& graph, ValueId observed) {
 
 /// How many values after the first are all within `tolerance` of it.
 template <typename Iterator>
-std::int64_t flat_run(Iterator first, Iterator last, double tolerance) {
+std::int64_t flat_run(const Iterator& first, const Iterator& last, double tolerance) {
   const auto end =
       std::find_if_not(first + 1, last, [&](float value) { return std::abs(value - *first) <= tolerance; });
   return end - first - 1;
