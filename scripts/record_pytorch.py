@@ -139,8 +139,8 @@ def constant_text(tensor: torch.Tensor) -> str:
     return f"{DTYPE_NAMES[tensor.dtype]}[{shape}]{{{elements}}}"
 
 
-def shipped_examples(program: Path) -> list[str]:
-    command: list[str | Path] = [program, "test", "--print-examples", *sorted(RULES.glob("*.rules"))]
+def examples_in(files: list[Path], program: Path) -> list[str]:
+    command: list[str | Path] = [program, "test", "--print-examples", *files]
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
 
@@ -148,13 +148,17 @@ def shipped_examples(program: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build" / "rewrite", help="the built `rewrite`")
+    parser.add_argument("--load", action="append", default=[], metavar="MODULE", help="import this, to register its ops")
+    parser.add_argument("rules", type=Path, nargs="?", help="record this FILE.rules into FILE.recorded instead")
     options = parser.parse_args()
-    for library in OP_LIBRARIES:
+    files = [options.rules] if options.rules else sorted(RULES.glob("*.rules"))
+    recording = options.rules.with_suffix(".recorded") if options.rules else RULES / "pytorch.recorded"
+    for library in (*OP_LIBRARIES, *options.load):
         importlib.import_module(library)
 
     entries = [f"// Written by scripts/record_pytorch.py with PyTorch {torch.__version__}. Don't edit it by hand."]
     failures = []
-    for example in shipped_examples(options.program):
+    for example in examples_in(files, options.program):
         try:
             results = GraphRunner(example).run()
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as failure:
@@ -163,7 +167,7 @@ def main() -> None:
         entries.append(f"given {example}\ngives () -> " + ",\n  ".join(constant_text(result) for result in results))
     if failures:
         raise SystemExit("\n\n".join(failures))
-    (RULES / "pytorch.recorded").write_text("\n\n".join(entries) + "\n")
+    recording.write_text("\n\n".join(entries) + "\n")
 
 
 if __name__ == "__main__":
