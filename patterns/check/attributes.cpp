@@ -131,7 +131,7 @@ std::int64_t AttributeSource::changed_integer(std::int64_t old, const Param& par
     case 5: return borrowed(mentions_.numbers, random_.between(-1, 1));
     case 6: return borrowed(others, 0);
     case 7: return old > kLargestCount || random_.one_in(2) ? old / 2 : old * 2;
-    case 8:
+    case 8: return random_.between(-2, 3);
     case 9: return random_.between(0, 5);
     case 10: return random_.between(-128, 127);
     default:
@@ -165,7 +165,10 @@ Attr AttributeSource::changed_list(const Attr& old, const Param& param, const st
   const auto position = static_cast<std::ptrdiff_t>(random_.below(items.size()));
   const std::optional<Shape> integers = integers_of(old);
   const bool is_order = integers && items.size() > 1 && is_permutation(*integers) && is_named(param, {"order", "dims"});
-  const std::size_t choice = is_order ? 0 : random_.below(10);
+  // Equal items, such as the padding at both ends, often have to stay equal.
+  const bool is_uniform =
+      std::all_of(items.begin(), items.end(), [&](const Attr& item) { return item == items.front(); });
+  const std::size_t choice = is_order ? 0 : is_uniform && random_.one_in(3) ? 1 : random_.below(10);
   if (choice == 0) {
     random_.shuffle(items);
   } else if (choice == 1) {

@@ -16,6 +16,11 @@ constexpr std::uint64_t kDisturbedRuns = 24;
 /// A few runs see less than the worst that rounding can do to a float.
 constexpr double kSpreadMargin = 4;
 
+struct Leeway {
+  Tolerance tolerance;
+  bool is_quantizing;  ///< if so, the operands of every op will be rounded
+};
+
 bool is_among(const OpDef& op, std::initializer_list<std::string_view> names) {
   const std::string_view name = std::string_view(op.name).substr(op.vocabulary == Vocabulary::Tosa ? 5 : 0);
   return std::find(names.begin(), names.end(), name) != names.end();
@@ -53,6 +58,10 @@ bool leaves_range(const Tensor& values, DType dtype) {
 bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands, DType dtype) {
   const OpDef& op = graph.op(node);
   const bool sums = is_among(op, {"sum", "cumsum", "matmul", "linear", "conv", "conv_transpose", "put"});
+  // A bias that fills half of the dtype leaves a TOSA convolution no room for its terms.
+  if (op.vocabulary == Vocabulary::Tosa && op.find_param("bias"))
+    return any_element(operands.back(),
+                       [&](double bias) { return 2 * std::fabs(bias) > static_cast<double>(highest_integer(dtype)); });
   if (op.vocabulary != Vocabulary::Core || !(sums || is_among(op, {"add", "sub", "mul", "div", "neg", "abs", "prod"})))
     return false;
   Graph wide;
@@ -106,11 +115,13 @@ std::vector<Tensor> evaluate_with(const Graph& graph, std::span<const Tensor> in
   return outputs;
 }
 
-bool has_open_result(const Graph& graph, std::span<const Tensor> inputs) {
-  bool found = false;
+/// No code stands for an infinity or NaN, so those are open too in a graph that is being quantized.
+bool has_open_result(const Graph& graph, std::span<const Tensor> inputs, bool is_quantizing) {
+  bool found = is_quantizing && !std::all_of(inputs.begin(), inputs.end(), is_finite);
   evaluate_with(graph, inputs, [&](NodeId node, const std::vector<Tensor>& operands) {
     std::vector<Tensor> results = evaluate_node(graph, node, operands);
-    found = found || is_open(graph, node, operands, results.front());
+    found = found || is_open(graph, node, operands, results.front()) ||
+            (is_quantizing && !operands.empty() && !is_finite(results.front()));
     return results;
   });
   return found;
@@ -149,11 +160,12 @@ Tensor with_codes_disturbed(const Tensor& codes, Random& random) {
 
 /// What the graph might give if each op that rounds did so differently. Equal results of like ops stay equal.
 std::vector<Tensor> evaluate_disturbed(const Graph& graph, std::span<const Tensor> inputs, std::uint64_t run,
-                                       bool codes_too) {
+                                       const Leeway& leeway) {
   Random random(run);
   return evaluate_with(graph, inputs, [&](NodeId node, std::vector<Tensor> operands) {
-    if (is_exact(graph.op(node))) return evaluate_node(graph, node, operands);
-    if (codes_too && graph.op(node).name == "dequantize" && operands.front().dtype() == DType::I16)
+    if (operands.empty() || (is_exact(graph.op(node)) && !leeway.is_quantizing))
+      return evaluate_node(graph, node, operands);
+    if (leeway.tolerance.steps > 0 && graph.op(node).name == "dequantize" && operands.front().dtype() == DType::I16)
       operands.front() = with_codes_disturbed(operands.front(), random);
     for (Tensor& operand : operands)
       operand = disturbed(operand, [&](double) { return run < 2 ? run == 0 : random.one_in(2); });
@@ -207,17 +219,17 @@ std::string describe_fault(const Tensor& discounted, const Tensor& got, const Te
 
 std::optional<std::string> unexplained_difference(const Graph& original, std::span<const Tensor> inputs,
                                                   std::size_t output, const Tensor& got, const Tensor& wanted,
-                                                  Tolerance tolerance) {
+                                                  const Leeway& leeway) {
   Tensor discounted = writable_copy(got);
   for (std::uint64_t run = 0; run < kDisturbedRuns; ++run) {
     try {
-      discount(discounted, got, wanted, evaluate_disturbed(original, inputs, run, tolerance.steps > 0)[output]);
+      discount(discounted, got, wanted, evaluate_disturbed(original, inputs, run, leeway)[output]);
     } catch (const Error&) {
       return std::nullopt;  // the inputs lie on the edge of the original's domain
     }
-    if (!difference(discounted, wanted, tolerance)) return std::nullopt;
+    if (!difference(discounted, wanted, leeway.tolerance)) return std::nullopt;
   }
-  return describe_fault(discounted, got, wanted, tolerance);
+  return describe_fault(discounted, got, wanted, leeway.tolerance);
 }
 
 /// Rounding weights on purpose errs by a share of each product, so there the tolerance, which is stated for values as
@@ -236,7 +248,9 @@ Tolerance tolerance_of(const Rule& rule, const Graph& original, std::span<const 
 
 }  // namespace
 
-Verdict judge(const Graph& original, const Graph& rewritten, std::span<const Tensor> inputs, const Rule& rule) {
+Verdict judge(const Graph& original, const Graph& rewritten, std::span<const Tensor> inputs, const Rule& rule,
+              const Capabilities& target) {
+  const bool is_quantizing = rule.phase == Phase::Quantize || target.has("quantizing");
   std::vector<Tensor> wanted;
   std::vector<Tensor> got;
   try {
@@ -247,15 +261,15 @@ Verdict judge(const Graph& original, const Graph& rewritten, std::span<const Ten
   try {
     got = evaluate(rewritten, inputs);
   } catch (const Error& failure) {
-    if (has_open_result(original, inputs)) return {true};
+    if (has_open_result(original, inputs, is_quantizing)) return {true};
     return {true, "makes a graph that fails: " + failure.message()};
   }
   const Tolerance tolerance = tolerance_of(rule, original, inputs);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (!difference(got[i], wanted[i], tolerance)) continue;
-    if (has_open_result(original, inputs)) break;
+    if (has_open_result(original, inputs, is_quantizing)) break;
     if (const std::optional<std::string> found =
-            unexplained_difference(original, inputs, i, got[i], wanted[i], tolerance))
+            unexplained_difference(original, inputs, i, got[i], wanted[i], {tolerance, is_quantizing}))
       return {true,
               fmt::format("changes {}: {}", wanted.size() == 1 ? "the result" : fmt::format("result {}", i), *found)};
   }

@@ -3,11 +3,15 @@
 #include <algorithm>
 
 #include "ir/op_table.hpp"
+#include "ir/support/diagnostic.hpp"
 #include "patterns/check/shapes.hpp"
 #include "patterns/check/values.hpp"
 
 namespace rewrite::check {
 namespace {
+
+/// An earlier change may have made a shape huge, which only building the sketch would refuse.
+constexpr std::int64_t kMostElementsToChange = 1 << 20;
 
 bool takes_tensors(const Param& param) {
   return param.type.base == AttrType::Base::Tensor || param.type.base == AttrType::Base::Operand;
@@ -260,6 +264,9 @@ class Mutator {
 }  // namespace
 
 void mutate(Sketch& sketch, const Mentions& mentions, std::size_t targets, Random& random) {
+  for (const Step& step : sketch.steps) {
+    if (step.types.front().size() > kMostElementsToChange) throw error("a tensor is too large to make up its contents");
+  }
   Mutator mutator(sketch, mentions, random);
   while (!mutator.change(targets)) sketch.tidy();
   sketch.tidy();

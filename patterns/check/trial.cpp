@@ -43,13 +43,8 @@ bool would_be_folded(Graph& graph) {
 }
 
 /// The first set is that of the example, or like it. In each of the others, most inputs have the same flavor.
-std::vector<Tensor> draw_inputs(const Instance& instance, int set, const Capabilities& target,
-                                const std::vector<Attr>& numbers, Random& random) {
-  const auto any_flavor = [&] {
-    const Flavor flavor = kUnusualFlavors[random.below(kUnusualFlavors.size())];
-    // No grid holds an infinity, so a model that is being quantized is given none.
-    return flavor == Flavor::Extreme && target.has("quantizing") ? Flavor::Wide : flavor;
-  };
+std::vector<Tensor> draw_inputs(const Instance& instance, int set, const std::vector<Attr>& numbers, Random& random) {
+  const auto any_flavor = [&] { return kUnusualFlavors[random.below(kUnusualFlavors.size())]; };
   const Flavor usual = set == 0 ? Flavor::Plain : any_flavor();
   std::vector<Tensor> inputs;
   for (std::size_t i = 0; i < instance.models.size(); ++i) {
@@ -110,7 +105,7 @@ std::int64_t weight_of(const Sketch& sketch) {
 }
 
 /// Rounds each element of the inputs, or makes it 0 or 1, if the fault stays.
-void simplify_inputs(Counterexample& found, const Rule& rule) {
+void simplify_inputs(Counterexample& found, const Subject& subject) {
   for (Tensor& input : found.inputs) {
     for (std::int64_t i = 0; i < input.size() && input.size() <= kMostElementsToSimplify; ++i) {
       const Tensor old = input;
@@ -119,7 +114,9 @@ void simplify_inputs(Counterexample& found, const Rule& rule) {
         if (simpler == value) break;
         input = Tensor::allocate(old.type());
         for (std::int64_t j = 0; j < old.size(); ++j) input.set(j, j == i ? Attr(simpler) : old.at(j));
-        if (const Verdict verdict = judge(found.given, *found.rewritten, found.inputs, rule); verdict.fault) {
+        if (const Verdict verdict =
+                judge(found.given, *found.rewritten, found.inputs, *subject.rule, subject.targets[found.sketch.target]);
+            verdict.fault) {
           found.fault = *verdict.fault;
           break;
         }
@@ -158,10 +155,10 @@ Trial run_trial(const Subject& subject, const Library& library, Sketch& sketch, 
   numbers.insert(numbers.end(), subject.mentions.numbers.begin(), subject.mentions.numbers.end());
   const Graph& other = rewritten ? *rewritten : graph;
   for (int set = 0; set < options.input_sets; ++set) {
-    std::vector<Tensor> inputs = draw_inputs(*instance, set, subject.targets[sketch.target], numbers, random);
-    Verdict verdict = judge(graph, other, inputs, *subject.rule);
+    std::vector<Tensor> inputs = draw_inputs(*instance, set, numbers, random);
+    Verdict verdict = judge(graph, other, inputs, *subject.rule, subject.targets[sketch.target]);
     if (!verdict.has_run && tame_integers(inputs, *instance, random))
-      verdict = judge(graph, other, inputs, *subject.rule);
+      verdict = judge(graph, other, inputs, *subject.rule, subject.targets[sketch.target]);
     trial.work += work_to_run;
     if (verdict.has_run) trial.outcome = Outcome::Agreed;
     if (verdict.fault || (mistake && (verdict.has_run || !can_run(graph)))) {
@@ -194,7 +191,7 @@ Counterexample shrunk(Counterexample found, const Subject& subject, const Librar
       found = std::move(*trial.counterexample);
     }
   }
-  if (found.rewritten) simplify_inputs(found, *subject.rule);
+  if (found.rewritten) simplify_inputs(found, subject);
   return found;
 }
 
