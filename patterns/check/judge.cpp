@@ -93,6 +93,11 @@ bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, 
   if (is_integer(result.dtype()) && bit_width(result.dtype()) >= 32)
     return overflows(graph, node, operands, result.dtype());
   if (is_exact(op)) return false;
+  if (is_among(op, {"prod"}) && is_float(x.dtype())) {
+    // In some order, the large factors come first.
+    const Tensor large = run_op("clamp", {run_op("abs", {x})}, {1});
+    if (!is_finite(evaluate_node(graph, node, {&large, 1}).front())) return true;
+  }
   const bool has_finite_operands = std::all_of(operands.begin(), operands.end(), is_finite);
   if (!op.has(Trait::Pointwise)) return !has_finite_operands || !is_finite(result);
   return has_finite_operands && !is_finite(result) && is_among(op, {"add", "sub", "mul", "dequantize"});
@@ -233,15 +238,17 @@ std::optional<std::string> unexplained_difference(const Graph& original, std::sp
 }
 
 /// Rounding weights on purpose errs by a share of each product, so there the tolerance, which is stated for values as
-/// large as a test's, grows with the square of the largest value.
-Tolerance tolerance_of(const Rule& rule, const Graph& original, std::span<const Tensor> inputs) {
-  if (rule.phase != Phase::Quantize) return rule.tolerance;
+/// large as a test's, grows with the square of the largest value. Before that phase, what is far below a
+/// step of any grid that holds that value will be lost anyway.
+Tolerance tolerance_of(const Rule& rule, const Graph& original, std::span<const Tensor> inputs, bool is_quantizing) {
+  if (!is_quantizing) return rule.tolerance;
   constexpr double kLargestInTests = 2;
   double largest = kLargestInTests;
   (void)evaluate(original, inputs, [&](ValueId, const Tensor& tensor) {
     for (std::int64_t i = 0; i < tensor.size() && is_float(tensor.dtype()); ++i)
       largest = std::max(largest, std::fabs(tensor.at(i).real()));
   });
+  if (rule.phase != Phase::Quantize) return {std::max(rule.tolerance.floats, largest * 0x1p-20), rule.tolerance.steps};
   const double growth = std::pow(largest / kLargestInTests, 2);
   return {rule.tolerance.floats == 0 ? 0 : rule.tolerance.floats * growth, rule.tolerance.steps};
 }
@@ -264,7 +271,7 @@ Verdict judge(const Graph& original, const Graph& rewritten, std::span<const Ten
     if (has_open_result(original, inputs, is_quantizing)) return {true};
     return {true, "makes a graph that fails: " + failure.message()};
   }
-  const Tolerance tolerance = tolerance_of(rule, original, inputs);
+  const Tolerance tolerance = tolerance_of(rule, original, inputs, is_quantizing);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     if (!difference(got[i], wanted[i], tolerance)) continue;
     if (has_open_result(original, inputs, is_quantizing)) break;
