@@ -75,6 +75,8 @@ class Partitioner {
     if (!callee.outputs().empty()) {
       std::vector<ValueId> arguments;
       std::vector<Type> types;
+      arguments.reserve(built.interface.arguments.size());
+      types.reserve(callee.outputs().size());
       for (const ValueId argument : built.interface.arguments) arguments.push_back(copier[argument]);
       for (const Output& output : callee.outputs()) types.push_back(callee.type(callee.value_of(output)));
       call = program.main.add(builtin_op("delegate"), {program.delegates.size(), arguments}, types);
