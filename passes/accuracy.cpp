@@ -167,6 +167,7 @@ Simulation::Values Simulation::run_exactly(const std::vector<Tensor>& inputs) co
   for (const Step& step : steps_) {
     if (graph_.result_count(step.node) == 0) continue;
     std::vector<Tensor> operands;
+    operands.reserve(step.operands.size());
     for (const ValueId operand : step.operands) operands.push_back(values.get(operand));
     const std::vector<Tensor> results = compute(step, operands, false);
     for (std::size_t i = 0; i < results.size(); ++i) values[graph_.result(step.node, i)] = results[i];
@@ -238,6 +239,7 @@ std::vector<LayerAccuracy> Simulation::measure_layers() const {
   }
   const std::vector<double> alone = each_alone_db(true);
   std::vector<LayerAccuracy> layers;
+  layers.reserve(layers_.size());
   for (std::size_t i = 0; i < layers_.size(); ++i) layers.push_back({layers_[i], powers[i].ratio_db(), alone[i]});
   return layers;
 }
