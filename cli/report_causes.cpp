@@ -21,6 +21,7 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> phr
 
 /// For a reason that the op itself answers for.
 std::string plain_remedy(std::string_view reason) {
+  if (mentions(reason, {"with --precision"})) return "leave out that option to delegate it";
   if (mentions(reason, {"not worth a call"})) return "it follows once the ops around it are delegated";
   if (mentions(reason, {"refuses the graph"})) return "try another release of that tool, or other options for it";
   if (mentions(reason, {"has no way to run"}))
