@@ -76,6 +76,7 @@ double largest_finite(const Tensor& tensor) {
 }
 
 /// Moves each element by a step, and a float by a rounding error too. Runs 0 and 1 move all of them the same way.
+/// Run 2 rounds floats to whole steps instead, which makes near values equal.
 Tensor disturbed(const Tensor& exact, double step, int run, std::uint64_t seed) {
   const Tensor signs = random_tensor(exact.type().with_dtype(DType::Bool), (seed * kDisturbedRuns) + run);
   Tensor moved = Tensor::allocate(exact.type());
@@ -84,6 +85,8 @@ Tensor disturbed(const Tensor& exact, double step, int run, std::uint64_t seed) 
     const double value = exact.at(i).real();
     if (!is_float(exact.dtype())) {
       moved.set(i, value + (sign * step));  // which saturates
+    } else if (run == 2 && step > 0) {
+      moved.set(i, std::round(value / step) * step);
     } else {
       moved.set(i, std::isinf(value) ? value : value + (sign * (step + (kFloatRounding * (1 + std::fabs(value))))));
     }
