@@ -265,7 +265,8 @@ class Mutator {
 
 void mutate(Sketch& sketch, const Mentions& mentions, std::size_t targets, Random& random) {
   for (const Step& step : sketch.steps) {
-    if (step.types.front().size() > kMostElementsToChange) throw error("a tensor is too large to make up its contents");
+    if (step.is_leaf() && step.types.front().size() > kMostElementsToChange)
+      throw error("a tensor is too large to make up its contents");
   }
   Mutator mutator(sketch, mentions, random);
   while (!mutator.change(targets)) sketch.tidy();

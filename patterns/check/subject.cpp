@@ -122,6 +122,7 @@ class PatternSketcher {
     if (pattern.kind == Same && bound_.contains(pattern.slot)) return bound_[pattern.slot];
     if (pattern.kind == List || pattern.kind == Each) {
       std::vector<Attr> items;
+      items.reserve(pattern.parts.size());
       for (std::size_t i = 0; i < (pattern.kind == Each ? 2 : pattern.parts.size()); ++i)
         items.push_back(argument(pattern.parts[i % pattern.parts.size()], {param.name, param.type.item()}));
       return items;
