@@ -67,7 +67,7 @@ def save(name: str, model: nn.Module, image: torch.Tensor) -> None:
         for entry in plain.namelist():
             packed.writestr(zipfile.ZipInfo(entry), plain.read(entry), zipfile.ZIP_DEFLATED)
     with torch.no_grad():
-        np.savez(folder / f"{name}.npz", image=image.numpy())
+        np.savez(folder / f"{name}.npz", image.numpy())
         np.savez(folder / f"{name}_expected.npz", model(image).numpy())
 
 

@@ -45,7 +45,7 @@ def test_the_caller_may_pass_integers_with_channels_last(rewrite, load_pte, tmp_
     header, program = tmp_path / "m.h", load_pte(tmp_path / "m.pte")
     assert not program.host_kernels()
 
-    image = np.load(EXAMPLES / "tutorial/pooled.npz")["image"].transpose(0, 2, 3, 1)
+    image = np.load(EXAMPLES / "tutorial/pooled.npz")["arr_0"].transpose(0, 2, 3, 1)
     passed = np.round(image / macro(header, "INPUT0_SCALE")) + macro(header, "INPUT0_ZERO_POINT")
     (result,) = program.run([np.clip(passed, np.iinfo(codes).min, np.iinfo(codes).max).astype(codes)])
     assert result.dtype == codes
