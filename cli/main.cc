@@ -1,10 +1,16 @@
 #include <cstdio>
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include "cli/command_line.hpp"
 
 int main(int count, char** words) {
+  // Tensors come and go quickly, and handing each back to the kernel costs more than computing it.
+  constexpr int kKeptBytes = 32 << 20;
+  ::mallopt(M_MMAP_THRESHOLD, kKeptBytes);
+  ::mallopt(M_TRIM_THRESHOLD, 2 * kKeptBytes);
+
   const auto writer_to = [](std::FILE* stream) {
     return [stream](std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stream); };
   };

@@ -5,6 +5,7 @@
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
+#include "ir/support/parallel.hpp"
 #include "patterns/test_runner.hpp"
 
 namespace rewrite {
@@ -91,15 +92,23 @@ std::string_view to_string(std::optional<Scheme> scheme) {
 std::map<std::string, OpSupport> survey_support(Library& library, const Target& target, const Target& host,
                                                 std::optional<Scheme> scheme) {
   std::map<std::string, OpSupport> survey;
+  std::vector<std::pair<OpSupport*, Graph>> uses;
   for (const RuleTest* test : library.tests()) {
     const Rule* rule = test->example_of;
     if (rule == nullptr || !rule->is_definition || rule->root->vocabulary != Vocabulary::Framework) continue;
     OpSupport& support = survey[rule->root->name];
-    for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root)) {
-      ++support.uses;
-      std::optional<std::string> obstacle = obstacle_to(std::move(use), library, target, host, scheme);
-      if (obstacle && support.uses_on_host++ == 0) support.reason = std::move(*obstacle);
-    }
+    for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root))
+      uses.emplace_back(&support, std::move(use));
+  }
+  std::vector<std::optional<std::string>> obstacles(uses.size());
+  parallel_for(std::ssize(uses), [&](std::int64_t i) {
+    // Copies, because a target caches what it has checked.
+    obstacles[i] = obstacle_to(std::move(uses[i].second), library, Target(target), Target(host), scheme);
+  });
+  for (std::size_t i = 0; i < uses.size(); ++i) {
+    OpSupport& support = *uses[i].first;
+    ++support.uses;
+    if (obstacles[i] && support.uses_on_host++ == 0) support.reason = std::move(*obstacles[i]);
   }
   return survey;
 }
