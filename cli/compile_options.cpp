@@ -71,7 +71,7 @@ std::function<Samples()> calibration_of(const CommandLine& line, const Console& 
   }
   return [&console, read = model.samples, has_warned = std::make_shared<bool>()] {
     if (!read) throw error("quantizing needs samples of the inputs").with_help("give them with --calibration DATA.npz");
-    const std::vector<Tensor> inputs = read();
+    std::vector<Tensor> inputs = read();
     if (!std::exchange(*has_warned, true)) {
       console.err(Diagnostic::warning("calibrating on the model's example inputs alone",
                                       "give real data with --calibration DATA.npz")

@@ -125,7 +125,8 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
     Miss miss;
     std::optional<Rewrite> rewrite;
     try {
-      if (std::optional<Rewrite> built = engine_.try_rule(graph, *rule, node, &miss)) rewrite.emplace(std::move(*built));
+      if (std::optional<Rewrite> built = engine_.try_rule(graph, *rule, node, &miss))
+        rewrite.emplace(std::move(*built));
     } catch (const Error& refused) {
       // Mostly type inference, which knows what the target's ops can't do.
       if (!failure) failure = Rejection{refused.message(), rule->span()};

@@ -148,7 +148,7 @@ def examples_in(files: list[Path], program: Path) -> list[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=ROOT / "build" / "rewrite", help="the built `rewrite`")
-    parser.add_argument("--load", action="append", default=[], metavar="MODULE", help="import this, to register its ops")
+    parser.add_argument("--load", action="append", default=[], metavar="MODULE", help="import it, for its ops")
     parser.add_argument("rules", type=Path, nargs="?", help="record this FILE.rules into FILE.recorded instead")
     options = parser.parse_args()
     files = [options.rules] if options.rules else sorted(RULES.glob("*.rules"))
