@@ -35,7 +35,9 @@ find_package(range-v3 REQUIRED)
 pkg_check_modules(fmt REQUIRED IMPORTED_TARGET fmt)
 pkg_check_modules(eigen REQUIRED IMPORTED_TARGET eigen3)
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET flatbuffers simdjson zlib)
-find_program(FLATC flatc REQUIRED)
+# The one beside the headers: Python packages put other versions of flatc on PATH, whose code these reject.
+pkg_get_variable(flatbuffers_headers flatbuffers includedir)
+find_program(FLATC flatc HINTS ${flatbuffers_headers}/../bin REQUIRED)
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})

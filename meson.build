@@ -11,7 +11,8 @@ project(
 fs = import('fs')
 list_files = find_program('scripts/list-files')
 embed = find_program('scripts/embed')
-flatc = find_program('flatc')
+# The one beside the headers: Python packages put other versions of flatc on PATH, whose code these reject.
+flatc = find_program(dependency('flatbuffers').get_variable('includedir') / '../bin/flatc', 'flatc')
 
 # Contraction into fused multiply-adds would make folded constants depend on the machine.
 add_project_arguments('-Wno-missing-field-initializers', '-Wno-non-virtual-dtor', '-ffp-contract=off', language: 'cpp')
