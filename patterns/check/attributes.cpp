@@ -150,8 +150,11 @@ double AttributeSource::changed_float(double old, const Param& param, const std:
   switch (random_.below(7)) {
     case 0: return -old;
     case 1: return old * random_.pick({0.5, 2.0});
-    case 2:
-      return mentions_.numbers.empty() ? 0 : random_.pick(mentions_.numbers).real() * random_.pick({1.0, 1.0, 1.1});
+    case 2: {
+      if (mentions_.numbers.empty()) return 0;
+      const double mentioned = random_.pick(mentions_.numbers).real();
+      return mentioned * random_.pick({1.0, 1.0, 1.1});
+    }
     case 3: return others.empty() ? 1 : random_.pick(others).real();
     case 4: return random_.pick({0.0, 0.0, 1.0, 1.0, -1.0, 1e9, -1e9, std::numeric_limits<double>::infinity()});
     default: return static_cast<double>(random_.between(-12, 12)) / 4;
@@ -165,6 +168,12 @@ Attr AttributeSource::changed_list(const Attr& old, const Param& param, const st
   const auto position = static_cast<std::ptrdiff_t>(random_.below(items.size()));
   const std::optional<Shape> integers = integers_of(old);
   const bool is_order = integers && items.size() > 1 && is_permutation(*integers) && is_named(param, {"order", "dims"});
+  // In PyTorch a negative count of padding crops, which is easily forgotten.
+  if (integers && param.name == "pad" && random_.one_in(3)) {
+    Shape cropping = *integers;
+    for (std::int64_t& count : cropping) count = count > 0 ? -count : count;
+    return cropping;
+  }
   // Equal items, such as the padding at both ends, often have to stay equal.
   const bool is_uniform =
       std::all_of(items.begin(), items.end(), [&](const Attr& item) { return item == items.front(); });
@@ -179,7 +188,9 @@ Attr AttributeSource::changed_list(const Attr& old, const Param& param, const st
     if (random_.one_in(2)) {
       items.erase(items.begin() + position);
     } else {
-      items.insert(items.begin() + position + random_.between(0, 1), random_.between(1, 3));
+      // One draw to a statement: compilers evaluate arguments in different orders, and a seed must mean one thing.
+      const std::int64_t added = random_.between(1, 3);
+      items.insert(items.begin() + position + random_.between(0, 1), added);
     }
   } else {
     items[position] = changed(items[position], item_param, others);
