@@ -1,0 +1,1 @@
+"""The benchmarks that `bench/run` starts; docs/figures.md gives their method."""

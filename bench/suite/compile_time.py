@@ -1,0 +1,130 @@
+"""How long real networks take to compile, to quantize and to evaluate."""
+
+from pathlib import Path
+
+from suite import measure, vela
+from suite.catalog import IMAGE_NETWORKS, NETWORKS, chips_of
+from suite.session import Figure, Session, cost_ratios, geometric_mean, ratio, seconds, size
+
+FLOAT, INTEGER = "TOSA-1.0+FP", "TOSA-1.0+INT"
+CALIBRATION_IMAGES = 100
+
+
+def _median_cost(session: Session, command: measure.Command) -> measure.Cost:
+    return measure.median_cost(measure.run(command) for _ in range(session.repeats))
+
+
+def _lowering_row(session: Session, label: str, model: Path, target: str) -> list[Figure]:
+    theirs = session.store.with_peer(lambda peer: peer.time_lowering(model, target))
+    ours = _median_cost(session, session.compile_command(model, target))
+    speedups = cost_ratios(theirs, ours)
+    session.results.row(label, seconds(ours.wall), seconds(theirs.wall), *speedups)
+    return speedups
+
+
+def lowering(session: Session) -> None:
+    """From .pt2 to a TOSA .pte, beside ExecuTorch's lowering"""
+    columns = ["Network", "Ours, whole process", "ExecuTorch's lowering", "Times faster", "In CPU time"]
+    session.results.table("From `.pt2` to a TOSA `.pte`", "a mean of 300 times faster, and each 100 times", columns)
+    rows = []
+    for network in session.chosen(NETWORKS):
+        with session.results.attempt(label := f"{network}, float"):
+            rows.append(_lowering_row(session, label, session.store.exported(network) / "model.pt2", FLOAT))
+        if chips_of(network):
+            with session.results.attempt(label := f"{network}, int8"):
+                rows.append(_lowering_row(session, label, session.store.quantized(network, "u85"), INTEGER))
+    if rows:
+        means = (geometric_mean(figure.value for figure in column) for column in zip(*rows, strict=True))
+        session.results.row(f"**Geometric mean of {len(rows)}**", "", "", *means)
+
+
+def _ethos_row(session: Session, label: str, model: Path, chip: vela.Chip) -> None:
+    command = session.compile_command(model, chip.target, *chip.flags)
+    kept = session.scratch / label
+    measure.run([*command, "--artifacts", kept])
+    alone = [vela.command(chip, graph, kept) for graph in vela.graphs(kept)]
+    ours, *delegates = map(measure.median_cost, measure.interleaved([command, *alone], session.repeats))
+    theirs = measure.Cost(*map(sum, zip(*delegates, strict=True)))
+    session.results.row(label, seconds(ours.wall), seconds(theirs.wall), *cost_ratios(ours, theirs))
+
+
+def ethos(session: Session) -> None:
+    """From .pt2 to an Ethos-U .pte, beside Vela alone on our TOSA"""
+    chip = vela.CHIPS["u85"]
+    columns = ["Network", "Ours, with Vela", "Vela alone", "Ratio", "In CPU time"]
+    session.results.table(f"From `.pt2` to a `.pte` for `{chip.target}`", "a ratio of at most 1.15", columns)
+    for network in filter(chips_of, session.chosen(NETWORKS)):
+        with session.results.attempt(network):
+            _ethos_row(session, network, session.store.quantized(network, "u85"), chip)
+
+
+def _quantizer_row(session: Session, network: str) -> None:
+    model, photos = session.store.exported(network) / "model.pt2", session.store.photos(CALIBRATION_IMAGES)
+    theirs = session.store.with_peer(lambda peer: peer.time_quantizer(model, photos, session.threads))
+    ours = _median_cost(session, session.compile_command(model, INTEGER, "--quantize=int8", "--calibration", photos))
+    session.results.row(network, seconds(ours.wall), seconds(theirs.wall), *cost_ratios(theirs, ours))
+
+
+def quantizer(session: Session) -> None:
+    """Our quantizer, beside PT2E's prepare, calibrate and convert"""
+    columns = ["Network", "Ours, whole compile", "PT2E", "Times faster", "In CPU time"]
+    session.results.table(f"Quantizing with {CALIBRATION_IMAGES} images", "3 times faster", columns)
+    for network in session.chosen(IMAGE_NETWORKS):
+        with session.results.attempt(network):
+            _quantizer_row(session, network)
+
+
+def _evaluator_row(session: Session, network: str) -> None:
+    exported = session.store.exported(network)
+    runs = 5 * session.repeats
+    theirs = measure.median(session.store.with_peer(lambda peer: peer.time_eager(network, session.threads, runs)))
+    files = [exported / "model.pt2", "-i", exported / "inputs.npz", "-o", session.scratch / "outputs.npz"]
+    ours = measure.median_cost(measure.run([session.compiler, "run", *files]) for _ in range(runs))
+    session.results.row(network, seconds(ours.wall), seconds(theirs.wall), *cost_ratios(ours, theirs))
+
+
+def evaluator(session: Session) -> None:
+    """Our evaluator in float, beside PyTorch's eager mode"""
+    columns = ["Network", "Ours, whole process", "PyTorch, one warm call", "Ratio", "In CPU time"]
+    session.results.table("Evaluating in float", "a ratio of at most 1.5", columns)
+    for network in session.chosen(IMAGE_NETWORKS):
+        with session.results.attempt(network):
+            _evaluator_row(session, network)
+
+
+def one_op(session: Session) -> None:
+    """The whole process for a model of one op"""
+    session.results.table("A model of one op", "20 ms", ["Target", "Whole process", "CPU time"])
+    with session.results.attempt(FLOAT):
+        command = session.compile_command(session.store.exported("one_op") / "model.pt2", FLOAT)
+        cost = measure.median_cost(measure.run(command) for _ in range(10 * session.repeats))
+        session.results.row(FLOAT, *map(seconds, cost))
+
+
+def _weights_row(session: Session, target: str) -> None:
+    model = session.store.exported("gigabyte") / "model.pt2"
+    output = session.scratch / "program.pte"
+    command = session.compile_command(model, target)
+
+    def run_and_remove(command: measure.Command) -> measure.Run:
+        """Otherwise each run would pay for freeing the file before it."""
+        result = measure.run(command)
+        output.unlink()
+        return result
+
+    heap = measure.peak_heap_bytes(command)  # this also brings the model into the page cache
+    output.unlink()
+    copy: measure.Command = ["cp", "--reflink=never", model, output]
+    ours, copying = map(measure.median_cost, measure.interleaved([command, copy], session.repeats, run_and_remove))
+    times = [seconds(ours.wall), seconds(copying.wall), *cost_ratios(ours, copying)]
+    session.results.row(target, *times, size(heap), ratio(heap / model.stat().st_size))
+
+
+def weights(session: Session) -> None:
+    """A model with 1 GiB of weights, beside copying its file"""
+    columns = ["Target", "Compile", "Copy", "Ratio", "In CPU time", "Heap", "Heap over weights"]
+    goal = "a ratio of at most 3, and a heap under 1.3 times the weights"
+    session.results.table("A model with 1 GiB of weights", goal, columns)
+    for target in (FLOAT, "host"):
+        with session.results.attempt(target):
+            _weights_row(session, target)
