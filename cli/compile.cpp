@@ -106,13 +106,16 @@ int run(const CommandLine& line, const Console& console) {
     const BuiltPayload& built = payloads.of(only_delegate(compiled, output));
     parts = {extension == ".tosa" ? built.graph : built.payload};
   }
-  if (const std::optional<std::string> folder = line.find("artifacts"))
-    payloads.keep_artifacts(compiled.program, *folder);
-  if (header) write_file(*header, std::move(header_text));
   const Outcome outcome{compiled, target, workspace.host(), payloads, footprint};
   const Report report = make_report(outcome, path, output);
-  if (report_path) write_report(*report_path, report, outcome);
-  if (!write_own_format(output, compiled.program)) write_file(output, parts);
+  std::vector<OutputFile> files;
+  if (const std::optional<std::string> folder = line.find("artifacts"))
+    files = payloads.artifacts(compiled.program, *folder);
+  if (header) files.push_back({*header, {Bytes(std::move(header_text))}});
+  if (report_path) files.push_back({*report_path, {Bytes(render_report(*report_path, report, outcome))}});
+  files.push_back({output, in_own_format(output, compiled.program).value_or(parts)});
+  for (const OutputFile& file : files) refuse_to_overwrite_inputs(file.path, line);
+  write_files(files);
 
   for (const Diagnostic& warning : compiled.warnings) console.err(warning.render());
   console.out(summarize(report));

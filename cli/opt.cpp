@@ -37,7 +37,9 @@ int run(const CommandLine& line, const Console& console) {
     // A report would be lost above a large graph, so that is printed only if it is what was asked for.
     if (!tracing.any() || tracing.stop_after || line.has("until"))
       console.out(print_program(compiled.program, kForReading));
-  } else if (!write_own_format(*output, compiled.program)) {
+  } else if (const std::optional<std::vector<Bytes>> parts = in_own_format(*output, compiled.program)) {
+    write_file(*output, *parts);
+  } else {
     write_file(*output, {about_file(*output, [&] { return write_tosa(compiled.program.main); })});
   }
   return 0;

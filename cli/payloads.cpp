@@ -2,7 +2,6 @@
 
 #include <filesystem>
 
-#include "ir/support/file.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
 
@@ -122,17 +121,19 @@ std::optional<ToolVersion> PayloadMaker::tool() const {
   return kind_ == Payload::Vgf ? std::optional(converter_version(converter_)) : std::nullopt;
 }
 
-void PayloadMaker::keep_artifacts(const Program& program, const std::string& folder) const {
+std::vector<OutputFile> PayloadMaker::artifacts(const Program& program, const std::string& folder) const {
   std::error_code failure;
   std::filesystem::create_directories(folder, failure);
   if (failure) throw error("cannot make the folder: {}", failure.message()).in(folder);
+  std::vector<OutputFile> files;
   for (std::size_t i = 0; i < program.delegates.size(); ++i) {
     const BuiltPayload& built = of(program.delegates[i]);
     const std::string stem = fmt::format("{}/delegate_{}", folder, i);
-    write_file(stem + (kind_ == Payload::Graph ? ".rwb" : ".tosa"), {built.graph});
-    if (kind_ == Payload::Vgf) write_file(stem + ".vgf", {built.payload});
-    for (const VendorFile& file : built.vendor_files) write_file(stem + "_" + file.name, {file.content});
+    files.push_back({stem + (kind_ == Payload::Graph ? ".rwb" : ".tosa"), {built.graph}});
+    if (kind_ == Payload::Vgf) files.push_back({stem + ".vgf", {built.payload}});
+    for (const VendorFile& file : built.vendor_files) files.push_back({stem + "_" + file.name, {file.content}});
   }
+  return files;
 }
 
 }  // namespace rewrite

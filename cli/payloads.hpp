@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/command_line.hpp"
+#include "ir/support/file.hpp"
 #include "serialize/vendor/vela.hpp"
 #include "serialize/vendor/vgf.hpp"
 #include "targets/target.hpp"
@@ -38,8 +39,8 @@ class PayloadMaker {
   static void install(const BuiltPayload& built, Delegate& delegate);
   /// The vendor's program that makes the payloads, if one does.
   [[nodiscard]] std::optional<ToolVersion> tool() const;
-  /// Writes each delegate's graph, and what the vendor's compiler made of it.
-  void keep_artifacts(const Program& program, const std::string& folder) const;
+  /// Makes the folder, and gives the files for it: each delegate's graph, and what the vendor's compiler made of it.
+  [[nodiscard]] std::vector<OutputFile> artifacts(const Program& program, const std::string& folder) const;
 
  private:
   [[nodiscard]] BuiltPayload make(Bytes file, const Graph& graph, const VelaOptions& vela) const;

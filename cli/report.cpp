@@ -288,9 +288,9 @@ Report make_report(const Outcome& outcome, const std::string& model, const std::
   return report;
 }
 
-void write_report(const std::string& path, Report report, const Outcome& outcome) {
+std::string render_report(const std::string& path, Report report, const Outcome& outcome) {
   Breakdown(report, outcome).run();
-  write_file(path, extension_of(path) == ".json" ? write_json(report) : write_html(report));
+  return extension_of(path) == ".json" ? write_json(report) : write_html(report);
 }
 
 }  // namespace rewrite

@@ -25,8 +25,8 @@ struct Outcome {
 [[nodiscard]] std::optional<std::string> report_path_of(const CommandLine& line);
 /// All but the modules and the steps.
 [[nodiscard]] Report make_report(const Outcome& outcome, const std::string& model, const std::string& output);
-/// Adds those, and writes the format that the extension names.
-void write_report(const std::string& path, Report report, const Outcome& outcome);
+/// Adds those, and gives the text in the format that the extension names.
+[[nodiscard]] std::string render_report(const std::string& path, Report report, const Outcome& outcome);
 
 /// One entry for each of the user's ops that stays on the host.
 [[nodiscard]] std::vector<Report::HostOp> explain_host_ops(const Compiled& compiled);

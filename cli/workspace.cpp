@@ -9,6 +9,7 @@
 #include "serialize/pte/pte.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
+#include "serialize/vendor/vela_output.hpp"
 
 namespace rewrite {
 namespace {
@@ -26,6 +27,22 @@ Loaded load_export(const Bytes& file, const std::string& path, OpTable& ops, con
   return {{model->graph}, {std::move(model->strides), std::move(model->storage_offsets)}, [model] {
             return read_samples(*model);
           }};
+}
+
+/// Another compile may have used the folder since, so what the vendor's tool made of the graph must be the payload.
+Graph kept_graph(const std::string& stem, const Bytes& payload) {
+  const std::string graph = stem + ".tosa";
+  const std::string converted = stem + ".vgf";
+  const std::string compiled = fmt::format("{}_{}", stem, kVelaArrays);
+  const bool has_converted = std::filesystem::exists(converted);
+  const bool has_compiled = std::filesystem::exists(compiled);
+  if ((has_converted || has_compiled) && !(has_converted && read_file(converted).text() == payload.text()) &&
+      !(has_compiled && is_vela_output_of(read_file(compiled), payload))) {
+    throw error("this graph was kept for another program")
+        .in(graph)
+        .with_help("compile again, and give each program its own --artifacts folder");
+  }
+  return read_tosa(read_file(graph), graph);
 }
 
 }  // namespace
@@ -68,8 +85,7 @@ Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std
     } else if (is_rwb(delegate.payload)) {
       delegate.graph = read_rwb(delegate.payload, name, library_.ops()).main;
     } else if (artifacts) {
-      const std::string kept = fmt::format("{}/delegate_{}.tosa", *artifacts, i);
-      delegate.graph = read_tosa(read_file(kept), kept);
+      delegate.graph = kept_graph(fmt::format("{}/delegate_{}", *artifacts, i), delegate.payload);
     } else {
       loaded.opaque_delegates.push_back(
           fmt::format("delegate {} holds {} bytes for {}, not a graph", i, delegate.payload.size(), delegate.backend));
@@ -88,7 +104,7 @@ Graph Workspace::functional_graph(Loaded& loaded, const std::string& path) const
 
 void refuse_to_overwrite_inputs(const std::string& output, const CommandLine& line) {
   std::vector<std::string> inputs = line.operands;
-  for (const char* option : {"rules", "target", "input", "calibration"}) {
+  for (const char* option : {"rules", "target", "input", "calibration", "vela-config"}) {
     for (const std::string& path : line.all(option)) inputs.push_back(path);
   }
   for (const std::string& input : inputs) {
@@ -98,11 +114,11 @@ void refuse_to_overwrite_inputs(const std::string& output, const CommandLine& li
   }
 }
 
-bool write_own_format(const std::string& path, const Program& program) {
+std::optional<std::vector<Bytes>> in_own_format(const std::string& path, const Program& program) {
   const std::string extension = extension_of(path);
-  if (extension == ".rir") write_file(path, print_program(program));
-  if (extension == ".rwb") write_file(path, write_rwb(program));
-  return extension == ".rir" || extension == ".rwb";
+  if (extension == ".rir") return std::vector{Bytes(print_program(program))};
+  if (extension == ".rwb") return write_rwb(program);
+  return std::nullopt;
 }
 
 }  // namespace rewrite

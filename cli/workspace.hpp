@@ -69,7 +69,7 @@ auto about_file(const std::string& path, const Action& action) {
 /// Throws if writing `output` would overwrite one of the files that the call reads.
 void refuse_to_overwrite_inputs(const std::string& output, const CommandLine& line);
 
-/// Writes `.rir` or `.rwb`, by the extension. Returns false for any other.
-bool write_own_format(const std::string& path, const Program& program);
+/// The parts of a `.rir` or `.rwb` file, by the extension; none for any other.
+[[nodiscard]] std::optional<std::vector<Bytes>> in_own_format(const std::string& path, const Program& program);
 
 }  // namespace rewrite

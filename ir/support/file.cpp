@@ -6,6 +6,7 @@
 #include <cctype>
 #include <cerrno>
 #include <cstring>
+#include <deque>
 #include <filesystem>
 
 #include <fcntl.h>
@@ -14,9 +15,15 @@
 #include <unistd.h>
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/signals.hpp"
 
 namespace rewrite {
 namespace {
+
+/// A stream is held in memory, and may never end.
+constexpr std::size_t kLongestStream = std::size_t{1} << 29;
+/// An interruption is noticed between writes.
+constexpr std::size_t kLongestWrite = std::size_t{1} << 24;
 
 class Descriptor {
  public:
@@ -43,7 +50,11 @@ Bytes read_stream(const Descriptor& file, const std::string& path) {
   std::array<char, 1 << 16> chunk{};
   while (const ssize_t count = ::read(file.number(), chunk.data(), chunk.size())) {
     if (count < 0 && errno != EINTR) throw system_failure(path, "read");
-    if (count > 0) content.append(chunk.data(), static_cast<std::size_t>(count));
+    if (count < 0) continue;
+    if (content.size() + static_cast<std::size_t>(count) > kLongestStream) {
+      throw error("this pipe or device gives more than the limit of 512 MiB").in(path).with_help("save it to a file");
+    }
+    content.append(chunk.data(), static_cast<std::size_t>(count));
   }
   return Bytes(std::move(content));
 }
@@ -51,13 +62,68 @@ Bytes read_stream(const Descriptor& file, const std::string& path) {
 void write_parts(Descriptor& file, const std::vector<Bytes>& parts, const std::string& path) {
   for (const Bytes& part : parts) {
     for (std::span<const std::byte> rest = part.span(); !rest.empty();) {
-      const ssize_t count = ::write(file.number(), rest.data(), rest.size());
+      require_not_interrupted();
+      const ssize_t count = ::write(file.number(), rest.data(), std::min(rest.size(), kLongestWrite));
       if (count < 0 && errno != EINTR) throw system_failure(path, "write");
       if (count > 0) rest = rest.subspan(static_cast<std::size_t>(count));
     }
   }
   if (!file.close()) throw system_failure(path, "write");
 }
+
+/// Renaming over a device or a pipe would replace it, so these are written in place.
+bool write_if_special(const OutputFile& output) {
+  if (struct stat status{}; ::stat(output.path.c_str(), &status) != 0 || S_ISREG(status.st_mode)) return false;
+  Descriptor file(::open(output.path.c_str(), O_WRONLY | O_CLOEXEC));
+  if (file.number() < 0) throw system_failure(output.path, "write");
+  write_parts(file, output.parts, output.path);
+  return true;
+}
+
+/// A hidden file beside the one that it is to replace. It goes unless it is published.
+class Draft {
+ public:
+  explicit Draft(const std::string& path) : path_(path) {
+    // Through a symbolic link, the file that it names is the one to replace.
+    std::error_code unresolved;
+    destination_ = std::filesystem::canonical(path, unresolved);
+    if (unresolved) destination_ = path;
+  }
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (!name_.empty()) ::unlink(name_.c_str());
+  }
+
+  void write(const std::vector<Bytes>& parts) {
+    Descriptor file(create());
+    if (struct stat old{}; ::stat(destination_.c_str(), &old) == 0) ::fchmod(file.number(), old.st_mode & ACCESSPERMS);
+    write_parts(file, parts, path_);
+  }
+
+  void publish() {
+    if (::rename(name_.c_str(), destination_.c_str()) != 0) throw system_failure(path_, "write");
+    name_.clear();
+  }
+
+ private:
+  /// A name may be taken: processes in different containers have the same ids, and a killed one leaves its draft.
+  int create() {
+    static std::atomic<unsigned> serial;
+    while (true) {
+      std::string name = destination_.parent_path() / fmt::format(".rewrite-{}-{}.tmp", ::getpid(), serial++);
+      if (const int number = ::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666); number >= 0) {
+        name_ = std::move(name);
+        return number;
+      }
+      if (errno != EEXIST) throw system_failure(path_, "write");
+    }
+  }
+
+  std::string path_;
+  std::filesystem::path destination_;
+  std::string name_;
+};
 
 }  // namespace
 
@@ -75,31 +141,20 @@ Bytes read_file(const std::string& path) {
   return {std::move(mapping), {static_cast<const std::byte*>(start), size}};
 }
 
-void write_file(const std::string& path, const std::vector<Bytes>& parts) {
-  // Renaming over a device or a pipe would replace it.
-  if (struct stat status{}; ::stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
-    Descriptor file(::open(path.c_str(), O_WRONLY | O_CLOEXEC));
-    if (file.number() < 0) throw system_failure(path, "write");
-    write_parts(file, parts, path);
-    return;
+void write_files(const std::vector<OutputFile>& files) {
+  // These come first because they may block, and an interruption should then take effect at once.
+  std::vector<const OutputFile*> regular;
+  for (const OutputFile& file : files) {
+    if (!write_if_special(file)) regular.push_back(&file);
   }
-
-  // Through a symbolic link, the file that it names is the one to replace.
-  std::error_code unresolved;
-  std::filesystem::path destination = std::filesystem::canonical(path, unresolved);
-  if (unresolved) destination = path;
-  static std::atomic<unsigned> serial;
-  const std::string draft = destination.parent_path() / fmt::format(".rewrite-{}-{}.tmp", ::getpid(), serial++);
-  Descriptor file(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (file.number() < 0) throw system_failure(path, "write");
-  try {
-    write_parts(file, parts, path);
-    if (::rename(draft.c_str(), destination.c_str()) != 0) throw system_failure(path, "write");
-  } catch (...) {
-    ::unlink(draft.c_str());
-    throw;
-  }
+  const DeferredSignals signals;
+  std::deque<Draft> drafts;
+  for (const OutputFile* file : regular) drafts.emplace_back(file->path).write(file->parts);
+  require_not_interrupted();
+  for (Draft& draft : drafts) draft.publish();
 }
+
+void write_file(const std::string& path, const std::vector<Bytes>& parts) { write_files({{path, parts}}); }
 
 void write_file(const std::string& path, std::string content) {
   write_file(path, std::vector<Bytes>{Bytes(std::move(content))});

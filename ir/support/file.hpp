@@ -12,7 +12,14 @@ namespace rewrite {
 /// Maps a file, or reads it if it is a pipe. Errors name the path.
 [[nodiscard]] Bytes read_file(const std::string& path);
 
-/// Writes `parts` in order to a new file beside `path`, then renames it, so that a failure leaves `path` as it was.
+struct OutputFile {
+  std::string path;
+  std::vector<Bytes> parts;
+};
+
+/// Writes each beside its path, and renames them once all are whole. A failure or an interruption before that leaves
+/// every path as it was.
+void write_files(const std::vector<OutputFile>& files);
 void write_file(const std::string& path, const std::vector<Bytes>& parts);
 void write_file(const std::string& path, std::string content);
 

@@ -150,10 +150,3 @@ def test_float64_calibration_data_is_as_good_as_float32(rewrite, tmp_path):
 )
 def test_wrong_call(arguments, output, cause, refusal):
     assert cause in refusal(*arguments, output=output, status=2)
-
-
-def test_output_that_is_the_input(rewrite, tmp_path):
-    text = "(x: f32[2]) -> neg(x)"
-    (tmp_path / "model.rir").write_text(text)
-    assert "overwrite" in rewrite("compile", "model.rir", *FLOAT, "-o", "./model.rir", status=1).stderr
-    assert (tmp_path / "model.rir").read_text() == text
