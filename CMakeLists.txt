@@ -104,5 +104,8 @@ if(REWRITE_TESTS)
   target_link_libraries(rewrite_tests PRIVATE rewrite_cli doctest::doctest)
   # Tests spend their time in the libraries, so optimizing them would only slow the build.
   target_compile_options(rewrite_tests PRIVATE -O0)
+  # scripts/instrument builds and runs this, with Clang.
+  add_executable(rewrite_fuzz EXCLUDE_FROM_ALL tests/fuzz/main.cc tests/fuzz/mutator.cc tests/fuzz/readers.cpp)
+  target_link_libraries(rewrite_fuzz PRIVATE rewrite_passes rewrite_serialize -fsanitize=fuzzer)
   add_test(NAME unit COMMAND rewrite_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()

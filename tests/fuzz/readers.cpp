@@ -1,0 +1,147 @@
+#include "tests/fuzz/readers.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ir/eval/evaluate.hpp"
+#include "ir/order.hpp"
+#include "ir/text/parse.hpp"
+#include "ir/text/print.hpp"
+#include "passes/functionalize.hpp"
+#include "patterns/test_runner.hpp"
+#include "serialize/dot/dot.hpp"
+#include "serialize/npy/bind.hpp"
+#include "serialize/pt2/pt2.hpp"
+#include "serialize/pte/pte.hpp"
+#include "serialize/rwb/rwb.hpp"
+#include "serialize/tosa/tosa.hpp"
+#include "serialize/vendor/vela_output.hpp"
+#include "serialize/zip/zip.hpp"
+#include "targets/catalog.hpp"
+
+namespace rewrite::testing {
+namespace {
+
+/// Larger graphs are read but not run, which would only be slow.
+constexpr std::int64_t kMostElementsToRun = 1 << 12;
+
+struct Shipped {
+  Library library;
+  TargetCatalog catalog{library};
+  Target host = catalog.find("host");
+};
+
+Shipped& shipped() {
+  static Shipped loaded;
+  return loaded;
+}
+
+OpTable& ops() { return shipped().library.ops(); }
+
+bool is_small(const Graph& graph) {
+  std::int64_t elements = 0;
+  for (const NodeId node : topological_order(graph)) {
+    for (const Type type : graph.result_types(node)) {
+      std::int64_t extent = 1;
+      for (const std::int64_t size : type.shape()) extent *= std::max<std::int64_t>(size, 1);
+      elements += extent;
+    }
+  }
+  return elements <= kMostElementsToRun;
+}
+
+/// What `show` and `run` do.
+void use(Program program, const StorageLayouts& layouts = {}) {
+  (void)print_program(program, {.origins = true, .most_elements = 16, .types = true});
+  (void)write_dot(program);
+  const auto is_small_delegate = [](const Delegate& delegate) { return is_small(delegate.graph); };
+  if (!is_small(program.main) || !std::ranges::all_of(program.delegates, is_small_delegate)) return;
+  if (program.delegates.empty()) program.main = functionalize(std::move(program.main), layouts, ops());
+  verify_interfaces(program);
+  (void)evaluate(program, test_inputs(program.main, 0));
+}
+
+void read_export(const Bytes& file) {
+  const ExportedModel model = read_pt2(file, "fuzz.pt2", ops());
+  if (is_small(model.graph) && !model.samples.empty()) (void)read_samples(model);
+  use({model.graph}, {model.strides, model.storage_offsets});
+}
+
+/// As the input, and as the calibration data, of a graph that takes the last axes of each array.
+void read_data(const Bytes& file) {
+  Graph whole;
+  Graph sampled;
+  for (const auto& [name, tensor] : read_arrays(file, "fuzz.npz")) {
+    const Shape& shape = tensor.shape();
+    const DType dtype = is_float(tensor.dtype()) ? DType::F16 : is_integer(tensor.dtype()) ? DType::I16 : DType::Bool;
+    whole.add_input(name, tensor.type());
+    sampled.add_input(name, Type(dtype, {shape.begin() + (shape.empty() ? 0 : 1), shape.end()}));
+  }
+  (void)bind_inputs(whole, file, "fuzz.npz");
+  const SampleFile samples(sampled, file, "fuzz.npz");
+  (void)samples[samples.size() - 1];
+}
+
+void read_text(const Bytes& file) { use(parse_program({"fuzz.rir", file.text()}, ops())); }
+
+void read_binary(const Bytes& file) { use(read_rwb(file, "fuzz.rwb", ops())); }
+
+void read_tosa_graph(const Bytes& file) { use({read_tosa(file, "fuzz.tosa")}); }
+
+void read_executorch(const Bytes& file) {
+  Program program = read_pte(file, "fuzz.pte", ops(), shipped().host.kernels);
+  for (Delegate& delegate : program.delegates) {
+    if (is_tosa(delegate.payload)) delegate.graph = read_tosa(delegate.payload, "fuzz.pte");
+  }
+  use(std::move(program));
+}
+
+/// A zip archive of the files that Vela wrote for a graph from `i8[1,4,6,6]` to `i8[1,4,6,6]`.
+void read_vela(const Bytes& file) {
+  static const Graph kGraph = parse_graph("(x: i8[1,4,6,6]) -> tosa.clamp(x, -5, 90)", ops());
+  VelaResult result;
+  const ZipArchive archive(file);
+  for (const std::string& name : archive.names()) result.files.push_back({name, archive.read(name)});
+  read_vela_output(kGraph, result);
+}
+
+void read_rules(const Bytes& file) {
+  Library library;
+  library.load_text("fuzz.rules", std::string(file.text()));
+  for (const RuleTest* test : library.tests()) {
+    if (test->span.file->name == "fuzz.rules" && is_small(parse_test(*test, library.ops()).given))
+      (void)run_test(*test, library);
+  }
+}
+
+void read_descriptor(const Bytes& file) {
+  Library library;
+  TargetCatalog catalog(library);
+  const Target target = catalog.from_text("fuzz.target", std::string(file.text()));
+  Graph graph = parse_graph(R"((x: f32[1,2,4,4], y: i32[2,3])
+    -> max_pool(add(x, x), [2,2], [2,2], [0,0], [0,0], [1,1]), concat([y, y], 0), tosa.reshape(tosa.add(y, y), [6]))",
+                            library.ops());
+  for (const NodeId node : topological_order(graph)) {
+    if (!target.speaks(graph.op(node))) continue;
+    (void)target.broken_limit(graph, node);
+    (void)target.broken_soft_limit(graph, node);
+  }
+}
+
+constexpr std::array<Reader, 9> kReaders{{
+    {"pt2", read_export},
+    {"npz", read_data},
+    {"rwb", read_binary},
+    {"tosa", read_tosa_graph},
+    {"pte", read_executorch},
+    {"vela", read_vela},
+    {"rir", read_text},
+    {"rules", read_rules},
+    {"target", read_descriptor},
+}};
+
+}  // namespace
+
+std::span<const Reader> all_readers() { return kReaders; }
+
+}  // namespace rewrite::testing
