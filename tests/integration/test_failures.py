@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -78,7 +79,7 @@ def test_full_device(earlier, rewrite, tmp_path):
 
 
 def test_standard_output_on_a_full_device(earlier, start):
-    with open("/dev/full", "w") as full:
+    with Path("/dev/full").open("w") as full:
         process = start("show", "out.pte", stdout=full)
     assert "No space left on device" in process.communicate()[1]
     assert process.returncode == 1
@@ -136,7 +137,7 @@ def test_interruption_while_writing(stop, start, tmp_path):
         time.sleep(0.001)
     process.send_signal(stop)
     process.communicate()
-    assert sorted(os.listdir(tmp_path)) == ["model.rir", "out.rwb"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.rir", "out.rwb"]
     # On a busy machine, the signal may come too late to stop it.
     written = (tmp_path / "out.rwb").stat().st_size
     assert written > 4 * size or (written, process.returncode) == (len("earlier"), -stop)
@@ -159,14 +160,14 @@ def compiling_with_vela(start, tmp_path):
     (tmp_path / "vela.id").unlink()
     yield process, vela
     assert contents(tmp_path) == before
-    assert os.listdir(tmp_path / "temporary") == []
+    assert not list((tmp_path / "temporary").iterdir())
 
 
 def test_interruption_while_vela_runs(compiling_with_vela):
     process, vela = compiling_with_vela
     process.send_signal(signal.SIGINT)
     assert process.wait() == -signal.SIGINT
-    assert not os.path.exists(f"/proc/{vela}")
+    assert not Path(f"/proc/{vela}").exists()
 
 
 def test_killed_vela(compiling_with_vela):
@@ -238,7 +239,7 @@ def test_model_that_is_saved_over_while_it_is_read(rewrite, start, tmp_path):
     np.save(tmp_path / "x.npy", np.ones(size, np.float32))
     os.mkfifo(tmp_path / "pipe")
     process = start("run", "model.rwb", "--input", "pipe", "-o", "y.npz")
-    with open(tmp_path / "pipe", "wb") as pipe:  # this returns once the model is mapped
+    with (tmp_path / "pipe").open("wb") as pipe:  # this returns once the model is mapped
         os.truncate(tmp_path / "model.rwb", 0)
         pipe.write((tmp_path / "x.npy").read_bytes())
     assert "an input file was cut short" in process.communicate()[1]
