@@ -52,19 +52,20 @@ const BuiltPayload* least(const Choices& choices, const Measure& measure) {
 /// The ways to compile one delegate within `room`, and the leanest way that doesn't depend on it.
 std::pair<Choices, const BuiltPayload*> choices_for(const Delegate& delegate, PayloadMaker& payloads,
                                                     std::int64_t room) {
-  Choices choices{&payloads.of(delegate)};
+  Choices choices = payloads.forms_of(delegate);
   if (!choices.front()->figures) return {choices, choices.front()};
-  const auto add = [&](VelaOptions::Goal goal, std::optional<std::int64_t> cache) {
-    if (const BuiltPayload& built = payloads.vary(delegate, goal, cache); !built.refusal) choices.push_back(&built);
+  const auto add = [&](const BuiltPayload* form, VelaOptions::Goal goal, std::optional<std::int64_t> cache) {
+    if (const BuiltPayload& built = payloads.vary(delegate, *form, goal, cache); !built.refusal)
+      choices.push_back(&built);
   };
-  add(VelaOptions::Goal::Size, std::nullopt);
+  for (const BuiltPayload* form : payloads.forms_of(delegate)) add(form, VelaOptions::Goal::Size, std::nullopt);
   const BuiltPayload* leanest = least(choices, scratch_of);
   // Vela may overshoot the size that it is given, and doesn't say so. Then it is asked again for that much less.
   constexpr int kMostTries = 3;
   std::int64_t cache = room;
   for (int tries = 0; tries < kMostTries && scratch_of(choices.front()) > room && cache > scratch_of(leanest);
        ++tries) {
-    add(VelaOptions::Goal::Performance, cache);
+    add(leanest, VelaOptions::Goal::Performance, cache);
     if (scratch_of(choices.back()) <= room) break;
     cache -= scratch_of(choices.back()) - room;
   }

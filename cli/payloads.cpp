@@ -1,7 +1,9 @@
 #include "cli/payloads.hpp"
 
+#include <algorithm>
 #include <filesystem>
 
+#include "ir/support/parallel.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
 
@@ -34,6 +36,12 @@ Bytes own_file_of(const Graph& graph) {
   return Bytes(std::move(joined));
 }
 
+bool is_faster(const BuiltPayload* a, const BuiltPayload* b) {
+  if (!a->figures || !b->figures) return a->figures.has_value();
+  return std::pair(a->figures->cycles, a->figures->scratch_bytes) <
+         std::pair(b->figures->cycles, b->figures->scratch_bytes);
+}
+
 }  // namespace
 
 std::vector<Option> vendor_options() {
@@ -43,7 +51,7 @@ std::vector<Option> vendor_options() {
   return options;
 }
 
-PayloadMaker::PayloadMaker(const Target& target, const CommandLine& line) : kind_(target.payload) {
+PayloadMaker::PayloadMaker(const Target& target, const CommandLine& line) : target_(target), kind_(target.payload) {
   if (kind_ != Payload::Vela) refuse_options(vela_options(), line, target);
   if (kind_ != Payload::Vgf) refuse_options(converter_options(), line, target);
   vela_.program = line.find("vela").value_or(vela_.program);
@@ -91,22 +99,88 @@ std::optional<std::string> PayloadMaker::build(Delegate& delegate) {
   return built->refusal;
 }
 
+void PayloadMaker::try_forms(std::vector<BuiltPayload::Form> forms, std::vector<const BuiltPayload*>& tried) {
+  std::vector<BuiltPayload> fresh;
+  for (BuiltPayload::Form& form : forms) {
+    const Bytes file = write_tosa(form.graph);
+    if (std::ranges::any_of(tried, [&](const BuiltPayload* each) { return each->graph.text() == file.text(); }) ||
+        std::ranges::any_of(fresh, [&](const BuiltPayload& each) { return each.graph.text() == file.text(); }))
+      continue;
+    fresh.push_back({.graph = file, .form = std::make_shared<BuiltPayload::Form>(std::move(form))});
+  }
+  parallel_for(std::ssize(fresh), [&](std::int64_t i) {
+    BuiltPayload& each = fresh[static_cast<std::size_t>(i)];
+    const std::shared_ptr<const BuiltPayload::Form> form = each.form;
+    try {
+      each = make(each.graph, form->graph, vela_);
+    } catch (const Error& failure) {
+      // A form that Vela crashes on is only one that can't win.
+      if (form->switches.empty()) throw;
+      each.refusal = failure.message();
+    }
+    each.form = form;
+  });
+  for (BuiltPayload& each : fresh) tried.push_back(&keep(std::move(each)));
+}
+
+void PayloadMaker::choose_form(Delegate& delegate, const FormMaker& make_form) {
+  if (kind_ != Payload::Vela || target_.tries.empty()) return;
+  std::vector<BuiltPayload::Form> forms{{delegate.graph, {}}};
+  for (const std::string& feature : target_.tries) {
+    if (std::optional<Graph> graph = make_form({feature})) forms.push_back({std::move(*graph), {feature}});
+  }
+  std::vector<const BuiltPayload*> tried;
+  try_forms(std::move(forms), tried);
+
+  Switches helpful;
+  for (const BuiltPayload* each : tried) {
+    if (each != tried.front() && is_faster(each, tried.front())) helpful.push_back(each->form->switches.front());
+  }
+  if (std::optional<Graph> graph = helpful.size() > 1 ? make_form(helpful) : std::nullopt)
+    try_forms({{std::move(*graph), helpful}}, tried);
+
+  std::stable_sort(tried.begin(), tried.end(), is_faster);
+  const BuiltPayload* best = tried.front();
+  std::erase_if(tried, [](const BuiltPayload* each) { return each->refusal.has_value(); });
+  rivals_[best] = std::move(tried);
+  by_graph_.insert_or_assign(best->graph.text(), best);
+  install(*best, delegate);
+}
+
+std::vector<const BuiltPayload*> PayloadMaker::forms_of(const Delegate& delegate) const {
+  const auto found = rivals_.find(&of(delegate));
+  return found == rivals_.end() ? std::vector{&of(delegate)} : found->second;
+}
+
+std::string PayloadMaker::describe_form(const Delegate& delegate) const {
+  std::string text;
+  if (const auto& form = of(delegate).form) {
+    for (const std::string& feature : form->switches)
+      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", target_.capabilities.has(feature) ? "without" : "with",
+                          feature);
+  }
+  return text;
+}
+
 const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {
   const BuiltPayload& kept = built_.emplace_back(std::move(built));
   by_payload_.emplace(kept.payload.data(), &kept);
   return kept;
 }
 
-const BuiltPayload& PayloadMaker::vary(const Delegate& delegate, VelaOptions::Goal goal,
+const BuiltPayload& PayloadMaker::vary(const Delegate& delegate, const BuiltPayload& form, VelaOptions::Goal goal,
                                        std::optional<std::int64_t> cache_bytes) {
   VelaOptions options = vela_;
   options.optimise = goal;
   if (cache_bytes) options.extra_arguments.push_back(fmt::format("--arena-cache-size={}", *cache_bytes));
-  return keep(make(of(delegate).graph, delegate.graph, options));
+  BuiltPayload built = make(form.graph, delegate.graph, options);
+  built.form = form.form;
+  return keep(std::move(built));
 }
 
 void PayloadMaker::install(const BuiltPayload& built, Delegate& delegate) {
   delegate.payload = built.payload;
+  if (built.form) delegate.graph = built.form->graph;
   for (CompileSpec& spec : delegate.compile_specs) {
     if (spec.key == "compile_flags" && built.figures) spec.value = built.compile_flags;
   }

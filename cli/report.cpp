@@ -268,8 +268,10 @@ std::optional<std::string> report_path_of(const CommandLine& line) {
 Report make_report(const Outcome& outcome, const std::string& model, const std::string& output) {
   const Compiled& compiled = outcome.compiled;
   Report report{model, output, outcome.target.name, {{"rewrite", REWRITE_VERSION}}};
-  for (const Delegate& delegate : compiled.program.delegates)
+  for (const Delegate& delegate : compiled.program.delegates) {
     add_delegate(report, delegate, outcome.payloads.of(delegate).figures);
+    report.delegates.back().form = outcome.payloads.describe_form(delegate);
+  }
   if (!report.delegates.empty()) {
     report.notes = outcome.target.notices;
     if (const std::optional<ToolVersion> tool = outcome.payloads.tool())

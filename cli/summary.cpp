@@ -32,6 +32,7 @@ std::string describe_delegates(const Report& report) {
         fmt::format("  delegate {}: {}, {}", index++, counted(delegate.ops, "op"), size_text(delegate.payload_bytes));
     if (delegate.estimate)
       text += fmt::format(", {} scratch; {}", size_text(delegate.scratch_bytes), estimate_text(*delegate.estimate));
+    if (!delegate.form.empty()) text += fmt::format("; best {}", delegate.form);
     text += "\n";
   }
   if (report.delegates.size() > index) text += fmt::format("  and {} more\n", report.delegates.size() - index);

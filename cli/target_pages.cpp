@@ -137,8 +137,9 @@ std::string describe_target(Library& library, const Target& target, const Target
   std::string text = fmt::format("{}: {}\n", target.name, target.about);
   if (target.vocabulary != TargetVocabulary::Host) text += fmt::format("Backend id: {}\n", target.backend);
   for (const std::string& notice : target.notices) text += fmt::format("Note: {}\n", notice);
-  text += paragraph("Features", features_of(target)) + paragraph("Ops", ops_of(target, library.ops())) +
-          lines("Limits", limits_of(target));
+  text += paragraph("Features", features_of(target)) +
+          paragraph("Tried both ways with -O2", {target.tries.begin(), target.tries.end()}) +
+          paragraph("Ops", ops_of(target, library.ops())) + lines("Limits", limits_of(target));
   for (const std::optional<Scheme> scheme : schemes_of(target)) text += describe_support(library, target, host, scheme);
   return text;
 }

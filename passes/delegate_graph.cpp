@@ -140,20 +140,21 @@ Engine with_feature(Engine engine, std::string feature) {
 
 }  // namespace
 
-DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, bool optimizes)
+DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase)
     : target_(target),
       lowerer_(lowerer),
-      optimizes_(optimizes),
+      last_phase_(last_phase),
       before_layout_(engine),
       after_layout_(with_feature(engine, "laid_out")),
       rules_before_layout_(engine.rules({Phase::Cleanup})),
-      rules_after_layout_(after_layout_.rules({Phase::Cleanup})) {}
+      rules_after_layout_(after_layout_.rules({Phase::Cleanup})),
+      tuning_rules_(after_layout_.rules({Phase::Cleanup, Phase::Tune})) {}
 
 std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement,
                                                               std::size_t group) {
   DelegateGraph extracted = Extractor(original, placement).extract(placement.groups()[group]);
   merge_all_but_widenings(extracted.graph);
-  if (optimizes_) optimize(extracted.graph);
+  if (last_phase_ >= Phase::Cleanup) optimize(extracted.graph);
   if (std::optional<Rejection> rejection = legalize(extracted.graph)) return std::move(*rejection);
   return with_safe_edges(std::move(extracted));
 }
@@ -166,6 +167,7 @@ void DelegateBuilder::optimize(Graph& graph) {
     clean_up(graph, rules_before_layout_, before_layout_);
   }
   clean_up(graph, rules_after_layout_, after_layout_);
+  if (last_phase_ >= Phase::Tune) clean_up(graph, tuning_rules_, after_layout_);
 }
 
 void DelegateBuilder::clean_up(Graph& graph, const RuleSet& rules, const Engine& engine) {

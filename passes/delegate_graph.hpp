@@ -16,6 +16,8 @@ struct DelegateGraph {
     ValueId original;
     std::size_t output = 0;
     ValueId passed_through;  ///< if set, it is just this other value of the original graph
+
+    bool operator==(const Result&) const = default;
   };
 
   Graph graph;
@@ -25,8 +27,8 @@ struct DelegateGraph {
 
 class DelegateBuilder {
  public:
-  /// Without `optimizes`, the lowered ops are only made legal.
-  DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, bool optimizes);
+  /// If `last_phase` is before `cleanup`, the lowered ops are only made legal.
+  DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase);
 
   [[nodiscard]] std::variant<DelegateGraph, Rejection> build(const Graph& original, const Placement& placement,
                                                              std::size_t group);
@@ -38,11 +40,12 @@ class DelegateBuilder {
 
   const Target& target_;
   Lowerer& lowerer_;
-  bool optimizes_;
+  Phase last_phase_;
   const Engine& before_layout_;
   Engine after_layout_;
   RuleSet rules_before_layout_;
   RuleSet rules_after_layout_;
+  RuleSet tuning_rules_;
 };
 
 }  // namespace rewrite

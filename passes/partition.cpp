@@ -19,9 +19,10 @@ class Partitioner {
   Partitioner(Graph& graph, const Target& target, const Engine& engine, const PartitionOptions& options)
       : graph_(graph),
         target_(target),
+        engine_(engine),
         options_(options),
         lowerer_(target, engine),
-        builder_(target, engine, lowerer_, options.optimizes_delegates),
+        builder_(target, engine, lowerer_, options.last_phase),
         placement_(graph, lowerer_, [this](NodeId node) { return objection(node); }) {}
 
   Partitioned run() {
@@ -44,11 +45,27 @@ class Partitioner {
     return broken;
   }
 
+  /// Nothing, unless it can take the place of the graph that `interface` was made for.
+  std::optional<Graph> rebuild(std::size_t group, const DelegateGraph& interface, const Switches& switches) {
+    Engine engine = engine_;
+    for (const std::string& feature : switches) {
+      if (engine.capabilities.features.erase(feature) == 0) engine.capabilities.features.insert(feature);
+    }
+    std::variant<DelegateGraph, Rejection> outcome =
+        DelegateBuilder(target_, engine, lowerer_, options_.last_phase).build(graph_, placement_, group);
+    DelegateGraph* other = std::get_if<DelegateGraph>(&outcome);
+    if (other == nullptr || other->arguments != interface.arguments || other->results != interface.results)
+      return std::nullopt;
+    return std::move(other->graph);
+  }
+
   std::optional<Rejection> build_delegate(std::size_t group) {
     std::variant<DelegateGraph, Rejection> outcome = builder_.build(graph_, placement_, group);
     DelegateGraph* interface = std::get_if<DelegateGraph>(&outcome);
     if (interface == nullptr) return std::get<Rejection>(std::move(outcome));
     Delegate delegate{target_.backend, std::move(interface->graph), {}, target_.specs};
+    if (options_.choose_form && !delegate.graph.outputs().empty())
+      options_.choose_form(delegate, [&](const Switches& switches) { return rebuild(group, *interface, switches); });
     if (options_.build_payload && !delegate.graph.outputs().empty()) {
       if (std::optional<std::string> refusal = options_.build_payload(delegate)) return Rejection{std::move(*refusal)};
     }
@@ -130,6 +147,7 @@ class Partitioner {
 
   Graph& graph_;
   const Target& target_;
+  const Engine& engine_;
   const PartitionOptions& options_;
   Lowerer lowerer_;
   DelegateBuilder builder_;

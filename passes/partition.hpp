@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/program.hpp"
+#include "passes/forms.hpp"
 #include "patterns/driver.hpp"
 #include "targets/target.hpp"
 
@@ -27,10 +28,11 @@ using PayloadBuilder = std::function<std::optional<std::string>(Delegate&)>;
 struct PartitionOptions {
   /// The nodes that soft limits judge.
   std::function<bool(const Graph&, NodeId)> is_judged_softly;
-  bool optimizes_delegates = true;
+  Phase last_phase = Phase::Tune;
   PayloadBuilder build_payload;  ///< may be empty
   /// Gives the reason if a node must stay on the host, whatever the target could do; may be empty.
   std::function<std::optional<Rejection>(const Graph&, NodeId)> veto;
+  FormChooser choose_form;  ///< may be empty
 };
 
 struct Partitioned {

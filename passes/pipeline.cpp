@@ -115,8 +115,9 @@ class Pipeline {
       return Rejection{fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
                                    plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
-    Partitioned parts =
-        partition(std::move(graph), target_, engine_, {is_judged, runs(Phase::Cleanup), options_.build_payload, veto});
+    Partitioned parts = partition(std::move(graph), target_, engine_,
+                                  {is_judged, options_.last_phase, options_.build_payload, veto,
+                                   options_.optimize ? options_.choose_form : FormChooser()});
     return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, std::move(accuracy)};
   }
 

@@ -84,6 +84,7 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
   target.backend = descriptor.backend.value_or(target.backend);
   target.capabilities.features.insert(descriptor.features.begin(), descriptor.features.end());
   for (const std::string& feature : descriptor.lacks) target.capabilities.features.erase(feature);
+  target.tries.insert(descriptor.tries.begin(), descriptor.tries.end());
   for (const auto& [name, value] : descriptor.settings) target.capabilities.settings[name] = value;
   target.notices.insert(target.notices.end(), descriptor.notices.begin(), descriptor.notices.end());
   for (const CompileSpec& spec : descriptor.specs) {

@@ -67,7 +67,7 @@ struct Line {
   void (*parse)(Lexer&, Descriptor&);
 };
 
-constexpr std::array<Line, 14> kLines{{
+constexpr std::array<Line, 15> kLines{{
     {"about", [](Lexer& in, Descriptor& out) { out.about = in.expect_string("a string"); }},
     {"vocabulary",
      [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
@@ -80,6 +80,7 @@ constexpr std::array<Line, 14> kLines{{
      }},
     {"features", [](Lexer& in, Descriptor& out) { parse_features(in, out.features); }},
     {"lacks", [](Lexer& in, Descriptor& out) { parse_features(in, out.lacks); }},
+    {"tries", [](Lexer& in, Descriptor& out) { parse_features(in, out.tries); }},
     {"set",
      [](Lexer& in, Descriptor& out) {
        const Token name = in.expect_name("a setting's name");

@@ -46,6 +46,7 @@ struct Descriptor {
   std::vector<Token> accepts;
   std::vector<std::string> features;
   std::vector<std::string> lacks;
+  std::vector<std::string> tries;
   std::vector<std::pair<std::string, Attr>> settings;
   std::vector<std::int64_t> variants;
   std::int64_t default_variant = 0;

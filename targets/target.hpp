@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <unordered_set>
@@ -37,6 +38,7 @@ class Target {
   Payload payload = Payload::Graph;
   std::string backend = "RewriteBackend";
   Capabilities capabilities;
+  std::set<std::string> tries;  ///< features that `-O2` tries both with and without
   std::vector<CompileSpec> specs;
   std::vector<std::string> notices;
   std::unordered_set<const OpDef*> accepted;  ///< besides those that its vocabulary implies

@@ -86,7 +86,8 @@ std::string json(const Report::Delegate& delegate) {
                  {"ops", json(delegate.ops)},
                  {"payload_bytes", json(delegate.payload_bytes)},
                  {"scratch_bytes", delegate.estimate ? json(delegate.scratch_bytes) : kNull},
-                 {"estimate", json(delegate.estimate)}});
+                 {"estimate", json(delegate.estimate)},
+                 {"form", delegate.form.empty() ? kNull : json(delegate.form)}});
 }
 
 std::string json(const Report::HostOp& op) {
