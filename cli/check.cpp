@@ -2,15 +2,12 @@
 #include "patterns/check/check.hpp"
 
 #include "cli/command_line.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
 
 constexpr std::int64_t kMostInstances = 1'000'000;
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 int run(const CommandLine& line, const Console& console) {
   const CheckOptions options{.files = line.operands,

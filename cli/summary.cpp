@@ -4,6 +4,7 @@
 #include <map>
 
 #include "cli/report.hpp"
+#include "ir/support/words.hpp"
 #include "serialize/report/text.hpp"
 
 namespace rewrite {

@@ -1,19 +1,14 @@
 #include "targets/catalog.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <filesystem>
+
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
 
 using Base = AttrType::Base;
-
-std::string lower_case(std::string_view text) {
-  std::string lowered(text);
-  std::transform(lowered.begin(), lowered.end(), lowered.begin(), [](unsigned char c) { return std::tolower(c); });
-  return lowered;
-}
 
 std::string replaced_in(std::string text, std::string_view name, std::string_view value) {
   const std::string hole = fmt::format("{{{}}}", name);

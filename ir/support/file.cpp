@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cctype>
 #include <cerrno>
 #include <cstring>
 #include <deque>
@@ -16,6 +15,7 @@
 
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/signals.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -160,11 +160,6 @@ void write_file(const std::string& path, std::string content) {
   write_file(path, std::vector<Bytes>{Bytes(std::move(content))});
 }
 
-std::string extension_of(std::string_view path) {
-  std::string extension = std::filesystem::path(path).extension();
-  std::transform(extension.begin(), extension.end(), extension.begin(),
-                 [](unsigned char c) { return std::tolower(c); });
-  return extension;
-}
+std::string extension_of(std::string_view path) { return lower_case(std::filesystem::path(path).extension().native()); }
 
 }  // namespace rewrite

@@ -6,13 +6,10 @@
 #include <unordered_map>
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
-
-std::string counted(std::size_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
 
 std::string describe_inputs(const Graph& graph) {
   std::string text;

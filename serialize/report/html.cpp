@@ -3,6 +3,7 @@
 #include <array>
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/words.hpp"
 #include "serialize/report/drawing.hpp"
 #include "serialize/report/text.hpp"
 

@@ -62,10 +62,6 @@ std::string markup(std::string_view text) {
   return escaped;
 }
 
-std::string counted(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
 std::string size_text(std::int64_t bytes) {
   if (bytes < 1024) return fmt::format("{} B", bytes);
   const double kib = static_cast<double>(bytes) / 1024;

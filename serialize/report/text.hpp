@@ -15,8 +15,6 @@ namespace rewrite {
 /// For the content of an element or a quoted attribute, in HTML or SVG. Control characters are spelled out.
 [[nodiscard]] std::string markup(std::string_view text);
 
-/// As "1 op" or "2 ops".
-[[nodiscard]] std::string counted(std::size_t count, std::string_view thing);
 /// As "1.5 KiB".
 [[nodiscard]] std::string size_text(std::int64_t bytes);
 /// As "950" or "10.1 M".
