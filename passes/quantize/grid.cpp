@@ -152,8 +152,10 @@ Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMetho
   const bool whole = std::all_of(demands.begin(), demands.end(), [](const Demand& demand) {
     return demand.distribution->whole && std::isinf(demand.useful.below) && std::isinf(demand.useful.above);
   });
-  // Integers are exact on a grid that has a whole number of steps to the unit.
-  if (whole && full_step > 0 && full_step <= 1) return grid_of(1 / std::floor(1 / full_step), bounds.below, codes);
+  // Integers stay exact only if the scale is a power of two: 41 steps of 1/41 are less than 1 as a float.
+  if (whole && full_step > 0 && full_step <= 1) {
+    return grid_of(std::exp2(std::ceil(std::log2(full_step))), bounds.below, codes);
+  }
   if (method == RangeMethod::Histogram && below.count() + above.count() > 0) {
     bounds = least_error_bounds(below, above, codes);
   }

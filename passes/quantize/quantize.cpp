@@ -10,6 +10,7 @@
 #include "passes/quantize/grid.hpp"
 #include "passes/quantize/observers.hpp"
 #include "passes/quantize/sharing.hpp"
+#include "passes/quantize/table_grid.hpp"
 #include "passes/quantize/tables.hpp"
 
 namespace rewrite {
@@ -156,7 +157,7 @@ class Quantizer {
       demands.push_back({seen, tables && !is_relative ? tables->saturation(codes) : Bounds{}, !tables && !is_relative});
     }
     const Grid grid = choose_grid(demands, codes, options_.method);
-    return tables && members.size() == 1 ? tables->aligned_with_jumps(grid) : grid;
+    return tables && members.size() == 1 ? fitted_to_tables(grid, *tables, *members.front().seen) : grid;
   }
 
   void replace_observers(const std::vector<Observer>& observers, const std::vector<Grid>& grids) {
@@ -172,6 +173,10 @@ class Quantizer {
         value = graph_.apply(builtin_op("dequantize"), {codes, grid.scale, grid.zero, graph_.type(value).dtype()});
         lies_on[value] = &grid;
         roundings_.push_back({value, exact, observer.group});
+      }
+      if (const double edge = grid.in_place_of_zero; edge != 0 && observer.measured) {
+        graph_.set_provenance(graph_.origin_id(observer.node));
+        value = graph_.apply(builtin_op("clamp"), {value, edge > 0 ? edge : Attr(), edge < 0 ? edge : Attr()});
       }
       graph_.replace_uses(graph_.result(observer.node), value);
     }

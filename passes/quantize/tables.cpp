@@ -21,9 +21,6 @@ constexpr std::int64_t kFlatMargin = 8;
 /// A jump is this many times the change on either side of it, and this share of the whole range at least.
 constexpr float kJumpRatio = 8;
 constexpr float kLeastJump = 1.0F / 64;
-/// Scales are tried up to a quarter larger.
-constexpr int kScalesTried = 64;
-constexpr double kScaleIncrement = 1.0 / 256;
 /// So that asking costs constant time.
 constexpr std::size_t kMostNodes = 256;
 
@@ -72,25 +69,6 @@ bool jumps(const std::vector<float>& curve) {
   return false;
 }
 
-std::vector<float> rounded_to(const Grid& grid, std::vector<float> values) {
-  const auto inverse = static_cast<float>(1 / grid.scale);
-  const auto least = static_cast<float>(grid.codes.min - grid.zero);
-  const auto most = static_cast<float>(grid.codes.max - grid.zero);
-  for (float& value : values)
-    value = std::clamp(std::nearbyint(value * inverse), least, most) * static_cast<float>(grid.scale);
-  return values;
-}
-
-double squared_error(const std::vector<std::vector<float>>& got, const std::vector<std::vector<float>>& wanted) {
-  double sum = 0;
-  for (std::size_t table = 0; table < got.size(); ++table) {
-    for (std::size_t i = 0; i < got[table].size(); ++i) {
-      if (std::isfinite(wanted[table][i])) sum += std::pow(got[table][i] - wanted[table][i], 2);
-    }
-  }
-  return sum;
-}
-
 }  // namespace
 
 std::optional<Tables> Tables::reading(const Graph& graph, ValueId observed, const Distribution& seen) {
@@ -100,7 +78,7 @@ std::optional<Tables> Tables::reading(const Graph& graph, ValueId observed, cons
 }
 
 Tables::Tables(const Graph& graph, ValueId observed, const Distribution& seen, std::vector<ValueId> results)
-    : graph_(&graph), observed_(observed), seen_(&seen), results_(std::move(results)), points_(kPoints) {
+    : graph_(&graph), observed_(observed), results_(std::move(results)), points_(kPoints) {
   for (std::int64_t i = 0; i < kPoints; ++i) {
     const double share = static_cast<double>(i) / (kPoints - 1);
     points_[i] = static_cast<float>(std::lerp(-seen.below.reach.furthest, seen.above.reach.furthest, share));
@@ -151,19 +129,6 @@ Bounds Tables::saturation(const Codes& codes) const {
   return bounds;
 }
 
-Grid Tables::aligned_with_jumps(const Grid& grid) const {
-  if (std::none_of(curves_.begin(), curves_.end(), jumps)) return grid;
-  const std::vector<Values> wanted = at(seen_->examples);
-  Grid best = grid;
-  double least = std::numeric_limits<double>::infinity();
-  for (int i = 0; i < kScalesTried; ++i) {
-    const Grid tried{static_cast<float>(grid.scale * (1 + (i * kScaleIncrement))), grid.zero, grid.codes};
-    if (const double error = squared_error(at(rounded_to(tried, seen_->examples)), wanted); error < least) {
-      least = error;
-      best = tried;
-    }
-  }
-  return best;
-}
+bool Tables::jump() const { return std::any_of(curves_.begin(), curves_.end(), jumps); }
 
 }  // namespace rewrite

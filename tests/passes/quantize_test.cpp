@@ -71,6 +71,9 @@ struct Trial {
     return graph.argument(nodes("quantize").at(n), "zero").integer();
   }
 
+  /// On the first of the given samples.
+  [[nodiscard]] Tensor first_result() const { return evaluate(graph, std::span(given).first(1)).front(); }
+
   /// Of the first output, on a sample that calibration hasn't seen.
   [[nodiscard]] double snr_db() const {
     const std::vector<Tensor> inputs = random_inputs(original, 50);
@@ -170,10 +173,43 @@ TEST_CASE("quantize: a table's input is rounded to the right side of its jumps")
   CHECK(step.run().snr_db() > 18);
 }
 
+TEST_CASE("quantize: a table's input has a code where its function is steepest") {
+  Trial clamped("(x: f32[6]) -> reciprocal(x)");
+  clamped.on({"f32[6]{0.1, 0.1, 0.1, 0.1, 0.83, 2.68}"}).run();  // min/max puts 0.1 midway between two codes
+  CHECK(clamped.first_result().at(0).real() == about(10, 0.004));
+
+  Trial spaced("(x: f32[5]) -> sin(x)");
+  spaced.on({"f32[5]{0, 1000, 2000, 3000, 7000}"}).run();
+  CHECK(spaced.first_result().at(1).real() == about(std::sin(1000), 0.01));
+  CHECK(spaced.first_result().at(3).real() == about(std::sin(3000), 0.03));
+}
+
+TEST_CASE("quantize: a table doesn't read zero for values that only round to it") {
+  Trial above("(x: f32[4]) -> acosh(x)");
+  above.on({"f32[4]{100, 500, 1000, 1e6}"}).run();
+  CHECK(above.first_result().at(1).real() == about(std::acosh(500), 0.01));
+
+  Trial below("(x: f32[4]) -> asinh(x)");
+  below.on({"f32[4]{-100, -500, -1000, -1e6}"}).run();
+  CHECK(below.first_result().at(1).real() == about(std::asinh(-500), 0.01));
+
+  Trial reaching("(x: f32[4]) -> sqrt(x)");
+  reaching.on({"f32[4]{0, 500, 1000, 1e6}"}).run();
+  CHECK(reaching.first_result().at(0).real() == 0);
+}
+
+TEST_CASE("quantize: a gentle function leaves its input's grid alone") {
+  Trial trial("(x: f32[1000]) -> sin(x)");
+  Trial plain("(x: f32[1000]) -> view(x, [10,100])");
+  trial.options.method = plain.options.method = RangeMethod::MinMax;
+  CHECK(trial.run().scale(0) == plain.run().scale(0));
+  CHECK(trial.ops() == "q dq sin q dq");
+}
+
 TEST_CASE("quantize: the ends of a grid don't leave a function's domain") {
   Trial trial("(x: f32[2]) -> asin(x)");
   trial.on({"f32[2]{-0.999, 0.999}"}).run();
-  const Tensor result = evaluate(trial.graph, trial.given).front();
+  const Tensor result = trial.first_result();
   CHECK(result.at(0).real() == about(-1.526, 0.06));
   CHECK(result.at(1).real() == about(1.526, 0.06));
 }
@@ -257,6 +293,15 @@ TEST_CASE("quantize: integers stay exact") {
   trial.on({"f32[3]{-3, 1, 8}"}).run();
   const Tensor result = evaluate(trial.graph, trial.given).front();
   for (int i = 0; i < 3; ++i) CHECK(result.at(i).real() == about(-trial.given[0].at(i).real()));
+}
+
+TEST_CASE("quantize: integers are exact to the last bit, as a `floor` after them needs") {
+  for (int most = 1; most <= 255; ++most) {
+    Trial trial("(x: f32[2]) -> view(x, [1,2])");
+    const Tensor result = trial.on({fmt::format("f32[2]{{1, {}}}", most)}).run().first_result();
+    CHECK(result.at(0).real() == 1);
+    CHECK(result.at(1).real() == most);
+  }
 }
 
 TEST_CASE("quantize: the histogram clips an outlier, and leaves room where samples differ") {
