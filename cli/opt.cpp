@@ -1,5 +1,6 @@
 // `rewrite opt`: applies rules to a model, and shows the result.
 #include "cli/compile_options.hpp"
+#include "cli/stopwatch.hpp"
 #include "ir/support/file.hpp"
 #include "ir/text/print.hpp"
 #include "patterns/tracer.hpp"
@@ -25,12 +26,15 @@ int run(const CommandLine& line, const Console& console) {
                              line.find("why")};
   Tracer tracer(workspace.library(), tracing, console.out);
   if (tracing.any()) options.watcher = &tracer;
+  Stopwatch stopwatch(line, console);
   Loaded model = workspace.load(path);
+  stopwatch.lap("parse");
   Graph graph = workspace.functional_graph(model, path);
   options.calibration = calibration_of(line, console, model, graph);
   const Compiled compiled = about_file(path, [&] {
     return compile(std::move(graph), workspace.library(), workspace.target(), workspace.host(), options);
   });
+  stopwatch.lap("pass");
 
   tracer.finish();
   if (!output) {
@@ -42,6 +46,7 @@ int run(const CommandLine& line, const Console& console) {
   } else {
     write_file(*output, {about_file(*output, [&] { return write_tosa(compiled.program.main); })});
   }
+  stopwatch.lap("print");
   return 0;
 }
 
@@ -58,6 +63,7 @@ Verb opt_verb() {
   options.push_back({"matches", "RULE|PHASE", "list where these rules match, without applying them"});
   options.push_back({"stop-after", "N", "make only the first N rewrites, to find the one that goes wrong"});
   options.push_back({"why", "RULE", "show where this rule came closest to firing, and what stopped it"});
+  options.push_back(kTimingOption);
   return {"opt",
           "MODEL [--rules FILE]... [-o OUT] [OPTION]...",
           "Applies rules to a model; traces them; explains a miss.",

@@ -1,6 +1,7 @@
 #include "ir/attr.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "ir/support/checked.hpp"
@@ -24,21 +25,24 @@ std::vector<T> read_each(const std::vector<Attr>& items, Read read) {
 
 }  // namespace
 
-Attr::Attr(std::vector<Attr> items) {
+Attr::Attr(std::vector<Attr> items) : kind_(Kind::List) {
   std::size_t combined = items.size();
   bool has_values = false;
   for (const Attr& item : items) {
     combined = hash_combine(combined + 1, item.hash());
     has_values = has_values || item.holds_values();
   }
-  data_ = std::make_shared<const ListData>(ListData{std::move(items), combined, has_values});
+  bits_ = std::bit_cast<std::int64_t>(new ListData{std::move(items), combined, has_values, 1});
 }
 
-double Attr::real() const {
-  if (is_int()) return static_cast<double>(integer());
-  if (is_bool()) return boolean() ? 1 : 0;
-  return get<double>("a number");
+void Attr::release_list() {
+  // The only owner need not tell anyone, and most lists never get a second.
+  std::atomic<std::uint32_t>& owners = list_data().owners;
+  if (owners.load(std::memory_order_acquire) == 1 || owners.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete &list_data();
 }
+
+bool Attr::has_items_of(const Attr& other) const { return hash() == other.hash() && list() == other.list(); }
 
 std::vector<std::int64_t> Attr::integers() const { return read_each<std::int64_t>(list(), &Attr::integer); }
 
@@ -48,31 +52,15 @@ std::vector<ValueId> Attr::values() const {
   return is_list() ? read_each<ValueId>(list(), &Attr::value) : std::vector<ValueId>{value()};
 }
 
-std::size_t Attr::hash() const {
-  switch (kind()) {
-    case Kind::None: return 0x51ED;
-    case Kind::Bool: return boolean() ? 0xB001 : 0xB000;
-    case Kind::Int: return static_cast<std::size_t>(integer());
-    case Kind::Float: return std::bit_cast<std::size_t>(real());
-    case Kind::DType: return 0xD700 + static_cast<std::size_t>(dtype());
-    case Kind::String: return std::hash<std::string_view>()(string());
-    case Kind::Value: return ~std::size_t{value().index};
-    case Kind::List: break;
-  }
-  return std::get<List>(data_)->hash;
-}
-
-bool operator==(const Attr& a, const Attr& b) {
-  if (a.kind() != b.kind()) return false;
-  if (a.is_float()) return a.hash() == b.hash();
-  return a.data_ == b.data_ || (a.is_list() && a.hash() == b.hash() && a.list() == b.list());
-}
-
-void Attr::throw_wrong_kind(const char* wanted) const {
-  throw error("expected {}, but found {}", wanted, is_value() ? "a tensor" : to_string(*this));
+void Attr::throw_wrong_kind(Kind wanted) const {
+  constexpr std::array<std::string_view, 8> kNames{"none",    "a bool",   "an int",   "a number",
+                                                   "a dtype", "a string", "a tensor", "a list"};
+  throw error("expected {}, but found {}", kNames[static_cast<std::size_t>(wanted)],
+              is_value() ? "a tensor" : to_string(*this));
 }
 
 bool same_value(const Attr& a, const Attr& b) {
+  if (a.is_int() && b.is_int()) return a == b;
   if (a.is_number() && b.is_number() && (a.is_float() || b.is_float() || a.kind() != b.kind())) {
     return a.real() == b.real();
   }

@@ -1,13 +1,14 @@
 // The arguments of ops, which are also the values that rules compute with.
 #pragma once
 
+#include <atomic>
+#include <bit>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <span>
 #include <string>
-#include <variant>
+#include <utility>
 #include <vector>
 
 #include "ir/dtype.hpp"
@@ -24,23 +25,35 @@ class Attr {
 
   Attr() = default;
   template <std::same_as<bool> T>
-  Attr(T value) : data_(value) {}
+  Attr(T value) : bits_(value ? 1 : 0), kind_(Kind::Bool) {}
   template <std::integral T>
     requires(!std::same_as<T, bool>)
-  Attr(T value) : data_(static_cast<std::int64_t>(value)) {}
-  Attr(double value) : data_(value) {}
-  Attr(DType value) : data_(value) {}
-  Attr(Symbol value) : data_(value) {}
+  Attr(T value) : bits_(static_cast<std::int64_t>(value)), kind_(Kind::Int) {}
+  Attr(double value) : bits_(std::bit_cast<std::int64_t>(value)), kind_(Kind::Float) {}
+  Attr(DType value) : bits_(static_cast<std::int64_t>(value)), kind_(Kind::DType) {}
+  Attr(Symbol value) : bits_(std::bit_cast<std::int64_t>(value)), kind_(Kind::String) {}
   /// None if `value` is no id.
-  Attr(ValueId value) {
-    if (value) data_ = value;
-  }
+  Attr(ValueId value) : bits_(value ? value.index : 0), kind_(value ? Kind::Value : Kind::None) {}
   Attr(std::vector<Attr> items);
   Attr(const std::vector<std::int64_t>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
   Attr(const std::vector<double>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
   Attr(const std::vector<ValueId>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
 
-  [[nodiscard]] Kind kind() const { return static_cast<Kind>(data_.index()); }
+  // Rules do little but copy these around, and `std::variant` made that a fifth of their time.
+  Attr(const Attr& other) : bits_(other.bits_), kind_(other.kind_) {
+    if (is_list()) list_data().owners.fetch_add(1, std::memory_order_relaxed);
+  }
+  Attr(Attr&& other) noexcept : bits_(std::exchange(other.bits_, 0)), kind_(std::exchange(other.kind_, Kind::None)) {}
+  Attr& operator=(Attr other) noexcept {
+    std::swap(bits_, other.bits_);
+    std::swap(kind_, other.kind_);
+    return *this;
+  }
+  ~Attr() {
+    if (is_list()) release_list();
+  }
+
+  [[nodiscard]] Kind kind() const { return kind_; }
   [[nodiscard]] bool is_none() const { return kind() == Kind::None; }
   [[nodiscard]] bool is_bool() const { return kind() == Kind::Bool; }
   [[nodiscard]] bool is_int() const { return kind() == Kind::Int; }
@@ -49,52 +62,65 @@ class Attr {
   [[nodiscard]] bool is_value() const { return kind() == Kind::Value; }
   [[nodiscard]] bool is_list() const { return kind() == Kind::List; }
 
-  [[nodiscard]] bool boolean() const { return get<bool>("a bool"); }
-  [[nodiscard]] std::int64_t integer() const { return get<std::int64_t>("an int"); }
+  [[nodiscard]] bool boolean() const { return as(Kind::Bool).bits_ != 0; }
+  [[nodiscard]] std::int64_t integer() const { return as(Kind::Int).bits_; }
   /// Takes any number.
-  [[nodiscard]] double real() const;
-  [[nodiscard]] DType dtype() const { return get<DType>("a dtype"); }
-  [[nodiscard]] std::string_view string() const { return get<Symbol>("a string").text(); }
-  [[nodiscard]] ValueId value() const { return get<ValueId>("a tensor"); }
-  [[nodiscard]] const std::vector<Attr>& list() const { return get<List>("a list")->items; }
+  [[nodiscard]] double real() const {
+    return is_int() || is_bool() ? static_cast<double>(bits_) : std::bit_cast<double>(as(Kind::Float).bits_);
+  }
+  [[nodiscard]] DType dtype() const { return static_cast<DType>(as(Kind::DType).bits_); }
+  [[nodiscard]] std::string_view string() const { return std::bit_cast<Symbol>(as(Kind::String).bits_).text(); }
+  [[nodiscard]] ValueId value() const { return {static_cast<std::uint32_t>(as(Kind::Value).bits_)}; }
+  [[nodiscard]] const std::vector<Attr>& list() const { return as(Kind::List).list_data().items; }
   [[nodiscard]] std::vector<std::int64_t> integers() const;
   [[nodiscard]] std::vector<double> reals() const;
   /// The tensors in a list, or this one tensor.
   [[nodiscard]] std::vector<ValueId> values() const;
 
   /// Whether it is a tensor, or a list with one at any depth.
-  [[nodiscard]] bool holds_values() const { return is_value() || (is_list() && std::get<List>(data_)->holds_values); }
+  [[nodiscard]] bool holds_values() const { return is_value() || (is_list() && list_data().holds_values); }
   /// A copy with each tensor `v`, from left to right, replaced by `replace(v)`.
   template <typename Replace>
   [[nodiscard]] Attr map_values(const Replace& replace) const {
-    if (!holds_values()) return *this;
     if (is_value()) return replace(value());
-    std::vector<Attr> items;
-    items.reserve(list().size());
-    for (const Attr& item : list()) items.push_back(item.map_values(replace));
-    return items;
+    return holds_values() ? map_items(replace) : *this;
   }
 
-  [[nodiscard]] std::size_t hash() const;
+  [[nodiscard]] std::size_t hash() const {
+    return is_list() ? list_data().hash : static_cast<std::size_t>(bits_) ^ (static_cast<std::size_t>(kind_) << 40);
+  }
   /// The same kind and bits: 1 is not 1.0, and NaN is NaN.
-  friend bool operator==(const Attr& a, const Attr& b);
+  friend bool operator==(const Attr& a, const Attr& b) {
+    return a.kind_ == b.kind_ && (a.bits_ == b.bits_ || (a.is_list() && a.has_items_of(b)));
+  }
 
  private:
   struct ListData {
     std::vector<Attr> items;
     std::size_t hash;
     bool holds_values;
+    std::atomic<std::uint32_t> owners;
   };
-  using List = std::shared_ptr<const ListData>;
 
-  template <typename T>
-  [[nodiscard]] const T& get(const char* wanted) const {
-    if (const T* held = std::get_if<T>(&data_)) return *held;
-    throw_wrong_kind(wanted);
+  template <typename Replace>
+  [[nodiscard]] Attr map_items(const Replace& replace) const {
+    std::vector<Attr> items;
+    items.reserve(list().size());
+    for (const Attr& item : list()) items.push_back(item.map_values(replace));
+    return items;
   }
-  [[noreturn]] void throw_wrong_kind(const char* wanted) const;
 
-  std::variant<std::monostate, bool, std::int64_t, double, DType, Symbol, ValueId, List> data_;
+  [[nodiscard]] const Attr& as(Kind wanted) const {
+    if (kind_ != wanted) throw_wrong_kind(wanted);
+    return *this;
+  }
+  [[noreturn]] void throw_wrong_kind(Kind wanted) const;
+  [[nodiscard]] ListData& list_data() const { return *std::bit_cast<ListData*>(bits_); }
+  [[nodiscard]] bool has_items_of(const Attr& other) const;
+  void release_list();
+
+  std::int64_t bits_ = 0;  ///< the value itself; for a list, the address of its `ListData`
+  Kind kind_ = Kind::None;
 };
 
 /// Equality as a rule sees it: an int equals the float of the same value.

@@ -11,21 +11,6 @@ using Base = AttrType::Base;
 constexpr std::array<std::string_view, 9> kBaseNames{"any",   "bool",   "int",    "float",  "number",
                                                      "dtype", "string", "tensor", "operand"};
 
-bool conforms_to_base(const Attr& attr, Base base) {
-  switch (base) {
-    case Base::Any: return true;
-    case Base::Bool: return attr.is_bool();
-    case Base::Int: return attr.is_int();
-    case Base::Float: return attr.is_float();
-    case Base::Number: return attr.is_number();
-    case Base::DType: return attr.kind() == Attr::Kind::DType;
-    case Base::String: return attr.kind() == Attr::Kind::String;
-    case Base::Tensor: return attr.is_value();
-    case Base::Operand: break;
-  }
-  return attr.is_value() || attr.is_number();
-}
-
 }  // namespace
 
 std::optional<Base> parse_base_type(std::string_view name) {
@@ -41,11 +26,9 @@ std::string to_string(AttrType type) {
   return type.optional ? text + "?" : text;
 }
 
-bool conforms(const Attr& attr, AttrType type) {
-  if (attr.is_none() && type.optional) return true;
-  if (type.depth == 0) return conforms_to_base(attr, type.base);
-  return attr.is_list() && std::all_of(attr.list().begin(), attr.list().end(),
-                                       [item = type.item()](const Attr& each) { return conforms(each, item); });
+bool is_list_of(const Attr& attr, AttrType item) {
+  return attr.is_list() &&
+         std::all_of(attr.list().begin(), attr.list().end(), [&](const Attr& each) { return conforms(each, item); });
 }
 
 std::optional<Attr> converted(const Attr& attr, AttrType type) {

@@ -30,8 +30,26 @@ struct AttrType {
 [[nodiscard]] std::optional<AttrType::Base> parse_base_type(std::string_view name);
 [[nodiscard]] std::string to_string(AttrType type);
 
+[[nodiscard]] bool is_list_of(const Attr& attr, AttrType item);
+
 /// Whether `attr` is of this type exactly.
-[[nodiscard]] bool conforms(const Attr& attr, AttrType type);
+[[nodiscard]] inline bool conforms(const Attr& attr, AttrType type) {
+  if (attr.is_none() && type.optional) return true;
+  if (type.depth > 0) return is_list_of(attr, type.item());
+  switch (type.base) {
+    case AttrType::Base::Any: return true;
+    case AttrType::Base::Bool: return attr.is_bool();
+    case AttrType::Base::Int: return attr.is_int();
+    case AttrType::Base::Float: return attr.is_float();
+    case AttrType::Base::Number: return attr.is_number();
+    case AttrType::Base::DType: return attr.kind() == Attr::Kind::DType;
+    case AttrType::Base::String: return attr.kind() == Attr::Kind::String;
+    case AttrType::Base::Tensor: return attr.is_value();
+    case AttrType::Base::Operand: break;
+  }
+  return attr.is_value() || attr.is_number();
+}
+
 /// `attr` as this type, if there is a harmless way: an int serves as a float, 0 and 1 as bools and the reverse, and a
 /// lone int as a list of one, as in PyTorch.
 [[nodiscard]] std::optional<Attr> converted(const Attr& attr, AttrType type);

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/op_table.hpp"
-#include "ir/support/checked.hpp"
+#include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
 namespace {
@@ -18,6 +18,14 @@ const OpDef& constant_op() {
   return op;
 }
 
+void append_defaults(const OpDef& op, std::vector<Attr>& arguments) {
+  while (arguments.size() < op.params.size()) {
+    const std::optional<Attr>& fallback = op.params[arguments.size()].default_value;
+    if (!fallback) return;
+    arguments.push_back(*fallback);
+  }
+}
+
 }  // namespace
 
 std::string to_string(const Origin& origin) {
@@ -29,21 +37,18 @@ std::string to_string(const Origin& origin) {
 
 Graph::Graph() : origins_(std::make_shared<std::deque<Origin>>()) {}
 
-Graph Graph::related_to(const Graph& other) {
-  Graph graph;
-  graph.origins_ = other.origins_;
-  return graph;
-}
+Graph Graph::related_to(const Graph& other) { return Graph(other.origins_); }
 
 ValueId Graph::add_input(std::string name, Type type, Tensor state) {
-  const ValueId value = result(append(input_op(), intern({}), {}, {&type, 1}));
+  const ValueId value = result(append(forms_.intern({input_op(), {}, {}}, {&type, 1}), {}));
   inputs_.push_back({std::move(name), value, std::move(state)});
   return value;
 }
 
 ValueId Graph::add_constant(Tensor tensor) {
   const Type type = tensor.type();
-  const ValueId value = result(append(constant_op(), intern({}), {}, {&type, 1}));
+  const ValueId value = result(append(forms_.intern({constant_op(), {}, {}}, {&type, 1}), {}));
+  nodes_.back().is_constant = true;
   constants_.emplace(value.index, std::move(tensor));
   return value;
 }
@@ -54,43 +59,63 @@ void Graph::add_output(ValueId value, std::optional<std::size_t> updates) {
 }
 
 NodeId Graph::add(const OpDef& op, std::vector<Attr> arguments) {
-  const std::vector<ValueId> operands = separate_operands(op, arguments);
-  const std::vector<Type> types = infer(op, arguments, operands);
-  return append(op, intern(arguments), operands, types);
+  append_defaults(op, arguments);
+  return add_consuming(op, arguments);
+}
+
+NodeId Graph::add_consuming(const OpDef& op, std::span<Attr> arguments) {
+  const Call call = separate_operands(op, arguments);
+  // A definition may read the contents of a constant.
+  const bool types_suffice = op.infer != nullptr || std::none_of(new_operands_.begin(), new_operands_.end(),
+                                                                 [&](ValueId each) { return constant(each); });
+  const Form* form = types_suffice ? forms_.inferred(call) : nullptr;
+  if (form == nullptr) {
+    form = &forms_.intern(call, infer(call, new_operands_));
+    if (types_suffice) forms_.note_inferred(*form);
+  }
+  return append(*form, new_operands_);
 }
 
 NodeId Graph::add(const OpDef& op, std::vector<Attr> arguments, std::span<const Type> results) {
-  const std::vector<ValueId> operands = separate_operands(op, arguments);
-  return append(op, intern(arguments), operands, results);
+  append_defaults(op, arguments);
+  const Form& form = forms_.intern(separate_operands(op, arguments), results);
+  return append(form, new_operands_);
 }
 
 NodeId Graph::add_copy(const Graph& from, NodeId node, std::span<const ValueId> operands) {
   const Node original = from.nodes_[node.index];
-  const std::vector<ValueId> stable(operands.begin(), operands.end());
-  const std::uint32_t arguments = &from == this ? original.arguments : intern(from.stored_arguments(node));
-  const NodeId copy = append(*original.op, arguments, stable, from.result_types(node));
-  if (original.op == &constant_op()) constants_.emplace(result(copy).index, Tensor(*from.constant(from.result(node))));
+  // `operands` may lie in the store that is about to grow.
+  new_operands_.assign(operands.begin(), operands.end());
+  new_operand_types_.clear();
+  for (const ValueId operand : operands) new_operand_types_.push_back(type(operand));
+  const Form& given = *original.form;
+  const Form& form = new_operand_types_ == given.operand_types
+                         ? forms_.adopt(given)
+                         : forms_.intern({*given.op, given.arguments, new_operand_types_}, given.result_types);
+  const NodeId copy = append(form, new_operands_);
+  if (original.is_constant) constants_.emplace(result(copy).index, Tensor(*from.constant(from.result(node))));
+  nodes_.back().is_constant = original.is_constant;
   nodes_.back().origin = from.origins_ == origins_ ? original.origin : current_origin_;
   nodes_.back().rule = original.rule;
   return copy;
 }
 
-/// Checks the arguments, and turns them into their stored form.
-std::vector<ValueId> Graph::separate_operands(const OpDef& op, std::vector<Attr>& arguments) const {
+/// Checks the arguments, turns them into their stored form, and leaves their tensors in `new_operands_`.
+Call Graph::separate_operands(const OpDef& op, std::span<Attr> arguments) {
   if (arguments.size() > op.params.size()) throw error("too many arguments for `{}`", op.name);
-  std::vector<ValueId> operands;
+  new_operands_.clear();
+  new_operand_types_.clear();
   const auto take = [&](ValueId value) {
     if (value.index >= values_.size() || !is_live(producer(value)))
       throw error("`{}` is given a tensor that doesn't exist", op.name);
-    operands.push_back(value);
-    return ValueId{static_cast<std::uint32_t>(operands.size() - 1)};
+    new_operands_.push_back(value);
+    new_operand_types_.push_back(type(value));
+    return ValueId{static_cast<std::uint32_t>(new_operands_.size() - 1)};
   };
   for (std::size_t i = 0; i < op.params.size(); ++i) {
     const Param& param = op.params[i];
-    if (i == arguments.size()) {
-      if (!param.default_value) throw error("`{}` needs an argument for `{}`", op.name, param.name);
-      arguments.push_back(*param.default_value);
-    } else if (!conforms(arguments[i], param.type)) {
+    if (i == arguments.size()) throw error("`{}` needs an argument for `{}`", op.name, param.name);
+    if (!conforms(arguments[i], param.type)) {
       std::optional<Attr> fitted = converted(arguments[i], param.type);
       if (!fitted) {
         throw error("`{}` of `{}` must be {}, but is {}", param.name, op.name, to_string(param.type),
@@ -100,16 +125,14 @@ std::vector<ValueId> Graph::separate_operands(const OpDef& op, std::vector<Attr>
     }
     if (arguments[i].holds_values()) arguments[i] = arguments[i].map_values(take);
   }
-  return operands;
+  return {op, arguments, new_operand_types_};
 }
 
-std::vector<Type> Graph::infer(const OpDef& op, const std::vector<Attr>& stored,
-                               const std::vector<ValueId>& operands) const {
+std::vector<Type> Graph::infer(const Call& call, std::span<const ValueId> operands) const {
+  const OpDef& op = call.op;
   if (op.infer != nullptr) {
-    std::vector<Type> types(operands.size());
-    std::transform(operands.begin(), operands.end(), types.begin(), [&](ValueId value) { return type(value); });
     try {
-      return op.infer(Call{op, stored, types});
+      return op.infer(call);
     } catch (const Error& failure) {
       throw error("{}: {}", op.name, failure.message());
     }
@@ -117,10 +140,10 @@ std::vector<Type> Graph::infer(const OpDef& op, const std::vector<Attr>& stored,
   if (!op.expand) throw error("`{}` has no definition, so its result types must be stated", op.name);
 
   // The types are those of its definition, built aside. Constants go along because a definition may read them.
-  Graph scratch;
+  Graph scratch = related_to(*this);
   std::vector<Attr> arguments;
-  arguments.reserve(stored.size());
-  for (const Attr& argument : stored) {
+  arguments.reserve(call.arguments.size());
+  for (const Attr& argument : call.arguments) {
     arguments.push_back(argument.map_values([&](ValueId position) {
       const ValueId value = operands[position.index];
       const Tensor* known = constant(value);
@@ -132,25 +155,14 @@ std::vector<Type> Graph::infer(const OpDef& op, const std::vector<Attr>& stored,
   return types;
 }
 
-std::uint32_t Graph::intern(const std::vector<Attr>& stored) {
-  std::size_t hash = stored.size();
-  for (const Attr& argument : stored) hash = hash_combine(hash + 1, argument.hash());
-  for (auto [entry, end] = argument_lists_by_hash_.equal_range(hash); entry != end; ++entry) {
-    if (argument_lists_[entry->second] == stored) return entry->second;
-  }
-  argument_lists_.push_back(stored);
-  return argument_lists_by_hash_.emplace(hash, argument_lists_.size() - 1)->second;
-}
-
-NodeId Graph::append(const OpDef& op, std::uint32_t arguments, std::span<const ValueId> operands,
-                     std::span<const Type> results) {
+NodeId Graph::append(const Form& form, std::span<const ValueId> operands) {
+  const std::vector<Type>& results = form.result_types;
   if (std::max({nodes_.size() + 1, values_.size() + results.size(), uses_.size() + operands.size()}) >= kNoUse) {
     throw error("the graph is past the limit of 2^32 nodes, values or uses");
   }
   const NodeId node = next_node();
-  nodes_.push_back({&op, current_rule_, current_origin_, arguments, static_cast<std::uint32_t>(operands_.size()),
-                    static_cast<std::uint32_t>(operands.size()), static_cast<std::uint32_t>(values_.size()),
-                    static_cast<std::uint32_t>(results.size())});
+  nodes_.push_back({&form, current_rule_, current_origin_, static_cast<std::uint32_t>(operands_.size()),
+                    static_cast<std::uint32_t>(values_.size()), true, false});
   for (const Type type : results) values_.push_back({type, node, kNoUse});
   for (const ValueId operand : operands) {
     operands_.push_back(operand);
@@ -175,37 +187,36 @@ void Graph::unlink(std::uint32_t use) {
   if (links.next != kNoUse) uses_[links.next].previous = links.previous;
 }
 
-void Graph::set_provenance(OriginId origin, Symbol rule) {
-  current_origin_ = origin;
-  current_rule_ = rule;
-}
-
 OriginId Graph::add_origin(Origin origin) {
   origins_->push_back(std::move(origin));
   return {static_cast<std::uint32_t>(origins_->size() - 1)};
 }
 
-void Graph::set_operand(NodeId node, std::size_t position, ValueId value) {
-  const std::uint32_t use = nodes_[node.index].first_operand + static_cast<std::uint32_t>(position);
+void Graph::redirect(std::uint32_t use, ValueId value) {
+  if (type(value) != type(operands_[use])) {
+    Node& user = nodes_[uses_[use].user.index];
+    std::vector<Type> types = user.form->operand_types;
+    types[use - user.first_operand] = type(value);
+    user.form = &forms_.intern({*user.form->op, user.form->arguments, types}, user.form->result_types);
+  }
   unlink(use);
   operands_[use] = value;
   link(use);
 }
 
+void Graph::set_operand(NodeId node, std::size_t position, ValueId value) {
+  redirect(nodes_[node.index].first_operand + static_cast<std::uint32_t>(position), value);
+}
+
 void Graph::replace_uses(ValueId value, ValueId replacement) {
-  while (value != replacement && is_used(value)) {
-    const std::uint32_t use = values_[value.index].first_use;
-    unlink(use);
-    operands_[use] = replacement;
-    link(use);
-  }
+  while (value != replacement && is_used(value)) redirect(values_[value.index].first_use, replacement);
 }
 
 void Graph::erase(NodeId node) {
   Node& erased = nodes_[node.index];
-  for (std::uint32_t i = 0; i < erased.operand_count; ++i) unlink(erased.first_operand + i);
-  if (erased.op == &constant_op()) constants_.erase(erased.first_result);
-  erased.op = nullptr;
+  for (std::uint32_t i = 0; i < erased.form->operand_types.size(); ++i) unlink(erased.first_operand + i);
+  if (std::exchange(erased.is_constant, false)) constants_.erase(erased.first_result);
+  erased.is_live = false;
   --live_nodes_;
 }
 
@@ -227,31 +238,10 @@ void Graph::erase_if_unused(NodeId node, std::vector<NodeId>* survivors) {
   }
 }
 
-void Graph::erase_unused(NodeId first) {
-  for (std::uint32_t index = next_node().index; index-- > first.index;) erase_if_unused({index});
-}
-
 std::vector<ValueId> Graph::results(NodeId node) const {
   std::vector<ValueId> values(result_count(node));
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = result(node, i);
   return values;
-}
-
-std::vector<Type> Graph::result_types(NodeId node) const {
-  std::vector<Type> types(result_count(node));
-  for (std::size_t i = 0; i < types.size(); ++i) types[i] = type(result(node, i));
-  return types;
-}
-
-std::vector<Type> Graph::operand_types(NodeId node) const {
-  std::vector<Type> types;
-  types.reserve(operands(node).size());
-  for (const ValueId operand : operands(node)) types.push_back(type(operand));
-  return types;
-}
-
-Attr Graph::argument(NodeId node, std::size_t param) const {
-  return stored_arguments(node)[param].map_values([&](ValueId position) { return operands(node)[position.index]; });
 }
 
 Attr Graph::argument(NodeId node, std::string_view param) const {
@@ -266,22 +256,7 @@ std::vector<Attr> Graph::arguments(NodeId node) const {
 
 const Origin* Graph::origin(NodeId node) const { return origin_id(node) ? &origin(origin_id(node)) : nullptr; }
 
-const Tensor* Graph::constant(ValueId value) const {
-  return &op(producer(value)) == &constant_op() ? &constants_.at(value.index) : nullptr;
-}
-
 bool Graph::is_input(ValueId value) const { return &op(producer(value)) == &input_op(); }
-
-bool Graph::is_used(NodeId node) const {
-  for (std::size_t i = 0; i < result_count(node); ++i) {
-    if (is_used(result(node, i))) return true;
-  }
-  return false;
-}
-
-bool Graph::has_one_use(ValueId value) const {
-  return is_used(value) && uses_[values_[value.index].first_use].next == kNoUse;
-}
 
 std::vector<NodeId> Graph::users(ValueId value) const {
   std::vector<NodeId> found;

@@ -11,8 +11,10 @@
 #include <vector>
 
 #include "ir/attr.hpp"
+#include "ir/form.hpp"
 #include "ir/ids.hpp"
 #include "ir/op.hpp"
+#include "ir/support/store.hpp"
 #include "ir/tensor.hpp"
 
 namespace rewrite {
@@ -55,6 +57,8 @@ class Graph {
   /// Takes an argument for each parameter; trailing ones that have defaults may be left out. Checks them, infers the
   /// result types, and throws an `Error` if they are wrong.
   NodeId add(const OpDef& op, std::vector<Attr> arguments);
+  /// The same, for a caller that has all the arguments at hand, and no more use for them.
+  NodeId add_consuming(const OpDef& op, std::span<Attr> arguments);
   /// With the result types given; `verify` checks them.
   NodeId add(const OpDef& op, std::vector<Attr> arguments, std::span<const Type> results);
   /// As `add`, for an op with one result.
@@ -63,7 +67,10 @@ class Graph {
   NodeId add_copy(const Graph& from, NodeId node, std::span<const ValueId> operands);
 
   /// New nodes record this origin and rule.
-  void set_provenance(OriginId origin, Symbol rule = {});
+  void set_provenance(OriginId origin, Symbol rule = {}) {
+    current_origin_ = origin;
+    current_rule_ = rule;
+  }
   OriginId add_origin(Origin origin);
   void set_origin(NodeId node, OriginId origin) { nodes_[node.index].origin = origin; }
 
@@ -73,7 +80,11 @@ class Graph {
   /// Nodes that lose a use and stay are appended to `survivors`, if that is given.
   void erase_if_unused(NodeId node, std::vector<NodeId>* survivors = nullptr);
   /// The same for every node from `first` on.
-  void erase_unused(NodeId first = NodeId{0});
+  void erase_unused(NodeId first = NodeId{0}) {
+    for (NodeId node = next_node(); node.index-- > first.index;) {
+      if (is_live(node) && !is_used(node)) erase_if_unused(node);
+    }
+  }
   /// Erases a node whose results are unused even if it is pinned, and leaves its operands alone.
   void erase(NodeId node);
 
@@ -84,27 +95,28 @@ class Graph {
   /// The id that the next node will get.
   [[nodiscard]] NodeId next_node() const { return {static_cast<std::uint32_t>(nodes_.size())}; }
   [[nodiscard]] std::size_t live_nodes() const { return live_nodes_; }
-  [[nodiscard]] bool is_live(NodeId node) const { return nodes_[node.index].op != nullptr; }
+  [[nodiscard]] bool is_live(NodeId node) const { return nodes_[node.index].is_live; }
 
-  [[nodiscard]] const OpDef& op(NodeId node) const { return *nodes_[node.index].op; }
+  /// Equal forms of one graph have the same address, which stays valid as long as the graph.
+  [[nodiscard]] const Form& form(NodeId node) const { return *nodes_[node.index].form; }
+  [[nodiscard]] const OpDef& op(NodeId node) const { return *form(node).op; }
   [[nodiscard]] std::span<const ValueId> operands(NodeId node) const {
-    return {operands_.data() + nodes_[node.index].first_operand, nodes_[node.index].operand_count};
+    return {operands_.data() + nodes_[node.index].first_operand, form(node).operand_types.size()};
   }
-  [[nodiscard]] std::size_t result_count(NodeId node) const { return nodes_[node.index].result_count; }
+  [[nodiscard]] std::size_t result_count(NodeId node) const { return form(node).result_types.size(); }
   [[nodiscard]] ValueId result(NodeId node, std::size_t position = 0) const {
     return {nodes_[node.index].first_result + static_cast<std::uint32_t>(position)};
   }
   [[nodiscard]] std::vector<ValueId> results(NodeId node) const;
-  [[nodiscard]] std::vector<Type> result_types(NodeId node) const;
-  [[nodiscard]] std::vector<Type> operand_types(NodeId node) const;
-  [[nodiscard]] Attr argument(NodeId node, std::size_t param) const;
+  [[nodiscard]] const std::vector<Type>& result_types(NodeId node) const { return form(node).result_types; }
+  [[nodiscard]] const std::vector<Type>& operand_types(NodeId node) const { return form(node).operand_types; }
+  [[nodiscard]] Attr argument(NodeId node, std::size_t param) const {
+    return stored_arguments(node)[param].map_values([&](ValueId position) { return operands(node)[position.index]; });
+  }
   [[nodiscard]] Attr argument(NodeId node, std::string_view param) const;
   [[nodiscard]] std::vector<Attr> arguments(NodeId node) const;
-  /// The arguments as a `Call` holds them, each tensor being its position among the operands. They are interned: equal
-  /// ones have the same address, which stays valid as long as the graph.
-  [[nodiscard]] const std::vector<Attr>& stored_arguments(NodeId node) const {
-    return argument_lists_[nodes_[node.index].arguments];
-  }
+  /// The arguments as a `Call` holds them, each tensor being its position among the operands.
+  [[nodiscard]] const std::vector<Attr>& stored_arguments(NodeId node) const { return form(node).arguments; }
 
   [[nodiscard]] OriginId origin_id(NodeId node) const { return nodes_[node.index].origin; }
   /// Null if the node has none.
@@ -117,11 +129,20 @@ class Graph {
   [[nodiscard]] NodeId producer(ValueId value) const { return values_[value.index].producer; }
   [[nodiscard]] std::size_t result_position(ValueId value) const { return value.index - result(producer(value)).index; }
   /// Null unless a `const` node makes the value.
-  [[nodiscard]] const Tensor* constant(ValueId value) const;
+  [[nodiscard]] const Tensor* constant(ValueId value) const {
+    return nodes_[producer(value).index].is_constant ? &constants_.find(value.index)->second : nullptr;
+  }
   [[nodiscard]] bool is_input(ValueId value) const;
   [[nodiscard]] bool is_used(ValueId value) const { return values_[value.index].first_use != kNoUse; }
-  [[nodiscard]] bool is_used(NodeId node) const;
-  [[nodiscard]] bool has_one_use(ValueId value) const;
+  [[nodiscard]] bool is_used(NodeId node) const {
+    for (std::size_t i = 0; i < result_count(node); ++i) {
+      if (is_used(result(node, i))) return true;
+    }
+    return false;
+  }
+  [[nodiscard]] bool has_one_use(ValueId value) const {
+    return is_used(value) && uses_[values_[value.index].first_use].next == kNoUse;
+  }
   /// Calls `visit(user)` for each use of the value, so twice for `add(x, x)`. `visit` must not change the graph.
   template <typename Visit>
   void for_each_user(ValueId value, const Visit& visit) const {
@@ -140,14 +161,13 @@ class Graph {
   static constexpr std::uint32_t kNoUse = UINT32_MAX;
 
   struct Node {
-    const OpDef* op;  ///< null once erased
+    const Form* form;
     Symbol rule;
     OriginId origin;
-    std::uint32_t arguments;  ///< into `argument_lists_`
     std::uint32_t first_operand;
-    std::uint32_t operand_count;
     std::uint32_t first_result;
-    std::uint32_t result_count;
+    bool is_live;
+    bool is_constant;
   };
   struct Value {
     Type type;
@@ -161,23 +181,25 @@ class Graph {
     std::uint32_t next;
   };
 
-  std::vector<ValueId> separate_operands(const OpDef& op, std::vector<Attr>& arguments) const;
-  [[nodiscard]] std::vector<Type> infer(const OpDef& op, const std::vector<Attr>& stored,
-                                        const std::vector<ValueId>& operands) const;
-  std::uint32_t intern(const std::vector<Attr>& stored);
-  NodeId append(const OpDef& op, std::uint32_t arguments, std::span<const ValueId> operands,
-                std::span<const Type> results);
+  explicit Graph(std::shared_ptr<std::deque<Origin>> origins) : origins_(std::move(origins)) {}
+
+  Call separate_operands(const OpDef& op, std::span<Attr> arguments);
+  [[nodiscard]] std::vector<Type> infer(const Call& call, std::span<const ValueId> operands) const;
+  NodeId append(const Form& form, std::span<const ValueId> operands);
+  void redirect(std::uint32_t use, ValueId value);
   void link(std::uint32_t use);
   void unlink(std::uint32_t use);
 
   friend void verify(const Graph& graph);
 
-  std::vector<Node> nodes_;
-  std::vector<Value> values_;
-  std::vector<ValueId> operands_;
-  std::vector<Use> uses_;
-  std::deque<std::vector<Attr>> argument_lists_;
-  std::unordered_multimap<std::size_t, std::uint32_t> argument_lists_by_hash_;
+  Store<Node> nodes_;
+  Store<Value> values_;
+  Store<ValueId> operands_;
+  Store<Use> uses_;
+  FormTable forms_;
+  /// The operands of the node that is being added, and their types; members only so that their memory is reused.
+  std::vector<ValueId> new_operands_;
+  std::vector<Type> new_operand_types_;
   std::unordered_map<std::uint32_t, Tensor> constants_;  ///< by value index
   std::shared_ptr<std::deque<Origin>> origins_;
   std::vector<Input> inputs_;

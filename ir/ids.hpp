@@ -27,7 +27,7 @@ class IdMap {
  public:
   /// A reference is valid until a higher id is first looked up.
   typename std::vector<T>::reference operator[](Key key) {
-    if (key.index >= entries_.size()) entries_.resize(std::size_t{key.index} + 1);
+    if (key.index >= entries_.size()) entries_.resize(std::size_t{key.index} + 1 + (entries_.size() / 4));
     return entries_[key.index];
   }
   [[nodiscard]] T get(Key key) const { return key.index < entries_.size() ? entries_[key.index] : T{}; }

@@ -19,6 +19,9 @@ namespace rewrite {
 [[nodiscard]] std::vector<NodeId> cone_of(const Graph& graph, std::span<const ValueId> roots,
                                           const std::function<bool(ValueId)>& stop);
 
+/// The cone of `roots` among the nodes that were added from `first` on. A root may be no id.
+[[nodiscard]] std::vector<NodeId> cone_since(const Graph& graph, std::span<const ValueId> roots, NodeId first);
+
 /// For messages: the user's op and module if the node has an origin, or else its own op.
 [[nodiscard]] std::string describe(const Graph& graph, NodeId node);
 

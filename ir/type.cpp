@@ -29,7 +29,8 @@ Type::Type(DType dtype, const Shape& shape) {
   for (const std::int64_t size : shape) hash = hash_combine(hash + 1, static_cast<std::size_t>(size));
 
   static std::mutex guard;
-  static std::unordered_multimap<std::size_t, Data> types;
+  // Never freed: that would only slow the exit.
+  static auto& types = *new std::unordered_multimap<std::size_t, Data>();
   const std::scoped_lock lock(guard);
   for (auto [entry, end] = types.equal_range(hash); entry != end; ++entry) {
     if (entry->second.dtype == dtype && entry->second.shape == shape) {
@@ -37,7 +38,7 @@ Type::Type(DType dtype, const Shape& shape) {
       return;
     }
   }
-  data_ = &types.emplace(hash, Data{dtype, shape, count_elements(shape)})->second;
+  data_ = &types.emplace(hash, Data{dtype, shape, count_elements(shape), shape})->second;
 }
 
 std::string to_string(Type type) { return std::string(to_string(type.dtype())) + to_string(type.shape()); }

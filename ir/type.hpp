@@ -1,12 +1,14 @@
 // Tensor types: a dtype and a static shape, interned so that they compare and copy as one pointer.
 #pragma once
 
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "ir/attr.hpp"
 #include "ir/dtype.hpp"
 
 namespace rewrite {
@@ -27,6 +29,8 @@ class Type {
 
   [[nodiscard]] DType dtype() const { return data_->dtype; }
   [[nodiscard]] const Shape& shape() const { return data_->shape; }
+  /// The same, as rules see it.
+  [[nodiscard]] const Attr& shape_list() const { return data_->shape_list; }
   [[nodiscard]] int rank() const { return static_cast<int>(data_->shape.size()); }
   [[nodiscard]] std::int64_t dim(std::int64_t axis) const { return data_->shape[static_cast<std::size_t>(axis)]; }
   /// The number of elements.
@@ -35,6 +39,8 @@ class Type {
 
   [[nodiscard]] Type with_dtype(DType other) const { return {other, shape()}; }
   [[nodiscard]] Type with_shape(const Shape& other) const { return {dtype(), other}; }
+  /// Differs from one process to the next.
+  [[nodiscard]] std::size_t hash() const { return std::bit_cast<std::size_t>(data_); }
   friend bool operator==(Type, Type) = default;
 
  private:
@@ -42,6 +48,7 @@ class Type {
     DType dtype;
     Shape shape;
     std::int64_t size;
+    Attr shape_list;
   };
   const Data* data_ = nullptr;
 };

@@ -26,8 +26,8 @@ void verify(const Graph& graph) {
   for (const NodeId node : topological_order(graph)) {
     const OpDef& op = graph.op(node);
     if (op.infer == nullptr && !op.expand) continue;
-    const std::span<const ValueId> given = graph.operands(node);
-    const std::vector<Type> inferred = graph.infer(op, graph.stored_arguments(node), {given.begin(), given.end()});
+    const std::vector<Type> inferred =
+        graph.infer({op, graph.stored_arguments(node), graph.operand_types(node)}, graph.operands(node));
     if (inferred != graph.result_types(node)) {
       throw error("{} gives {}, but is said to give {}", describe(graph, node), to_string(inferred),
                   to_string(graph.result_types(node)));

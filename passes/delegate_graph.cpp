@@ -67,8 +67,7 @@ class Extractor {
 
   void copy_unit(NodeId node) {
     const Fragment& fragment = placement_.unit(node)->fragment;
-    const auto is_outside = [&](ValueId value) { return !value || original_.producer(value) < fragment.first; };
-    for (const NodeId each : cone_of(original_, fragment.results, is_outside)) {
+    for (const NodeId each : cone_since(original_, fragment.results, fragment.first)) {
       std::vector<ValueId> operands;
       for (const ValueId operand : original_.operands(each)) operands.push_back(copy_of(operand));
       const NodeId copy = out_.graph.add_copy(original_, each, operands);
@@ -172,8 +171,7 @@ void DelegateBuilder::optimize(Graph& graph) {
 
 void DelegateBuilder::clean_up(Graph& graph, const RuleSet& rules, const Engine& engine) {
   const auto accept = [&](const Rewrite& rewrite) {
-    const auto is_old = [&](ValueId value) { return !value || graph.producer(value) < rewrite.first_new; };
-    return lowerer_.may_stand(graph, cone_of(graph, rewrite.replacement, is_old));
+    return lowerer_.may_stand(graph, cone_since(graph, rewrite.replacement, rewrite.first_new));
   };
   apply_rules(graph, rules, engine, {.accept = accept});
   merge_all_but_widenings(graph);

@@ -4,6 +4,7 @@
 
 #include "ir/order.hpp"
 #include "ir/text/print.hpp"
+#include "patterns/interpreter.hpp"
 
 namespace rewrite {
 namespace {
@@ -117,38 +118,46 @@ std::optional<Rejection> Lowerer::settle(Graph& graph, NodeId node, int depth) {
 std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeId node, int depth) {
   // What went wrong with a rule that applied says more than why another one didn't apply.
   std::optional<Rejection> failure;
-  std::optional<Rejection> guard;
-  for (const Rule* rule : engine_.candidates(rules_, graph, node)) {
+  RuleSet::Candidates candidates = engine_.candidates(rules_, graph, node);
+  while (const Rule* rule = candidates.next()) {
     if (depth == kMostDepth || --attempts_left_ < 0) {
       return Rejection{fmt::format("lowering doesn't end: `{}` keeps being tried", rule->name.text()), rule->span()};
     }
-    Miss miss;
     std::optional<Rewrite> rewrite;
     try {
-      if (std::optional<Rewrite> built = engine_.try_rule(graph, *rule, node, &miss))
+      if (std::optional<Rewrite> built = engine_.try_rule(graph, *rule, node, nullptr, &candidates))
         rewrite.emplace(std::move(*built));
     } catch (const Error& refused) {
       // Mostly type inference, which knows what the target's ops can't do.
       if (!failure) failure = Rejection{refused.message(), rule->span()};
     }
-    if (!rewrite) {
-      if (miss.is_reason && !guard) guard = Rejection{std::move(miss.text), miss.span};
-      continue;
-    }
+    if (!rewrite) continue;
     Attempt attempt(graph, rewrite->first_new, rewrite->replacement);
     std::optional<Rejection> rejection = settle_new_nodes(graph, attempt, depth + 1);
     if (!rejection) return attempt;
     attempt.release(graph);
     if (!failure) failure = std::move(rejection);
   }
-  if (failure || guard) return failure ? std::move(*failure) : std::move(*guard);
+  if (!failure) failure = first_stated_reason(graph, node);
+  if (failure) return std::move(*failure);
   return Rejection{fmt::format("{} has no way to run {}", target_.name, print_node(graph, node))};
+}
+
+/// Wording a miss costs more than the miss, so the rules are tried again for that once all have missed.
+std::optional<Rejection> Lowerer::first_stated_reason(Graph& graph, NodeId node) const {
+  const NodeId first_new = graph.next_node();
+  for (const Rule* rule : rules_.fitting(graph, node)) {
+    Miss miss;
+    const bool applies = Interpreter({graph, engine_.capabilities}).apply(*rule, node, &miss).has_value();
+    graph.erase_unused(first_new);
+    if (!applies && miss.is_reason) return Rejection{std::move(miss.text), miss.span};
+  }
+  return std::nullopt;
 }
 
 std::optional<Rejection> Lowerer::settle_new_nodes(Graph& graph, const Attempt& attempt, int depth) {
   apply_rules(graph, preparations_, engine_, {.first = attempt.first});
-  const auto is_old = [&](ValueId value) { return !value || graph.producer(value) < attempt.first; };
-  const std::vector<NodeId> order = cone_of(graph, attempt.values(graph), is_old);
+  const std::vector<NodeId> order = cone_since(graph, attempt.values(graph), attempt.first);
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
     if (!graph.is_live(*node)) continue;
     if (std::optional<Rejection> rejection = settle(graph, *node, depth)) return rejection;

@@ -39,6 +39,7 @@ class Lowerer {
   std::optional<Rejection> settle(Graph& graph, NodeId node, int depth);
   std::variant<Attempt, Rejection> try_rules(Graph& graph, NodeId node, int depth);
   std::optional<Rejection> settle_new_nodes(Graph& graph, const Attempt& attempt, int depth);
+  [[nodiscard]] std::optional<Rejection> first_stated_reason(Graph& graph, NodeId node) const;
   void start(bool defer_transpositions);
 
   const Target& target_;

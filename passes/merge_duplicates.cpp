@@ -1,7 +1,7 @@
 #include "passes/merge_duplicates.hpp"
 
 #include <algorithm>
-#include <bit>
+#include <utility>
 
 #include "ir/order.hpp"
 #include "ir/support/checked.hpp"
@@ -14,11 +14,10 @@ constexpr std::size_t kSamples = 64;
 constexpr std::size_t kSampleBytes = 64;
 
 std::size_t hash_of(const Graph& graph, NodeId node) {
-  std::size_t hash = hash_combine(graph.op(node).id, std::hash<const void*>()(&graph.stored_arguments(node)));
+  std::size_t hash = hash_combine(0, graph.form(node).serial);
   for (const ValueId operand : graph.operands(node)) hash = hash_combine(hash + 1, operand.index);
   if (const Tensor* constant = graph.constant(graph.result(node))) {
     const std::string_view bytes = constant->bytes().text();
-    hash = hash_combine(hash, std::hash<const void*>()(&constant->shape()));
     for (std::size_t at = 0; at < bytes.size(); at += std::max(kSampleBytes, bytes.size() / kSamples)) {
       hash = hash_combine(hash, std::hash<std::string_view>()(bytes.substr(at, kSampleBytes)));
     }
@@ -27,7 +26,7 @@ std::size_t hash_of(const Graph& graph, NodeId node) {
 }
 
 bool are_duplicates(const Graph& graph, NodeId a, NodeId b) {
-  if (&graph.op(a) != &graph.op(b) || &graph.stored_arguments(a) != &graph.stored_arguments(b)) return false;
+  if (&graph.form(a) != &graph.form(b)) return false;
   if (const Tensor* constant = graph.constant(graph.result(a))) return *constant == *graph.constant(graph.result(b));
   return std::equal(graph.operands(a).begin(), graph.operands(a).end(), graph.operands(b).begin());
 }
@@ -37,28 +36,71 @@ bool is_pure(const OpDef& op) {
   return !op.has(Trait::Pinned) && (op.infer != nullptr || op.expand || op.has(Trait::Idle));
 }
 
-}  // namespace
+/// The nodes met so far, no two of which are duplicates.
+class Distinct {
+ public:
+  explicit Distinct(const Graph& graph) : graph_(graph) {}
 
-std::size_t merge_duplicates(Graph& graph, const std::function<bool(NodeId)>& spare) {
+  /// Its duplicate, if one was met; otherwise the node is noted, and returned.
+  NodeId representative(NodeId node) {
+    if (graph_.operands(node).empty()) return find_or_add(node);
+    // Duplicates read the same values. Most values have one reader, which then need not go into the table at all.
+    Readers& readers = readers_[graph_.operands(node).front()];
+    if (!readers.first) return readers.first = node;
+    if (!std::exchange(readers.are_in_table, true)) find_or_add(readers.first);
+    return find_or_add(node);
+  }
+
+ private:
+  struct Readers {
+    NodeId first;
+    bool are_in_table = false;
+  };
   struct Slot {
     NodeId node;
     std::uint32_t hash = 0;
   };
-  const std::vector<NodeId> order = topological_order(graph);
-  std::vector<Slot> slots(std::bit_ceil((2 * order.size()) + 1));
-  std::size_t merged = 0;
-  for (const NodeId node : order) {
-    if (!is_pure(graph.op(node)) || graph.result_count(node) == 0 || (spare && spare(node))) continue;
-    const auto hash = static_cast<std::uint32_t>(hash_of(graph, node));
-    std::size_t at = hash & (slots.size() - 1);
-    while (slots[at].node && (slots[at].hash != hash || !are_duplicates(graph, slots[at].node, node)))
-      at = (at + 1) & (slots.size() - 1);
-    if (!slots[at].node) {
-      slots[at] = {node, hash};
-      continue;
+
+  Slot& slot_at(std::size_t position) { return slots_[position & (slots_.size() - 1)]; }
+
+  void grow() {
+    for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
+      if (!old.node) continue;
+      std::size_t at = old.hash;
+      while (slot_at(at).node) ++at;
+      slot_at(at) = old;
     }
+  }
+
+  NodeId find_or_add(NodeId node) {
+    if (2 * count_ >= slots_.size()) grow();
+    const auto hash = static_cast<std::uint32_t>(hash_of(graph_, node));
+    std::size_t at = hash;
+    for (; slot_at(at).node; ++at) {
+      if (slot_at(at).hash == hash && are_duplicates(graph_, slot_at(at).node, node)) return slot_at(at).node;
+    }
+    slot_at(at) = {node, hash};
+    ++count_;
+    return node;
+  }
+
+  const Graph& graph_;
+  IdMap<ValueId, Readers> readers_;
+  std::vector<Slot> slots_ = std::vector<Slot>(64);
+  std::size_t count_ = 0;
+};
+
+}  // namespace
+
+std::size_t merge_duplicates(Graph& graph, const std::function<bool(NodeId)>& spare) {
+  Distinct distinct(graph);
+  std::size_t merged = 0;
+  for (const NodeId node : topological_order(graph)) {
+    if (!is_pure(graph.op(node)) || graph.result_count(node) == 0 || (spare && spare(node))) continue;
+    const NodeId kept = distinct.representative(node);
+    if (kept == node) continue;
     for (std::size_t i = 0; i < graph.result_count(node); ++i)
-      graph.replace_uses(graph.result(node, i), graph.result(slots[at].node, i));
+      graph.replace_uses(graph.result(node, i), graph.result(kept, i));
     graph.erase(node);
     ++merged;
   }

@@ -7,7 +7,7 @@
 namespace rewrite {
 namespace {
 
-void turn_numbers_into_constants(Graph& graph, const OpDef& op, std::vector<Attr>& arguments) {
+void turn_numbers_into_constants(Graph& graph, const OpDef& op, std::span<Attr> arguments) {
   const auto is_operand = [&](std::size_t i) { return op.params[i].type.is(AttrType::Base::Tensor); };
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!is_operand(i) || !arguments[i].is_number()) continue;
@@ -33,9 +33,10 @@ Attr Builder::as_results(const OpDef& op, const std::vector<ValueId>& values) {
   return op.returns_list || values.size() != 1 ? Attr(values) : Attr(values.front());
 }
 
-Attr Builder::build(const OpDef& op, std::vector<Attr> arguments) {
+Attr Builder::build_consuming(const OpDef& op, std::span<Attr> arguments) {
   if (op.has(Trait::Pointwise)) turn_numbers_into_constants(graph, op, arguments);
-  const NodeId node = graph.add(op, std::move(arguments));
+  const NodeId node = arguments.size() == op.params.size() ? graph.add_consuming(op, arguments)
+                                                           : graph.add(op, {arguments.begin(), arguments.end()});
   if (folds_constants) {
     if (const std::optional<std::vector<ValueId>> folded = try_fold(graph, node)) return as_results(op, *folded);
   }

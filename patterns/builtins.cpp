@@ -1,5 +1,6 @@
 #include "patterns/builtins.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "ir/text/signature.hpp"
@@ -9,6 +10,20 @@ namespace {
 
 using BuiltinTable = std::map<std::string_view, Builtin>;
 
+bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+Builtin::Walks walks_of(std::string_view name) {
+  if (is_among(name, {"[]", "len", "shape", "rank", "size", "dtype", "!"})) return Builtin::Walks::Nothing;
+  return is_among(name, {"[:]", "permuted"}) ? Builtin::Walks::Result : Builtin::Walks::All;
+}
+
+bool sees_only_types(std::string_view name) {
+  return is_among(name, {"shape", "rank", "size", "dtype", "len", "[]", "is_tensor", "is_list", "is_bool", "is_integer",
+                         "is_float"});
+}
+
 BuiltinTable define_builtins() {
   BuiltinTable table;
   for (const auto family : {operator_builtins, number_builtins, list_builtins, graph_builtins}) {
@@ -16,8 +31,8 @@ BuiltinTable define_builtins() {
       const SourceFile source{"a built-in signature", entry.signature};
       Lexer lexer(source);
       std::vector<Param> params = parse_params(lexer);
-      table.emplace(entry.name,
-                    Builtin{entry, std::move(params), lexer.accept("->") ? parse_attr_type(lexer) : AttrType()});
+      table.emplace(entry.name, Builtin{entry, walks_of(entry.name), sees_only_types(entry.name), std::move(params),
+                                        lexer.accept("->") ? parse_attr_type(lexer) : AttrType()});
     }
   }
   return table;

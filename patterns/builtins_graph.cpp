@@ -107,7 +107,7 @@ std::vector<BuiltinEntry> graph_builtins() {
   constexpr std::string_view kQuestion = "(x: tensor) -> bool";
   constexpr std::string_view kToTensor = "(x: tensor) -> tensor";
   return {
-      {"shape", "(x: tensor) -> int[]", [](Builder& b, Arguments in) -> Attr { return type_of(b, in).shape(); }},
+      {"shape", "(x: tensor) -> int[]", [](Builder& b, Arguments in) -> Attr { return type_of(b, in).shape_list(); }},
       {"rank", "(x: tensor) -> int", [](Builder& b, Arguments in) -> Attr { return type_of(b, in).rank(); }},
       {"size", "(x: tensor) -> int", [](Builder& b, Arguments in) -> Attr { return type_of(b, in).size(); }},
       {"dtype", "(x: tensor) -> dtype", [](Builder& b, Arguments in) -> Attr { return type_of(b, in).dtype(); }},

@@ -36,17 +36,14 @@ std::vector<ValueId> checked_replacement(const Graph& graph, NodeId node, const 
 
 /// Whether the replacement is, or reads, the very node that it replaces. Garbage that reads it does no harm.
 bool depends_on_root(const Graph& graph, const Rewrite& rewrite) {
-  bool found = false;
-  const auto is_old = [&](ValueId value) {
-    found = found || (value && graph.producer(value) == rewrite.node);
-    return !value || graph.producer(value) < rewrite.first_new;
-  };
-  bool is_read = std::any_of(rewrite.replacement.begin(), rewrite.replacement.end(), is_old) && found;
-  for (NodeId node = rewrite.first_new; node < graph.next_node() && !is_read; ++node.index) {
-    for (const ValueId operand : graph.operands(node)) is_read = is_read || graph.producer(operand) == rewrite.node;
+  const auto is_root = [&](ValueId value) { return value && graph.producer(value) == rewrite.node; };
+  const auto reads_root = [&](NodeId node) { return std::ranges::any_of(graph.operands(node), is_root); };
+  if (std::ranges::any_of(rewrite.replacement, is_root)) return true;
+  for (NodeId node = rewrite.first_new; node < graph.next_node(); ++node.index) {
+    if (reads_root(node))
+      return std::ranges::any_of(cone_since(graph, rewrite.replacement, rewrite.first_new), reads_root);
   }
-  if (is_read) (void)cone_of(graph, rewrite.replacement, is_old);
-  return found;
+  return false;
 }
 
 class Driver {
@@ -95,8 +92,9 @@ class Driver {
       replace(node, *folded, first_new);
       return true;
     }
-    for (const Rule* rule : engine_.candidates(rules_, graph_, node)) {
-      const std::optional<Rewrite> rewrite = engine_.try_rule(graph_, *rule, node);
+    RuleSet::Candidates candidates = engine_.candidates(rules_, graph_, node);
+    while (const Rule* rule = candidates.next()) {
+      const std::optional<Rewrite> rewrite = engine_.try_rule(graph_, *rule, node, nullptr, &candidates);
       if (!rewrite) continue;
       if (options_.accept && !options_.accept(*rewrite)) {
         graph_.erase_unused(rewrite->first_new);
@@ -167,13 +165,17 @@ class Driver {
 
 }  // namespace
 
-std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId node, Miss* miss) const {
+std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId node, Miss* miss,
+                                        RuleSet::Candidates* candidates) const {
   Miss watched;
   const bool is_watched = watcher != nullptr && watcher->wants_misses(rule);
   if (is_watched && miss == nullptr) miss = &watched;
   const NodeId first_new = graph.next_node();
+  // Candidates come from a rule set, which has read them.
+  if (candidates == nullptr) read_whole(rule);
   try {
-    if (const std::optional<Attr> built = Interpreter({graph, capabilities}).apply(rule, node, miss)) {
+    Interpreter interpreter({graph, capabilities});
+    if (const std::optional<Attr> built = interpreter.apply(rule, node, miss)) {
       Rewrite rewrite{rule, node, checked_replacement(graph, node, *built), first_new};
       if (depends_on_root(graph, rewrite)) {
         if (miss != nullptr)
@@ -184,6 +186,8 @@ std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId n
         graph.erase_unused(first_new);
         return std::nullopt;
       }
+    } else if (candidates != nullptr && interpreter.stayed_local()) {
+      candidates->rule_out();
     }
   } catch (const Error& failure) {
     graph.erase_unused(first_new);
@@ -205,10 +209,16 @@ std::size_t apply_rules(Graph& graph, const RuleSet& rules, const Engine& engine
 }
 
 std::size_t import_ops(Graph& graph, const Engine& engine) {
+  const auto sweep = [&](const RuleSet& rules) {
+    for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+      if (graph.is_live(node) && rules.has_rules_for(graph.op(node))) return apply_rules(graph, rules, engine);
+    }
+    return std::size_t{0};
+  };
   // Rules get a sweep of their own, or the ops under their roots would be gone by the time that they are tried.
   const std::vector<const Rule*> rules = rules_of(engine.library, {Phase::Import}, engine.capabilities);
-  const std::size_t rewrites = rules.empty() ? 0 : apply_rules(graph, RuleSet(rules), engine);
-  return rewrites + apply_rules(graph, RuleSet(with_definitions(rules, engine.library, false)), engine);
+  const std::size_t rewrites = sweep(RuleSet(rules));
+  return rewrites + sweep(RuleSet(with_definitions(rules, engine.library, false)));
 }
 
 }  // namespace rewrite

@@ -44,13 +44,14 @@ struct Engine {
     return RuleSet(rules_of(library, phases, capabilities));
   }
   /// The rules to try at a node. With a watcher that is all with its op, so that it can be told why they miss.
-  [[nodiscard]] std::span<const Rule* const> candidates(const RuleSet& rules, const Graph& graph, NodeId node) const {
-    return watcher != nullptr ? rules.rooted_at(graph.op(node)) : rules.candidates(graph, node);
+  [[nodiscard]] RuleSet::Candidates candidates(const RuleSet& rules, const Graph& graph, NodeId node) const {
+    return watcher != nullptr ? rules.all_candidates(graph.op(node)) : rules.candidates(graph, node, capabilities);
   }
   /// Builds the rule's replacement for the node, or leaves the graph as it was and fills in `miss`, if that isn't null.
   /// Throws an `Error` for a mistake in the rule, such as a replacement of another type.
-  [[nodiscard]] std::optional<Rewrite> try_rule(Graph& graph, const Rule& rule, NodeId node,
-                                                Miss* miss = nullptr) const;
+  /// If the rule is the latest of some `candidates`, they learn from its miss.
+  [[nodiscard]] std::optional<Rewrite> try_rule(Graph& graph, const Rule& rule, NodeId node, Miss* miss = nullptr,
+                                                RuleSet::Candidates* candidates = nullptr) const;
 };
 
 struct DriverOptions {

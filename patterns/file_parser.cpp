@@ -6,6 +6,12 @@
 #include "patterns/expression_parser.hpp"
 
 namespace rewrite {
+
+struct UnreadText {
+  Lexer lexer;
+  std::uint32_t end = 0;  ///< where the next declaration was taken to start
+};
+
 namespace {
 
 constexpr std::array<std::pair<std::string_view, Trait>, 5> kTraitWords{{
@@ -25,10 +31,31 @@ std::optional<Trait> trait_named(const Token& token) {
   return std::nullopt;
 }
 
+void parse_body(Lexer& lexer, Function& function) {
+  if (lexer.accept("=")) {
+    function.result = parse_expression(lexer);
+  } else if (lexer.accept(":")) {
+    parse_clauses_and_result(lexer, function);
+  } else {
+    throw lexer.unexpected("`=` or `:`");
+  }
+}
+
+void parse_pattern_and_body(Lexer& lexer, Rule& rule) {
+  rule.pattern = parse_pattern(lexer);
+  parse_clauses_and_result(lexer, rule.body);
+}
+
+void expect_end_of(const UnreadText& text) {
+  if (text.lexer.peek().span.offset == text.end) return;
+  throw error("in a shipped file, each declaration starts a line, and its other lines are indented")
+      .at(text.lexer.peek().span);
+}
+
 class FileParser {
  public:
-  FileParser(const SourceFile& file, Declarations& out, const TargetParser& parse_target)
-      : lexer_(file), out_(out), parse_target_(parse_target) {}
+  FileParser(const SourceFile& file, Declarations& out, const TargetParser& parse_target, ReadScope scope)
+      : lexer_(file), out_(out), parse_target_(parse_target), scope_(scope) {}
 
   std::vector<Import> parse() && {
     lexer_.accept_version(kRulesVersion);
@@ -95,7 +122,7 @@ class FileParser {
       parse_rule();
     } else if (lexer_.accept("fn")) {
       Function function = parse_head("a function's name");
-      parse_body(function);
+      read_body(function);
       out_.functions.push_back(std::move(function));
     } else if (lexer_.peek().is("test") || lexer_.peek().is("example")) {
       parse_test();
@@ -169,14 +196,14 @@ class FileParser {
     return function;
   }
 
-  void parse_body(Function& function) {
-    if (lexer_.accept("=")) {
-      function.result = parse_expression(lexer_);
-    } else if (lexer_.accept(":")) {
-      parse_clauses_and_result(lexer_, function);
-    } else {
-      throw lexer_.unexpected("`=` or `:`");
-    }
+  void leave_unread(Function& function) {
+    function.unread = std::make_shared<UnreadText>(UnreadText{lexer_});
+    lexer_.skip_indented_lines();
+    function.unread->end = lexer_.peek().span.offset;
+  }
+
+  void read_body(Function& function) {
+    return scope_ == ReadScope::Whole ? parse_body(lexer_, function) : leave_unread(function);
   }
 
   void parse_op() {
@@ -194,7 +221,7 @@ class FileParser {
     if (op.has(Trait::Pointwise)) op.traits |= Trait::AnyLayout;
     OpDeclaration declaration{std::move(op), definition.span};
     if (lexer_.peek().is("=") || lexer_.peek().is(":")) {
-      parse_body(definition);
+      read_body(definition);
       declaration.definition = &out_.rules.emplace_back(Rule{.is_definition = true, .body = std::move(definition)});
     }
     last_rule_ = declaration.definition;
@@ -220,8 +247,12 @@ class FileParser {
         throw lexer_.unexpected("a tolerance");
       }
     }
-    rule.pattern = parse_pattern(lexer_);
-    parse_clauses_and_result(lexer_, rule.body);
+    if (scope_ == ReadScope::Whole) {
+      parse_pattern_and_body(lexer_, rule);
+    } else {
+      rule.pattern = {.kind = Pattern::Kind::Op, .span = lexer_.peek().span, .name = lexer_.peek().text()};
+      leave_unread(rule.body);
+    }
     last_rule_ = &out_.rules.emplace_back(std::move(rule));
   }
 
@@ -248,12 +279,14 @@ class FileParser {
     }
     out_.tests.push_back({is_example ? last_rule_->body.name : std::string(subject.text()), subject.span,
                           is_example ? last_rule_ : nullptr, std::move(capabilities), lexer_});
+    if (scope_ == ReadScope::Heads) lexer_.skip_indented_lines();
     while (!at_declaration()) lexer_.next();
   }
 
   Lexer lexer_;
   Declarations& out_;
   const TargetParser& parse_target_;
+  ReadScope scope_;
   std::vector<Import> imports_;
   std::optional<Phase> phase_;
   const Function* condition_ = nullptr;
@@ -268,8 +301,23 @@ std::optional<Phase> parse_phase(std::string_view name) {
   return static_cast<Phase>(found - kPhaseNames.begin());
 }
 
-std::vector<Import> parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target) {
-  return FileParser(file, declarations, parse_target).parse();
+std::vector<Import> parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target,
+                               ReadScope scope) {
+  return FileParser(file, declarations, parse_target, scope).parse();
+}
+
+void parse_unread(Function& function) {
+  const std::shared_ptr<UnreadText> text = std::move(function.unread);
+  if (!text) return;
+  parse_body(text->lexer, function);
+  expect_end_of(*text);
+}
+
+void parse_unread(Rule& rule) {
+  const std::shared_ptr<UnreadText> text = std::move(rule.body.unread);
+  if (!text) return;
+  parse_pattern_and_body(text->lexer, rule);
+  expect_end_of(*text);
 }
 
 }  // namespace rewrite

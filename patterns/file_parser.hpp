@@ -36,7 +36,16 @@ struct Import {
 /// Reads a `target` block, which pattern files know nothing about.
 using TargetParser = std::function<void(Lexer&)>;
 
+/// `Heads` leaves bodies and patterns for later. It finds their ends by the layout alone, so it suits only files in
+/// which every line of a declaration but the first is indented.
+enum class ReadScope : std::uint8_t { Whole, Heads };
+
 /// Appends to `declarations`. After a mistake it goes on at the next declaration.
-std::vector<Import> parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target);
+std::vector<Import> parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target,
+                               ReadScope scope = ReadScope::Whole);
+
+/// Each parses what `ReadScope::Heads` left, if anything.
+void parse_unread(Function& function);
+void parse_unread(Rule& rule);
 
 }  // namespace rewrite

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <memory>
 
 #include "ir/op_table.hpp"
 #include "patterns/builtins.hpp"
@@ -15,22 +16,32 @@ using Kind = Expr::Kind;
 constexpr std::int64_t kMostSteps = std::int64_t{1} << 24;
 constexpr std::int64_t kItemsPerStep = 4;
 
-/// Room for a few values without a trip to the heap, which most calls and frames fit in.
+/// Room for values without a trip to the heap, which most calls and frames fit in. Only those asked for are made.
 class Slots {
  public:
-  explicit Slots(std::size_t count) : spilled_(count > kInPlace ? count : 0), count_(count) {}
-  [[nodiscard]] Frame frame() { return {spilled_.empty() ? in_place_.data() : spilled_.data(), count_}; }
+  explicit Slots(std::size_t count)
+      : frame_(count > kInPlace ? std::allocator<Attr>().allocate(count) : reinterpret_cast<Attr*>(room_.data()),
+               count) {
+    for (Attr& slot : frame_) std::construct_at(&slot);
+  }
+  Slots(const Slots&) = delete;
+  Slots& operator=(const Slots&) = delete;
+  ~Slots() {
+    for (Attr& slot : frame_) std::destroy_at(&slot);
+    if (frame_.size() > kInPlace) std::allocator<Attr>().deallocate(frame_.data(), frame_.size());
+  }
+
+  [[nodiscard]] Frame frame() const { return frame_; }
 
  private:
-  static constexpr std::size_t kInPlace = 6;
-  std::array<Attr, kInPlace> in_place_;
-  std::vector<Attr> spilled_;
-  std::size_t count_;
+  static constexpr std::size_t kInPlace = 12;
+  alignas(Attr) std::array<std::byte, kInPlace * sizeof(Attr)> room_;
+  Frame frame_;
 };
 
-void assign(const Clause& clause, const Attr& value, Frame frame) {
+void assign(const Clause& clause, Attr value, Frame frame) {
   if (clause.names.size() == 1) {
-    frame[clause.names.front().slot] = value;
+    frame[clause.names.front().slot] = std::move(value);
     return;
   }
   if (!value.is_list() || value.list().size() != clause.names.size()) {
@@ -53,11 +64,11 @@ std::int64_t count_nested_items(const Attr& value, std::int64_t most, int depth 
 }
 
 /// How many items of lists a built-in read or wrote. Indexing touches only those that it gives.
-std::int64_t items_touched(std::string_view builtin, std::span<const Attr> arguments, const Attr& result) {
-  if (builtin == "[]" || builtin == "len") return 0;
+std::int64_t items_touched(const Builtin& builtin, std::span<const Attr> arguments, const Attr& result) {
+  if (builtin.walks == Builtin::Walks::Nothing) return 0;
   const auto size_of = [](const Attr& value) { return value.is_list() ? std::ssize(value.list()) : 0; };
   std::int64_t most = size_of(result);
-  if (builtin == "[:]" || builtin == "permuted") return most;
+  if (builtin.walks == Builtin::Walks::Result) return most;
   for (const Attr& argument : arguments) most = std::max(most, size_of(argument));
   return most;
 }
@@ -90,20 +101,32 @@ NodeId subject_of(const Graph& graph, NodeId node) {
   return graph.producer(graph.operands(node).front());
 }
 
-void Interpreter::spend(std::int64_t steps, Span span) {
+inline void Interpreter::spend(std::int64_t steps, Span span) {
   steps_ += steps;
   if (steps_ > kMostSteps) throw error("this takes more than the limit of {} steps", kMostSteps).at(span);
 }
 
+inline Attr Interpreter::evaluate(const Expr& expr, Frame frame) {
+  if (expr.kind == Kind::Variable) return frame[expr.slot];
+  if (expr.kind == Kind::Literal) return expr.literal;
+  return expr.kind == Kind::Call ? evaluate_call(expr, frame) : evaluate_compound(expr, frame);
+}
+
 Attr Interpreter::call(const Function& function, std::span<const Attr> arguments) {
-  Slots slots(function.slots);
-  const Frame frame = slots.frame();
+  const Slots slots(function.slots);
+  std::copy_n(arguments.begin(), function.params.size(), slots.frame().begin());
+  return run(function, slots.frame());
+}
+
+/// The frame has all of the function's slots, and starts with the arguments.
+Attr Interpreter::run(const Function& function, Frame frame) {
   for (std::size_t i = 0; i < function.params.size(); ++i) {
     const Param& param = function.params[i];
-    std::optional<Attr> fitted = converted(arguments[i], param.type);
+    if (conforms(frame[i], param.type)) continue;
+    std::optional<Attr> fitted = converted(frame[i], param.type);
     if (!fitted) {
       throw error("`{}` of `{}` must be {}, but is {}", param.name, function.name, to_string(param.type),
-                  describe(builder_.graph, arguments[i]));
+                  describe(builder_.graph, frame[i]));
     }
     frame[i] = std::move(*fitted);
   }
@@ -120,10 +143,11 @@ Attr Interpreter::call_definition(const Function& definition, std::span<const At
 
 std::optional<Attr> Interpreter::apply(const Rule& rule, NodeId node, Miss* miss) {
   Graph& graph = builder_.graph;
+  if (rule.is_definition) sight_.went_outside = true;
   rule_name_ = rule.name;
   origin_ = graph.origin_id(subject_of(graph, node));
   graph.set_provenance(origin_, rule_name_);
-  Slots slots(rule.is_definition ? 0 : rule.body.slots);
+  const Slots slots(rule.is_definition ? 0 : rule.body.slots);
   for (std::uint32_t order = 0; order < rule.orders; ++order) {
     Miss attempt;
     depth_ = 0;  // a miss in an earlier order has left its calls unfinished
@@ -144,8 +168,8 @@ std::optional<Attr> Interpreter::apply(const Rule& rule, NodeId node, Miss* miss
 std::optional<Attr> Interpreter::apply_in_order(const Rule& rule, NodeId node, std::uint32_t order, Frame frame,
                                                 Miss* miss) {
   const Graph& graph = builder_.graph;
-  matched_.clear();
-  if (!Matcher(graph, frame, order, miss, &matched_).matches_node(rule.pattern, node)) return std::nullopt;
+  sight_.forget_matches();
+  if (!Matcher(graph, frame, order, miss, &sight_).matches_node(rule.pattern, node, Place::Root)) return std::nullopt;
   frame[0] = rule.root->returns_list ? Attr(graph.results(node)) : Attr(graph.result(node));
 
   int passed = 0;
@@ -189,25 +213,22 @@ bool Interpreter::holds(const Expr& condition, Frame frame) {
   return value.boolean();
 }
 
-Attr Interpreter::evaluate(const Expr& expr, Frame frame) {
+Attr Interpreter::evaluate_compound(const Expr& expr, Frame frame) {
   switch (expr.kind) {
-    case Kind::Literal: return expr.literal;
-    case Kind::Name:
-    case Kind::Variable: return frame[expr.slot];
-    case Kind::Call: return evaluate_call(expr, frame);
     case Kind::And: return holds(expr.items[0], frame) && holds(expr.items[1], frame);
     case Kind::Or: return holds(expr.items[0], frame) || holds(expr.items[1], frame);
     case Kind::Conditional: return evaluate(expr.items[holds(expr.items[0], frame) ? 1 : 2], frame);
     case Kind::Comprehension:
     case Kind::Reduce: return evaluate_comprehension(expr, frame);
     case Kind::Is: {
+      sight_.went_outside = true;
       const Attr value = evaluate(expr.items.front(), frame);
       for (std::uint32_t order = 0; order < expr.slot; ++order) {
         if (Matcher(builder_.graph, frame, order, nullptr, nullptr).matches(expr.patterns.front(), value)) return true;
       }
       return false;
     }
-    case Kind::List: break;
+    default: break;  // a list
   }
   std::vector<Attr> items;
   items.reserve(expr.items.size());
@@ -216,13 +237,13 @@ Attr Interpreter::evaluate(const Expr& expr, Frame frame) {
 }
 
 Attr Interpreter::evaluate_call(const Expr& expr, Frame frame) {
-  Slots slots(expr.items.size());
-  const Frame arguments = slots.frame();
-  for (std::size_t i = 0; i < arguments.size(); ++i) arguments[i] = evaluate(expr.items[i], frame);
+  const std::size_t count = expr.items.size();
+  // The arguments are put where a function's frame needs them.
+  const Slots slots(expr.function != nullptr ? std::max<std::size_t>(count, expr.function->slots) : count);
+  const Frame callee = slots.frame();
+  for (std::size_t i = 0; i < count; ++i) std::construct_at(&callee[i], evaluate(expr.items[i], frame));
   try {
-    Attr result = invoke(expr, arguments);
-    spend(1 + (expr.builtin != nullptr ? items_touched(expr.name, arguments, result) / kItemsPerStep : 0), expr.span);
-    return result;
+    return invoke(expr, callee);
   } catch (const Error& failure) {
     throw failure.at(expr.span);
   } catch (MissSignal& signal) {
@@ -231,33 +252,46 @@ Attr Interpreter::evaluate_call(const Expr& expr, Frame frame) {
   }
 }
 
-Attr Interpreter::invoke(const Expr& expr, std::span<const Attr> arguments) {
+inline Attr Interpreter::call_builtin(const Expr& expr, std::span<const Attr> arguments) {
+  const Builtin& builtin = *expr.builtin;
+  if (!builtin.sees_only_types) {
+    for (const Attr& argument : arguments) sight_.went_outside |= argument.holds_values();
+  }
+  Attr result = builtin.call(builder_, arguments);
+  spend(1 + (items_touched(builtin, arguments, result) / kItemsPerStep), expr.span);
+  return result;
+}
+
+inline Attr Interpreter::invoke(const Expr& expr, Frame frame) {
+  const Frame arguments = frame.first(expr.items.size());
   const bool is_op = expr.op != nullptr && (expr.builtin == nullptr || arguments.front().is_value());
+  if (!is_op && expr.function == nullptr) return call_builtin(expr, arguments);
+  spend(1, expr.span);
   if (is_op && !(in_definition_ && expr.function != nullptr && expr.op->vocabulary == Vocabulary::Framework)) {
     return build(*expr.op, arguments);
   }
-  if (expr.function == nullptr) return expr.builtin->call(builder_, arguments);
   // The checker bounds one chain of calls, but a function that it has already seen can head another.
   if (++depth_ > kMaxNesting) throw error("calls nest deeper than the limit of {}", kMaxNesting);
-  Attr result = call(*expr.function, arguments);
+  Attr result = run(*expr.function, frame);
   --depth_;
   return result;
 }
 
-Attr Interpreter::build(const OpDef& op, std::span<const Attr> arguments) {
+Attr Interpreter::build(const OpDef& op, Frame arguments) {
   Graph& graph = builder_.graph;
+  sight_.went_outside = true;
   // A matched op that is built anew, such as a conv with new weights, is still the user's conv.
-  const auto twin = std::find_if(matched_.begin(), matched_.end(), [&](NodeId node) { return &graph.op(node) == &op; });
-  if (twin != matched_.end()) graph.set_provenance(graph.origin_id(*twin), rule_name_);
+  const NodeId twin = sight_.matched(graph, op);
+  if (twin) graph.set_provenance(graph.origin_id(twin), rule_name_);
   Attr result;
-  if (op.infer == nullptr && !op.expand && !matched_.empty()) {
+  if (op.infer == nullptr && !op.expand && sight_.root()) {
     // Only the node that is being replaced can tell the types of an op without a definition.
-    const NodeId node = graph.add(op, {arguments.begin(), arguments.end()}, graph.result_types(matched_.front()));
+    const NodeId node = graph.add(op, {arguments.begin(), arguments.end()}, graph.result_types(sight_.root()));
     result = Builder::as_results(op, graph.results(node));
   } else {
-    result = builder_.build(op, {arguments.begin(), arguments.end()});
+    result = builder_.build_consuming(op, arguments);
   }
-  if (twin != matched_.end()) graph.set_provenance(origin_, rule_name_);
+  if (twin) graph.set_provenance(origin_, rule_name_);
   return result;
 }
 

@@ -25,13 +25,19 @@ class Interpreter {
   /// way.
   std::optional<Attr> apply(const Rule& rule, NodeId node, Miss* miss);
 
+  /// Whether all that it did so far follows from the node's `Neighbourhood`, or from the types of a call's tensors.
+  [[nodiscard]] bool stayed_local() const { return !sight_.went_outside; }
+
  private:
   std::optional<Attr> apply_in_order(const Rule& rule, NodeId node, std::uint32_t order, Frame frame, Miss* miss);
   Attr evaluate(const Expr& expr, Frame frame);
+  Attr evaluate_compound(const Expr& expr, Frame frame);
+  Attr run(const Function& function, Frame frame);
   bool holds(const Expr& condition, Frame frame);
   Attr evaluate_call(const Expr& expr, Frame frame);
-  Attr invoke(const Expr& expr, std::span<const Attr> arguments);
-  Attr build(const OpDef& op, std::span<const Attr> arguments);
+  Attr invoke(const Expr& expr, Frame frame);
+  Attr call_builtin(const Expr& expr, std::span<const Attr> arguments);
+  Attr build(const OpDef& op, Frame arguments);
   Attr evaluate_comprehension(const Expr& expr, Frame frame);
   void iterate(const Expr& expr, std::size_t clause, Frame frame, std::vector<Attr>& items);
   /// Returns the guard that fails, or null. `passed` counts the clauses before it.
@@ -45,7 +51,7 @@ class Interpreter {
   int depth_ = 0;
   Symbol rule_name_;
   OriginId origin_;
-  std::vector<NodeId> matched_;
+  Sight sight_;
 };
 
 /// The variables that an expression reads, with their values: "stride = [4,4], x = i8[1,8,8,3]".

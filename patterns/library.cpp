@@ -38,8 +38,10 @@ void throw_errors(Declarations& batch) {
   throw Error(std::move(batch.errors));
 }
 
-OpDef::Expand expander_of(const Function& definition) {
-  return [&definition](Graph& graph, std::span<const Attr> arguments, bool fold_constants) {
+OpDef::Expand expander_of(const Rule& rule) {
+  return [&rule](Graph& graph, std::span<const Attr> arguments, bool fold_constants) {
+    read_whole(rule);
+    const Function& definition = rule.body;
     static const Capabilities kNoTarget;
     try {
       return Interpreter({graph, kNoTarget, fold_constants}).call_definition(definition, arguments).values();
@@ -61,14 +63,16 @@ void claim(std::unordered_map<std::string_view, Span>& taken, std::string_view n
 Library::Library(const std::vector<std::string>& paths) {
   std::vector<const SourceFile*> files;
   for (const SourceFile& shipped : shipped_rule_files()) files.push_back(&shipped);
+  ReadScope scope = ReadScope::Heads;
   for (const std::string& path : paths) {
     const std::string real = real_path_of(path);
     const auto replaced = std::find_if(files.begin(), files.end(),
                                        [&](const SourceFile* file) { return real.ends_with("/" + file->name); });
     if (replaced == files.end()) continue;
     if (const SourceFile* file = open(path)) *replaced = file;
+    scope = ReadScope::Whole;
   }
-  load(std::move(files), {});
+  load(std::move(files), {}, scope);
   load_files(paths);
 }
 
@@ -93,11 +97,11 @@ void Library::load_text(std::string name, std::string text, const TargetParser& 
   load({&sources_.emplace_back(Source{{std::move(name), contents.text()}, contents, {}}).file}, parse_target);
 }
 
-void Library::load(std::vector<const SourceFile*> files, const TargetParser& parse_target) {
+void Library::load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope) {
   Declarations& batch = batches_.emplace_back();
   for (std::size_t i = 0; i < files.size(); ++i) {
     const std::filesystem::path folder = std::filesystem::path(files[i]->name).parent_path();
-    for (const Import& import : parse_file(*files[i], batch, parse_target)) {
+    for (const Import& import : parse_file(*files[i], batch, parse_target, scope)) {
       try {
         if (const SourceFile* file = open(folder / import.path)) files.push_back(file);
       } catch (const Error& failure) {
@@ -105,10 +109,38 @@ void Library::load(std::vector<const SourceFile*> files, const TargetParser& par
       }
     }
   }
+  // The shipped rules must have resolved their names before new ones can hide any.
+  if (!batch.ops.empty() || !batch.functions.empty()) read_all();
+  for (Rule& rule : batch.rules) {
+    rule.batch = static_cast<std::uint32_t>(batches_.size() - 1);
+    if (scope == ReadScope::Heads) rule.library = this;
+  }
   declare(batch);
-  check(batch);
+  check(batch, scope);
   throw_errors(batch);
   enlist(batch);
+  if (scope == ReadScope::Heads) has_unread_ = true;
+}
+
+void Library::read_all() const {
+  const std::scoped_lock lock(reading_);
+  if (!has_unread_) return;
+  check(batches_.front(), ReadScope::Whole);
+  throw_errors(batches_.front());
+  has_unread_ = false;
+}
+
+void read_whole(const Rule& rule) {
+  const Library* library = rule.library;
+  if (library == nullptr || !library->has_unread_) return;
+  const std::scoped_lock lock(library->reading_);
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-const-cast): the library owns the rule, and only lends it out as const
+  library->checker_.check(const_cast<Rule&>(rule));
+}
+
+const std::vector<const Rule*>& Library::rules() const {
+  read_all();
+  return rules_;
 }
 
 void Library::declare(Declarations& batch) {
@@ -121,7 +153,7 @@ void Library::declare(Declarations& batch) {
       Rule& rule = *declaration.definition;
       rule.name = Symbol(op.name);
       rule.root = &op;
-      op.expand = expander_of(rule.body);
+      op.expand = expander_of(rule);
       checker_.declare(op, rule.body);
     });
   }
@@ -137,20 +169,18 @@ void Library::declare(Declarations& batch) {
   }
 }
 
-void Library::check(Declarations& batch) {
+void Library::check(Declarations& batch, ReadScope scope) const {
+  const auto check_each = [&](std::deque<Function>& functions) {
+    for (Function& function : functions) collecting_errors(batch, function.span, [&] { checker_.check(function); });
+  };
+  if (scope == ReadScope::Whole) check_each(batch.functions);
+  check_each(batch.conditions);
   std::unordered_map<std::string_view, Span> names;
-  for (std::deque<Function>* functions : {&batch.functions, &batch.conditions}) {
-    for (Function& function : *functions) collecting_errors(batch, function.span, [&] { checker_.check(function); });
-  }
   for (Rule& rule : batch.rules) {
-    rule.batch = static_cast<std::uint32_t>(batches_.size() - 1);
     collecting_errors(batch, rule.span(), [&] {
-      if (!rule.is_definition) {
-        claim(names, rule.name.text(), rule.span(), "a rule");
-        checker_.check(rule);
-      } else if (rule.root != nullptr) {
-        checker_.check(*rule.root);
-      }
+      if (!rule.is_definition) claim(names, rule.name.text(), rule.span(), "a rule");
+      if (!rule.is_definition && rule.root == nullptr) checker_.check_head(rule);
+      if (rule.root != nullptr && scope == ReadScope::Whole) checker_.check(rule);
     });
   }
 }
@@ -169,11 +199,13 @@ void Library::enlist(Declarations& batch) {
 
 const Function& Library::adopt(Function function) {
   Function& kept = adopted_.emplace_back(std::move(function));
+  const std::scoped_lock lock(reading_);
   checker_.check(kept);
   return kept;
 }
 
 std::vector<const RuleTest*> Library::tests() const {
+  read_all();
   std::vector<const RuleTest*> all;
   for (const Declarations& batch : batches_) {
     for (const RuleTest& test : batch.tests) all.push_back(&test);

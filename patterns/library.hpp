@@ -1,8 +1,9 @@
 // All that is loaded from pattern files: ops, functions, rules and tests.
 #pragma once
 
+#include <atomic>
 #include <deque>
-#include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,7 @@ namespace rewrite {
 const std::vector<SourceFile>& shipped_rule_files();
 
 /// Graphs point to its ops, so it must outlive them. Loading throws one `Error` with every mistake that it finds.
+/// A model needs few of the shipped rules, so only their heads are read at first, and the rest on first use.
 class Library {
  public:
   /// Loads the shipped files, and then `paths`. A path that ends in the name of a shipped file is read in its place.
@@ -31,7 +33,9 @@ class Library {
   [[nodiscard]] OpTable& ops() { return ops_; }
   [[nodiscard]] const OpTable& ops() const { return ops_; }
   /// Rules and definitions that are not overridden, in the order in which they are tried.
-  [[nodiscard]] const std::vector<const Rule*>& rules() const { return rules_; }
+  [[nodiscard]] const std::vector<const Rule*>& rules() const;
+  /// The same, without waiting for all to be read. See `read_whole`.
+  [[nodiscard]] const std::vector<const Rule*>& rule_heads() const { return rules_; }
   [[nodiscard]] std::vector<const RuleTest*> tests() const;
 
  private:
@@ -43,17 +47,25 @@ class Library {
 
   /// Null if that file is loaded already.
   const SourceFile* open(const std::string& path);
-  void load(std::vector<const SourceFile*> files, const TargetParser& parse_target);
+  void load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope = ReadScope::Whole);
   void declare(Declarations& batch);
-  void check(Declarations& batch);
+  void check(Declarations& batch, ReadScope scope) const;
+  void read_all() const;
   void enlist(Declarations& batch);
 
   OpTable ops_;
-  TypeChecker checker_{ops_};
+  mutable TypeChecker checker_{ops_};
   std::deque<Source> sources_;
-  std::deque<Declarations> batches_;
+  mutable std::deque<Declarations> batches_;
   std::deque<Function> adopted_;
   std::vector<const Rule*> rules_;
+  mutable std::mutex reading_;
+  mutable std::atomic<bool> has_unread_ = false;
+
+  friend void read_whole(const Rule& rule);
 };
+
+/// Makes sure that the rule has its pattern and body, and so has all that it calls. Any thread may call it.
+void read_whole(const Rule& rule);
 
 }  // namespace rewrite

@@ -44,16 +44,21 @@ bool Matcher::mismatch(const Pattern& pattern, const Attr& found, std::string_vi
   return false;
 }
 
-bool Matcher::matches_parts(const Pattern& pattern, const Attr& value) {
-  return pattern.parts.empty() || matches(pattern.parts.front(), value);
+bool Matcher::matches_parts(const Pattern& pattern, const Attr& value, Place place) {
+  return pattern.parts.empty() || matches(pattern.parts.front(), value, place);
 }
 
-bool Matcher::matches(const Pattern& pattern, const Attr& value) {
+void Matcher::look_outside() {
+  if (sight_ != nullptr) sight_->went_outside = true;
+}
+
+bool Matcher::matches(const Pattern& pattern, const Attr& value, Place place) {
   switch (pattern.kind) {
     case Kind::Wildcard: return true;
-    case Kind::Bind: frame_[pattern.slot] = value; return matches_parts(pattern, value);
+    case Kind::Bind: frame_[pattern.slot] = value; return matches_parts(pattern, value, place);
     case Kind::Same:
-      if (same_value(frame_[pattern.slot], value)) return matches_parts(pattern, value);
+      if (value.holds_values()) look_outside();
+      if (same_value(frame_[pattern.slot], value)) return matches_parts(pattern, value, place);
       return miss_ != nullptr &&
              mismatch(pattern, value,
                       fmt::format("`{}` again, which is {}", pattern.name, describe(graph_, frame_[pattern.slot])));
@@ -66,30 +71,41 @@ bool Matcher::matches(const Pattern& pattern, const Attr& value) {
       return std::equal(pattern.parts.begin(), pattern.parts.end(), value.list().begin(),
                         [&](const Pattern& part, const Attr& item) { return matches(part, item); });
     case Kind::Constant:
+      look_outside();
       if (!value.is_value() || !is_constant(graph_, value.value())) return mismatch(pattern, value, "a constant");
-      return matches_parts(pattern, value);
+      return matches_parts(pattern, value, place);
     case Kind::Only:
-      if (!matches_parts(pattern, value)) return false;
+      if (!matches_parts(pattern, value, place)) return false;
+      look_outside();
       return (value.is_value() && graph_.has_one_use(value.value())) ||
              mismatch(pattern, value, "a value with no other use");
     case Kind::Each: return matches_each(pattern, value);
     case Kind::Op: break;
   }
+  if (place == Place::Outside && value.is_value()) look_outside();
   if (!value.is_value() || &graph_.op(graph_.producer(value.value())) != pattern.op)
     return mismatch(pattern, value, {});
   if (std::cmp_not_equal(graph_.result_position(value.value()), pattern.result.value_or(0))) {
     return mismatch(pattern, value, "another of its results");
   }
-  return matches_node(pattern, graph_.producer(value.value()));
+  return matches_node(pattern, graph_.producer(value.value()), place);
 }
 
-bool Matcher::matches_node(const Pattern& pattern, NodeId node) {
-  if (matched_ != nullptr) matched_->push_back(node);
+bool Matcher::matches_argument(const Pattern& pattern, NodeId node, std::size_t param, Place place) {
+  const Attr& stored = graph_.stored_arguments(node)[param];
+  if (!stored.holds_values()) return matches(pattern, stored);
+  if (!stored.is_value()) return matches(pattern, graph_.argument(node, param));
+  const std::size_t position = stored.value().index;
+  return matches(pattern, graph_.operands(node)[position], place_of_operand(place, position));
+}
+
+bool Matcher::matches_node(const Pattern& pattern, NodeId node, Place place) {
+  if (sight_ != nullptr) sight_->note_match(graph_, node);
   const bool swapped = (order_ & pattern.swap_bit) != 0;
   for (std::size_t i = 0; i < pattern.parts.size(); ++i) {
     if (miss_ != nullptr) ++miss_->progress;
     const Pattern& part = pattern.parts[i];
-    if (part.kind == Kind::Wildcard || matches(part, graph_.argument(node, swapped && i < 2 ? 1 - i : i))) continue;
+    if (part.kind == Kind::Wildcard || matches_argument(part, node, swapped && i < 2 ? 1 - i : i, place)) continue;
     if (miss_ != nullptr && part.kind == Kind::Literal) {
       const bool left_out = part.span.offset == pattern.span.offset;
       miss_->text = fmt::format("for `{}`{}: {}", pattern.op->params[i].name,
@@ -107,7 +123,7 @@ bool Matcher::matches_each(const Pattern& pattern, const Attr& list) {
   for (const Attr& item : list.list()) {
     // Each item has its own order of commutative operands; `swaps` runs through the subsets of their bits.
     std::uint32_t swaps = 0;
-    while (!Matcher(graph_, frame_, order_ ^ swaps, miss_, matched_).matches_parts(pattern, item)) {
+    while (!Matcher(graph_, frame_, order_ ^ swaps, miss_, sight_).matches_parts(pattern, item, Place::Outside)) {
       swaps = (swaps - swappable) & swappable;
       if (swaps == 0) return false;
     }

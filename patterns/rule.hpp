@@ -46,6 +46,8 @@ struct Capabilities {
   [[nodiscard]] bool has(std::string_view feature) const { return features.contains(feature); }
 };
 
+class Library;
+
 /// A rule, or an op's definition, which is the rule that replaces the op by its meaning.
 struct Rule {
   Symbol name;
@@ -57,8 +59,9 @@ struct Rule {
   std::uint32_t batch = 0;  ///< 0 for the shipped rules, and one more for each later load
 
   const OpDef* root = nullptr;
-  Pattern pattern;           ///< unused in a definition, whose parameters are the op's
-  std::uint32_t orders = 1;  ///< of commutative operands
+  const Library* library = nullptr;  ///< set if what follows may not have been read yet; see `read_whole`
+  Pattern pattern;                   ///< unused in a definition, whose parameters are the op's
+  std::uint32_t orders = 1;          ///< of commutative operands
   Function body;
 
   [[nodiscard]] Span span() const { return body.span; }

@@ -1,6 +1,7 @@
 #include "patterns/rule_set.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <range/v3/view/filter.hpp>
 
@@ -11,6 +12,9 @@ namespace {
 
 /// Guards may look further than the pattern, through `is`.
 constexpr int kLeastReach = 3;
+constexpr std::size_t kMemos = 1024;
+/// Memos don't pay for the time that it takes to clear them until this many nodes have been met.
+constexpr std::size_t kLookupsWithoutMemos = 64;
 
 int depth_of(const Pattern& pattern) {
   int deepest = 0;
@@ -52,21 +56,63 @@ bool holds(const Function& condition, const Capabilities& capabilities) {
 
 }  // namespace
 
+RuleSet::Candidates::Candidates(Memo& memo) : memo_(&memo), held_(std::exchange(memo, {})), rules_(held_.rules) {}
+
+void RuleSet::Candidates::rule_out() {
+  if (memo_ == nullptr) return;
+  held_.rules[next_ - 1] = nullptr;
+  has_gaps_ = true;
+}
+
+void RuleSet::Candidates::give_back() {
+  if (has_gaps_) std::erase(held_.rules, nullptr);
+  *memo_ = std::move(held_);
+}
+
 RuleSet::RuleSet(const std::vector<const Rule*>& rules) : reach_(kLeastReach) {
   for (const Rule* rule : rules) {
     by_root_.resize(std::max<std::size_t>(by_root_.size(), rule->root->id + 1));
-    by_root_[rule->root->id].push_back(rule);
-    reach_ = std::max(reach_, depth_of(rule->pattern));
+    by_root_[rule->root->id].rules.push_back(rule);
   }
 }
 
 std::span<const Rule* const> RuleSet::rooted_at(const OpDef& op) const {
-  return op.id < by_root_.size() ? by_root_[op.id] : std::span<const Rule* const>();
+  if (!has_rules_for(op)) return {};
+  Root& root = by_root_[op.id];
+  if (root.is_read) return root.rules;
+  for (const Rule* rule : root.rules) {
+    read_whole(*rule);
+    reach_ = std::max(reach_, depth_of(rule->pattern));
+  }
+  root.is_read = true;
+  return root.rules;
 }
 
-std::span<const Rule* const> RuleSet::candidates(const Graph& graph, NodeId node) const {
+RuleSet::Candidates RuleSet::candidates(const Graph& graph, NodeId node, const Capabilities& capabilities) const {
+  if (!has_rules_for(graph.op(node))) return Candidates();
+  if (memos_.empty()) {
+    if (++lookups_ <= kLookupsWithoutMemos) return Candidates(fitting(graph, node));
+    memos_.resize(kMemos);
+    capabilities_of_memos_ = &capabilities;
+  }
+  if (&capabilities != capabilities_of_memos_) return Candidates(fitting(graph, node));
+
+  const Neighbourhood neighbourhood = Neighbourhood::of(graph, node);
+  // Two slots for each hash, so that two neighbourhoods that recur don't keep evicting each other.
+  Memo* const pair = &memos_[neighbourhood.hash() % kMemos & ~std::size_t{1}];
+  Memo* memo = pair[0].neighbourhood == neighbourhood ? pair : pair + 1;
+  if (memo->neighbourhood != neighbourhood) {
+    std::swap(pair[0], pair[1]);
+    memo = pair;
+    const std::span<const Rule* const> rules = fitting(graph, node);
+    memo->rules.assign(rules.begin(), rules.end());
+    memo->neighbourhood = neighbourhood;
+  }
+  return memo->rules.empty() ? Candidates() : Candidates(*memo);
+}
+
+std::span<const Rule* const> RuleSet::fitting(const Graph& graph, NodeId node) const {
   const OpDef& op = graph.op(node);
-  if (rooted_at(op).empty()) return {};
   const OpDef* first = op_of_argument(graph, node, 0);
   const OpDef* second = op_of_argument(graph, node, 1);
   const auto code = [](const OpDef* each) { return each == nullptr ? 0 : std::uint64_t{each->id} + 1; };
@@ -86,7 +132,7 @@ std::vector<const Rule*> rules_of(const Library& library, std::initializer_list<
   std::vector<const Rule*> selected;
   for (const Phase phase : phases) {
     for (const Rule* rule :
-         library.rules() | ranges::views::filter([&](const Rule* each) { return each->phase == phase; })) {
+         library.rule_heads() | ranges::views::filter([&](const Rule* each) { return each->phase == phase; })) {
       if (!conditions.contains(rule->condition)) conditions[rule->condition] = holds(*rule->condition, capabilities);
       if (conditions[rule->condition]) selected.push_back(rule);
     }
@@ -95,7 +141,7 @@ std::vector<const Rule*> rules_of(const Library& library, std::initializer_list<
 }
 
 std::vector<const Rule*> with_definitions(std::vector<const Rule*> rules, const Library& library, bool composites_too) {
-  for (const Rule* rule : library.rules()) {
+  for (const Rule* rule : library.rule_heads()) {
     if (rule->is_definition && (composites_too || rule->root->vocabulary == Vocabulary::Framework))
       rules.push_back(rule);
   }

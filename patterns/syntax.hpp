@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@ namespace rewrite {
 struct Builtin;
 struct Clause;
 struct Function;
+struct UnreadText;
 
 struct Pattern {
   enum class Kind : std::uint8_t {
@@ -98,6 +100,8 @@ struct Function {
   std::vector<Param> params;  ///< they take the first slots
   std::vector<Clause> clauses;
   Expr result;
+  /// Set until the clauses and the result are read, and for a rule its pattern.
+  std::shared_ptr<UnreadText> unread;
 
   std::optional<AttrType> result_type;  ///< stated, or resolved
   std::uint32_t slots = 0;              ///< resolved: how many variables it has

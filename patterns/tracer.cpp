@@ -33,8 +33,7 @@ std::string node_with_origin(const Graph& graph, NodeId node) {
 }
 
 std::string ops_of_replacement(const Graph& graph, const Rewrite& rewrite) {
-  const auto is_old = [&](ValueId value) { return !value || graph.producer(value) < rewrite.first_new; };
-  const std::vector<NodeId> added = cone_of(graph, rewrite.replacement, is_old);
+  const std::vector<NodeId> added = cone_since(graph, rewrite.replacement, rewrite.first_new);
   if (added.empty()) return "a value that was already there";
   std::string text;
   for (const NodeId node : std::span(added).first(std::min(added.size(), kMostOpsShown)))

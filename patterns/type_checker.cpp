@@ -1,7 +1,9 @@
 #include "patterns/type_checker.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "patterns/file_parser.hpp"
 #include "patterns/static_types.hpp"
 
 namespace rewrite {
@@ -41,6 +43,11 @@ void require_fit(AttrType given, AttrType wanted, Span span, std::string_view wh
   const bool divided =
       given.base == Base::Float && wanted.base == Base::Int && span.text().find('/') != std::string_view::npos;
   throw divided ? failure.with_help("`/` gives a float; `floor_div` gives an int") : failure;
+}
+
+const OpDef& op_of(const Pattern& pattern, const OpTable& ops) {
+  if (const OpDef* op = ops.find(pattern.name)) return *op;
+  throw error("there is no op `{}`", pattern.name).at(pattern.span).with_help(did_you_mean(pattern.name, ops.names()));
 }
 
 class Depth {
@@ -111,12 +118,7 @@ class BodyChecker {
   }
 
   const OpDef& resolve_op(Pattern& pattern) {
-    pattern.op = outer_.ops_.find(pattern.name);
-    if (pattern.op == nullptr) {
-      throw error("there is no op `{}`", pattern.name)
-          .at(pattern.span)
-          .with_help(did_you_mean(pattern.name, outer_.ops_.names()));
-    }
+    pattern.op = &op_of(pattern, outer_.ops_);
     outer_.check(*pattern.op);
     return *pattern.op;
   }
@@ -368,6 +370,7 @@ void TypeChecker::check(Function& function) {
   }
   progress = Progress::Started;
   try {
+    parse_unread(function);
     BodyChecker checker(*this);
     for (const Param& param : function.params) checker.bind(param.name, param.type);
     const AttrType type = checker.check_body(function);
@@ -384,26 +387,38 @@ void TypeChecker::check(const OpDef& op) {
   const auto found = definitions_.find(&op);
   if (found == definitions_.end()) return;
   Function& definition = *found->second.function;
+  const bool was_unread = definition.unread != nullptr;
   check(definition);
   const AttrType type = definition.result_type.value_or(AttrType());
-  found->second.op->returns_list = type.depth > 0;
+  if (op.returns_list != (type.depth > 0)) {
+    // Graphs may already have been built on what its head says.
+    if (was_unread) throw error("a shipped op that gives a list must state `-> tensor[]`").at(definition.span);
+    found->second.op->returns_list = type.depth > 0;
+  }
   require_fit(type.item(), {Base::Tensor}, definition.result.span, "an op's result");
 }
 
-void TypeChecker::check(Rule& rule) {
+void TypeChecker::check_head(Rule& rule) const {
   if (rule.pattern.kind != Pattern::Kind::Op || rule.pattern.result) {
     throw error("a rule's pattern is an op with its arguments")
         .at(rule.pattern.span)
         .with_help("`result` names its value");
   }
-  BodyChecker checker(*this);
-  rule.root = &checker.resolve_op(rule.pattern);
+  rule.root = &op_of(rule.pattern, ops_);
   if (rule.root->has(Trait::Pinned)) throw error("`{}` can't be replaced", rule.root->name).at(rule.pattern.span);
+  if (!rule.phase) rule.phase = rule.root->vocabulary == Vocabulary::Framework ? Phase::Import : Phase::Canonicalize;
+}
+
+void TypeChecker::check(Rule& rule) {
+  if (rule.is_definition) return check(*rule.root);
+  if (std::exchange(progress_[&rule.body], Progress::Done) == Progress::Done) return;
+  parse_unread(rule);
+  BodyChecker checker(*this);
+  check(*rule.root);
   const AttrType result = rule.root->returns_list ? AttrType{Base::Tensor}.list() : AttrType{Base::Tensor};
   checker.bind("result", result);
   rule.orders = checker.check_whole_pattern(rule.pattern, {});
   require_fit(checker.check_body(rule.body), result, rule.body.result.span, "the replacement");
-  if (!rule.phase) rule.phase = rule.root->vocabulary == Vocabulary::Framework ? Phase::Import : Phase::Canonicalize;
 }
 
 }  // namespace rewrite

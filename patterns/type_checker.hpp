@@ -18,9 +18,12 @@ class TypeChecker {
   void declare(OpDef& op, Function& definition) { definitions_[&op] = {&op, &definition}; }
 
   /// Each throws an `Error` for the first mistake that it meets. A function is checked once, and before its callers.
+  /// What is still unread of it is parsed first.
   void check(Function& function);
   void check(const OpDef& op);
   void check(Rule& rule);
+  /// Finds the root and the phase of a rule, by the first word of its pattern. It comes before `check`.
+  void check_head(Rule& rule) const;
 
  private:
   friend class BodyChecker;

@@ -26,9 +26,9 @@ class OpNames {
     if (std::none_of(shipped.begin(), shipped.end(),
                      [&](const SourceFile& file) { return &file == descriptor.span.file; }))
       return;
-    for (const Rule* own : library.rules()) {
+    for (const Rule* own : library.rule_heads()) {
       if (!own->is_definition || own->batch == 0) continue;
-      for (const Rule* rule : library.rules()) {
+      for (const Rule* rule : library.rule_heads()) {
         if (rule->is_definition && rule->batch == 0 && rule->name == own->name) hidden_[own->root] = rule->root;
       }
     }

@@ -8,6 +8,8 @@ namespace rewrite {
 void Target::add_limit(Limit limit) {
   limits_by_op_[limit.op].push_back(limits_.size());
   limits_.push_back(std::move(limit));
+  types_within_limits_.clear();
+  forms_within_limits_ = {};
 }
 
 bool Target::speaks(const OpDef& op) const {
@@ -21,7 +23,9 @@ bool Target::speaks(const OpDef& op) const {
 }
 
 const OpDef& Target::transposition() const {
-  return builtin_op(vocabulary == TargetVocabulary::Tosa ? "tosa.transpose" : "permute");
+  static const OpDef& transpose = builtin_op("tosa.transpose");
+  static const OpDef& permute = builtin_op("permute");
+  return vocabulary == TargetVocabulary::Tosa ? transpose : permute;
 }
 
 std::string Target::text_setting(std::string_view setting) const {
@@ -31,17 +35,20 @@ std::string Target::text_setting(std::string_view setting) const {
              : std::string(found->second.string());
 }
 
-std::optional<Rejection> Target::check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments) const {
+std::optional<Rejection> Target::check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments,
+                                           bool& is_local) const {
   const NodeId first_new = graph.next_node();
   bool holds = false;
+  Interpreter interpreter({graph, capabilities});
   try {
-    holds = Interpreter({graph, capabilities}).call(*limit.condition, arguments).boolean();
+    holds = interpreter.call(*limit.condition, arguments).boolean();
   } catch (const MissSignal&) {
     holds = false;
   } catch (const Error& failure) {
     throw failure.at(limit.condition->result.span);
   }
   graph.erase_unused(first_new);
+  is_local = is_local && interpreter.stayed_local();
   if (holds) return std::nullopt;
   const std::string values = describe_variables(graph, limit.condition->result, arguments);
   return Rejection{values.empty() ? limit.reason : fmt::format("{} ({})", limit.reason, values), limit.span};
@@ -50,9 +57,11 @@ std::optional<Rejection> Target::check_one(const Limit& limit, Graph& graph, con
 std::optional<Rejection> Target::check_type(Graph& graph, Type type, bool soft) const {
   const auto found = limits_by_op_.find(nullptr);
   if (found == limits_by_op_.end() || (!soft && types_within_limits_.contains(&type.shape()))) return std::nullopt;
+  bool is_local = true;
   for (const std::size_t index : found->second) {
     if (limits_[index].soft != soft) continue;
-    if (auto broken = check_one(limits_[index], graph, {type.dtype(), type.shape(), type.rank(), type.size()}))
+    if (auto broken =
+            check_one(limits_[index], graph, {type.dtype(), type.shape_list(), type.rank(), type.size()}, is_local))
       return broken;
   }
   if (!soft) types_within_limits_.insert(&type.shape());
@@ -60,18 +69,28 @@ std::optional<Rejection> Target::check_type(Graph& graph, Type type, bool soft) 
 }
 
 std::optional<Rejection> Target::check(Graph& graph, NodeId node, bool soft) const {
-  for (const std::vector<Type>& types : {graph.operand_types(node), graph.result_types(node)}) {
-    for (const Type type : types) {
+  const Form& form = graph.form(node);
+  std::uint64_t& known = forms_within_limits_[form.serial % forms_within_limits_.size()];
+  if (!soft && known == form.serial) return std::nullopt;
+  for (const std::vector<Type>* types : {&form.operand_types, &form.result_types}) {
+    for (const Type type : *types) {
       if (auto broken = check_type(graph, type, soft)) return broken;
     }
   }
+  bool is_local = true;
+  std::optional<Rejection> broken = check_op(graph, node, soft, is_local);
+  if (!soft && !broken && is_local) known = form.serial;
+  return broken;
+}
+
+std::optional<Rejection> Target::check_op(Graph& graph, NodeId node, bool soft, bool& is_local) const {
   const auto found = limits_by_op_.find(&graph.op(node));
   if (found == limits_by_op_.end()) return std::nullopt;
   std::vector<Attr> arguments = graph.arguments(node);
   arguments.push_back(Builder::as_results(graph.op(node), graph.results(node)));
   for (const std::size_t index : found->second) {
     if (limits_[index].soft != soft) continue;
-    if (auto broken = check_one(limits_[index], graph, arguments)) return broken;
+    if (auto broken = check_one(limits_[index], graph, arguments, is_local)) return broken;
   }
   return std::nullopt;
 }

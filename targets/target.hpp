@@ -1,6 +1,7 @@
 // A chip, or the host, as the compiler sees it: which ops it takes, within which limits, and in what form.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <set>
 #include <string>
@@ -65,13 +66,16 @@ class Target {
 
  private:
   [[nodiscard]] std::optional<Rejection> check(Graph& graph, NodeId node, bool soft) const;
+  [[nodiscard]] std::optional<Rejection> check_op(Graph& graph, NodeId node, bool soft, bool& is_local) const;
   [[nodiscard]] std::optional<Rejection> check_type(Graph& graph, Type type, bool soft) const;
-  [[nodiscard]] std::optional<Rejection> check_one(const Limit& limit, Graph& graph,
-                                                   const std::vector<Attr>& arguments) const;
+  [[nodiscard]] std::optional<Rejection> check_one(const Limit& limit, Graph& graph, const std::vector<Attr>& arguments,
+                                                   bool& is_local) const;
 
   std::vector<Limit> limits_;
   std::unordered_map<const OpDef*, std::vector<std::size_t>> limits_by_op_;
   mutable std::unordered_set<const Shape*> types_within_limits_;  ///< a type is interned with its shape
+  /// The serials of some forms that break no hard limit, wherever they stand.
+  mutable std::array<std::uint64_t, 1024> forms_within_limits_{};
 };
 
 }  // namespace rewrite

@@ -10,13 +10,17 @@ namespace {
 using Kind = Token::Kind;
 
 constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kSingles = "()[]{}<>=+-*/%!?:,.@|";
-constexpr std::array<std::string_view, 12> kDoubles{
-    "=>", "->", "==", "!=", "<=", ">=", "&&", "||", "..", "**", "<<", ">>"};
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
-bool continues_name(char c) { return starts_name(c) || is_digit(c); }
+constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
+constexpr bool starts_name(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || c == '_'; }
+
+constexpr std::array<bool, 256> kContinuesName = [] {
+  std::array<bool, 256> table{};
+  for (char c = 0; c < 127; ++c) table[static_cast<unsigned char>(c)] = starts_name(c) || is_digit(c);
+  return table;
+}();
+
+bool continues_name(char c) { return kContinuesName[static_cast<unsigned char>(c)]; }
 bool ends_line(char c) { return c == '\n' || c == '\r'; }
 
 }  // namespace
@@ -27,25 +31,24 @@ Lexer::Lexer(const SourceFile& file) : file_(&file), text_(file.text) {
     throw error("this file is UTF-16 text").in(file.name).with_help("save it as UTF-8");
   }
   if (text_.substr(0, 256).find('\0') != std::string_view::npos) throw error("this is not a text file").in(file.name);
-  if (text_.starts_with(kByteOrderMark)) position_ = kByteOrderMark.size();
-  current_ = scan();
+  restart_at(text_.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
   current_.starts_line = true;
-  second_ = scan();
   previous_ = current_;
 }
 
 /// Returns whether a line ended.
-bool Lexer::skip_blanks() {
+inline bool Lexer::skip_blanks() {
   bool new_line = false;
   while (true) {
     const char c = at(position_);
+    if (c > '/' && c <= '~') return new_line;
     if (c == ' ' || c == '\t' || c == '\f' || ends_line(c)) {
       new_line = new_line || ends_line(c);
       ++position_;
     } else if (c == '\xC2' && at(position_ + 1) == '\xA0') {  // a no-break space, as pasted from a web page
       position_ += 2;
     } else if (c == '/' && at(position_ + 1) == '/') {
-      position_ = std::min(text_.find_first_of("\r\n", position_), text_.size());
+      position_ = std::find_if(text_.begin() + position_, text_.end(), ends_line) - text_.begin();
     } else {
       return new_line;
     }
@@ -83,8 +86,44 @@ Kind Lexer::scan_string() {
   return Kind::Invalid;
 }
 
-Token Lexer::scan() {
-  Token token;
+Kind Lexer::scan_punctuation() {
+  const char c = at(position_++);
+  const auto joins = [&](char wanted) {
+    if (at(position_) != wanted) return false;
+    ++position_;
+    return true;
+  };
+  switch (c) {
+    case '(':
+    case ')':
+    case '[':
+    case ']':
+    case '{':
+    case '}':
+    case ',':
+    case ':':
+    case '+':
+    case '/':
+    case '%':
+    case '?':
+    case '@': break;
+    case '=': (void)(joins('>') || joins('=')); break;
+    case '<':
+    case '>': (void)(joins('=') || joins(c)); break;
+    case '-': joins('>'); break;
+    case '!': joins('='); break;
+    case '*':
+    case '|': joins(c); break;
+    case '.': (void)(joins('.') && joins('.')); break;
+    case '&': return joins('&') ? Kind::Punctuation : Kind::Invalid;
+    default:
+      while ((at(position_) & 0xC0) == 0x80) ++position_;  // the rest of a UTF-8 character
+      return Kind::Invalid;
+  }
+  return Kind::Punctuation;
+}
+
+inline void Lexer::scan(Token& token) {
   const std::size_t before = position_;
   token.starts_line = skip_blanks();
   token.follows_space = position_ > before;
@@ -94,22 +133,15 @@ Token Lexer::scan() {
     token.kind = Kind::End;
   } else if (starts_name(c)) {
     token.kind = Kind::Name;
-    while (continues_name(at(position_)) || (at(position_) == '.' && starts_name(at(position_ + 1)))) ++position_;
+    std::size_t end = start + 1;
+    while (continues_name(at(end)) || (at(end) == '.' && starts_name(at(end + 1)))) ++end;
+    position_ = end;
   } else if (is_digit(c)) {
     token.kind = scan_number();
   } else if (c == '"') {
     token.kind = scan_string();
-  } else if (c == '.' && text_.substr(start, 3) == "...") {
-    token.kind = Kind::Punctuation;
-    position_ += 3;
-  } else if (std::any_of(kDoubles.begin(), kDoubles.end(),
-                         [&](std::string_view two) { return two[0] == c && two[1] == at(start + 1); })) {
-    token.kind = Kind::Punctuation;
-    position_ += 2;
   } else {
-    token.kind = kSingles.find(c) == std::string_view::npos ? Kind::Invalid : Kind::Punctuation;
-    ++position_;
-    while (token.kind == Kind::Invalid && (at(position_) & 0xC0) == 0x80) ++position_;  // the rest of a UTF-8 character
+    token.kind = scan_punctuation();
   }
   token.span = {file_, static_cast<std::uint32_t>(start), static_cast<std::uint32_t>(position_ - start)};
   token.spelling = {text_.data() + start, position_ - start};
@@ -119,36 +151,37 @@ Token Lexer::scan() {
     token.kind = replacement.kind;
     break;
   }
-  return token;
+}
+
+void Lexer::restart_at(std::size_t position) {
+  position_ = position;
+  scan(current_);
+  scan(second_);
 }
 
 void Lexer::substitute(Substitutions substitutions) {
   substitutions_ = std::move(substitutions);
   const Token old = current_;
-  position_ = old.span.offset;
-  current_ = scan();
+  restart_at(old.span.offset);
   current_.starts_line = old.starts_line;
   current_.follows_space = old.follows_space;
-  second_ = scan();
 }
 
-Token Lexer::next() {
+void Lexer::skip_indented_lines() {
+  std::size_t end = previous_.span.offset;
+  do {
+    end = std::min(text_.find('\n', end + 1), text_.size());
+  } while (end < text_.size() && !starts_name(at(end + 1)));
+  restart_at(end);
+}
+
+void Lexer::advance() {
   previous_ = current_;
   current_ = second_;
-  second_ = scan();
-  return previous_;
+  scan(second_);
 }
 
-bool Lexer::accept(std::string_view spelling) {
-  if (!current_.is(spelling)) return false;
-  next();
-  return true;
-}
-
-Token Lexer::expect(std::string_view spelling) {
-  if (!current_.is(spelling)) throw unexpected(fmt::format("`{}`", spelling));
-  return next();
-}
+Error Lexer::missing(std::string_view spelling) const { return unexpected(fmt::format("`{}`", spelling)); }
 
 Token Lexer::expect_name(std::string_view what) {
   if (current_.kind != Kind::Name) throw unexpected(what);
@@ -175,11 +208,7 @@ Error Lexer::unexpected(std::string_view what) const {
   return current_.is("#") ? failure.with_help("a comment starts with `//`") : failure;
 }
 
-Lexer::Nested::Nested(Lexer& lexer) : lexer_(lexer) {
-  if (lexer.depth_ == kMaxNesting)
-    throw error("this nests deeper than the limit of {}", kMaxNesting).at(lexer.peek().span);
-  ++lexer.depth_;
-}
+Error Lexer::too_deep() const { return error("this nests deeper than the limit of {}", kMaxNesting).at(current_.span); }
 
 void Lexer::accept_version(std::int64_t newest) {
   if (!accept("version")) return;

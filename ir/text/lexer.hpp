@@ -27,7 +27,10 @@ struct Token {
 
   [[nodiscard]] std::string_view text() const { return spelling; }
   /// Whether it is this word or punctuation.
-  [[nodiscard]] bool is(std::string_view word) const { return spelling == word; }
+  [[nodiscard]] bool is(std::string_view word) const {
+    // Most words are one character, which is not worth a call of `memcmp`.
+    return word.size() == 1 ? spelling.size() == 1 && spelling.front() == word.front() : spelling == word;
+  }
 };
 
 /// Reads tokens on demand. A copy remembers its position, which is how parsers look further ahead.
@@ -40,9 +43,19 @@ class Lexer {
   [[nodiscard]] const Token& peek_second() const { return second_; }
   [[nodiscard]] const Token& previous() const { return previous_; }
   [[nodiscard]] bool at_end() const { return current_.kind == Token::Kind::End; }
-  Token next();
-  bool accept(std::string_view spelling);
-  Token expect(std::string_view spelling);
+  Token next() {
+    advance();
+    return previous_;
+  }
+  bool accept(std::string_view spelling) {
+    if (!current_.is(spelling)) return false;
+    advance();
+    return true;
+  }
+  Token expect(std::string_view spelling) {
+    if (!accept(spelling)) throw missing(spelling);
+    return previous_;
+  }
   /// `what` completes "expected ...".
   Token expect_name(std::string_view what);
   std::string expect_string(std::string_view what);
@@ -62,7 +75,10 @@ class Lexer {
   /// Counts one level of nesting while it lives, and throws past `kMaxNesting`.
   class Nested {
    public:
-    explicit Nested(Lexer& lexer);
+    explicit Nested(Lexer& lexer) : lexer_(lexer) {
+      if (lexer.depth_ == kMaxNesting) throw lexer.too_deep();
+      ++lexer.depth_;
+    }
     Nested(const Nested&) = delete;
     Nested& operator=(const Nested&) = delete;
     ~Nested() { --lexer_.depth_; }
@@ -75,15 +91,23 @@ class Lexer {
   using Substitutions = std::vector<std::pair<std::string_view, Token>>;
   void substitute(Substitutions substitutions);
 
+  /// Goes on at the next line that starts with a letter, without reading what lies between.
+  void skip_indented_lines();
+
   /// Takes the line `version N` if it is next, and throws if N is newer than `newest`.
   void accept_version(std::int64_t newest);
 
  private:
-  Token scan();
+  void advance();
+  void scan(Token& token);
+  void restart_at(std::size_t position);
+  [[nodiscard]] Error missing(std::string_view spelling) const;
+  [[nodiscard]] Error too_deep() const;
   bool skip_blanks();
   [[nodiscard]] char at(std::size_t offset) const { return offset < text_.size() ? text_[offset] : '\0'; }
   Token::Kind scan_number();
   Token::Kind scan_string();
+  Token::Kind scan_punctuation();
 
   const SourceFile* file_;
   std::string_view text_;

@@ -1,15 +1,19 @@
 #include "ir/text/parse.hpp"
 
 #include <algorithm>
+#include <array>
 #include <charconv>
 #include <functional>
 #include <map>
 #include <tuple>
 
+#include "ir/text/names.hpp"
 #include "ir/text/signature.hpp"
 
 namespace rewrite {
 namespace {
+
+constexpr std::size_t kUsualListSize = 4;
 
 Type parse_type(Lexer& lexer) {
   const Token name = lexer.peek();
@@ -87,53 +91,6 @@ Tensor parse_constant(Lexer& lexer, Type type) {
     throw failure.at(open);
   }
 }
-
-/// Names of values. Open addressing over views of the source, because a file may define millions.
-class Names {
- public:
-  [[nodiscard]] ValueId find(std::string_view name) const { return slots_[slot_of(name)].value; }
-
-  /// Returns false if the name is taken.
-  bool define(std::string_view name, ValueId value) {
-    if (2 * ++count_ > slots_.size()) {
-      for (const Slot& old : std::exchange(slots_, std::vector<Slot>(2 * slots_.size()))) {
-        if (old.value) slots_[slot_of(old.name())] = old;
-      }
-    }
-    Slot& slot = slots_[slot_of(name)];
-    if (slot.value) return false;
-    slot = {name.data(), static_cast<std::uint32_t>(name.size()), value};
-    return true;
-  }
-
-  [[nodiscard]] std::vector<std::string_view> all() const {
-    std::vector<std::string_view> names;
-    for (const Slot& slot : slots_) {
-      if (slot.value) names.push_back(slot.name());
-    }
-    return names;
-  }
-
- private:
-  struct Slot {
-    const char* start = nullptr;
-    std::uint32_t length = 0;
-    ValueId value;
-    [[nodiscard]] std::string_view name() const { return {start, length}; }
-  };
-
-  [[nodiscard]] std::size_t slot_of(std::string_view name) const {
-    std::size_t slot = std::hash<std::string_view>()(name);
-    while (true) {
-      slot &= slots_.size() - 1;
-      if (!slots_[slot].value || slots_[slot].name() == name) return slot;
-      ++slot;
-    }
-  }
-
-  std::vector<Slot> slots_{16};
-  std::size_t count_ = 0;
-};
 
 class GraphParser {
  public:
@@ -234,10 +191,12 @@ class GraphParser {
   Attr parse_term() {
     if (lexer_.accept("[")) {
       std::vector<Attr> items;
+      items.reserve(kUsualListSize);
       lexer_.list_until("]", [&] { items.push_back(parse_term()); });
       return items;
     }
-    const Token token = lexer_.peek();
+    const Token& token = lexer_.peek();
+    if (token.kind == Token::Kind::Int) return number_of(lexer_.next());
     if (token.kind != Token::Kind::Name) return parse_literal(lexer_);
     const Token& after = lexer_.peek_second();
     if (after.is("(") && !after.starts_line) return parse_call();
@@ -252,12 +211,18 @@ class GraphParser {
 
   const OpDef& parse_op() {
     const Token name = lexer_.next();
+    // A long file calls few ops, over and over.
+    const OpDef*& recent = recent_ops_[(name.text().size() + (7 * static_cast<std::size_t>(name.text().back())) +
+                                        static_cast<std::size_t>(name.text().front())) %
+                                       recent_ops_.size()];
+    if (recent != nullptr && name.is(recent->name)) return *recent;
     const OpDef* op = ops_.find_with_in_place(name.text());
     if (op == nullptr || name.is("input") || name.is("const") || name.is("output")) {
       throw error("there is no op `{}`", name.text())
           .at(name.span)
           .with_help(op == nullptr ? did_you_mean(name.text(), ops_.names()) : "");
     }
+    recent = op;
     return *op;
   }
 
@@ -317,6 +282,7 @@ class GraphParser {
   OpTable& ops_;
   Graph graph_;
   Names names_;
+  std::array<const OpDef*, 64> recent_ops_{};
   std::vector<Token> defined_;
   std::map<std::vector<std::string>, OriginId> origins_;
 };
