@@ -15,6 +15,14 @@ constexpr int kLargestPointwiseFunction = 256;
 
 Type type_of(const Builder& builder, Arguments in) { return builder.graph.type(in[0].value()); }
 
+Attr readers(Builder& builder, Arguments in) {
+  std::vector<Attr> results;
+  builder.graph.for_each_user(in[0].value(), [&](NodeId user) {
+    if (builder.graph.result_count(user) > 0) results.emplace_back(builder.graph.result(user));
+  });
+  return results;
+}
+
 void collect_numbers(const Attr& values, std::span<const std::int64_t> shape, std::vector<Attr>& numbers) {
   if (shape.empty()) return numbers.push_back(values);
   if (std::ssize(values.list()) != shape.front()) throw error("the lists differ in length");
@@ -121,6 +129,7 @@ std::vector<BuiltinEntry> graph_builtins() {
        }},
       {"is_used", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.is_used(in[0].value()); }},
       {"has_one_use", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.has_one_use(in[0].value()); }},
+      {"readers", "(x: tensor) -> tensor[]", readers},
       {"constant", "(values, dtype: dtype) -> tensor", constant},
       {"item", "(x: tensor) -> number", [](Builder& b, Arguments in) { return first_element(b.graph, in[0].value()); }},
       {"elements", "(x: tensor) -> number[]", elements},
