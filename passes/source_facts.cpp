@@ -3,20 +3,24 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "ir/eval/fold.hpp"
 #include "ir/op_table.hpp"
 
 namespace rewrite {
 namespace {
 
-/// Whether an operand of this arithmetic is an integer tensor that the same source op cast to a float.
+/// Whether an operand of this arithmetic is an integer tensor that the same source op cast to a float. A known
+/// scalar is only a number.
 bool has_promoted_operand(const Graph& graph, NodeId node) {
   static const OpDef& cast = builtin_op("cast");
   const std::span<const ValueId> operands = graph.operands(node);
   if (!graph.op(node).has(Trait::Pointwise) || operands.size() != 2) return false;
   return std::any_of(operands.begin(), operands.end(), [&](ValueId operand) {
     const NodeId producer = graph.producer(operand);
-    return &graph.op(producer) == &cast && graph.origin_id(producer) == graph.origin_id(node) &&
-           is_float(graph.type(operand).dtype()) && is_integer(graph.type(graph.operands(producer).front()).dtype());
+    if (&graph.op(producer) != &cast || graph.origin_id(producer) != graph.origin_id(node)) return false;
+    const ValueId source = graph.operands(producer).front();
+    return is_float(graph.type(operand).dtype()) && is_integer(graph.type(source).dtype()) &&
+           (graph.type(source).rank() > 0 || !is_constant(graph, source));
   });
 }
 

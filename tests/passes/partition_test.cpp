@@ -188,5 +188,12 @@ TEST_CASE("partition: one mixed add doesn't keep the others from being quantized
   CHECK(count_ops(compiled.program.main, "aten.add.Tensor") == 1);
 }
 
+TEST_CASE("partition: adding a known integer scalar is no mixed arithmetic") {
+  const Compiled compiled =
+      Toolchain::shipped().compile("(x: f32[4]) -> aten.add.Tensor(aten.scalar_tensor(8, dtype: i8), x)",
+                                   "TOSA-1.0+INT", {.quantize = Scheme::Int8});
+  CHECK(count_ops(compiled.program.main, "aten.add.Tensor") == 0);
+}
+
 }  // namespace
 }  // namespace rewrite::testing
