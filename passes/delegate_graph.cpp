@@ -152,7 +152,8 @@ DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Low
 std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement,
                                                               std::size_t group) {
   DelegateGraph extracted = Extractor(original, placement).extract(placement.groups()[group]);
-  merge_all_but_widenings(extracted.graph);
+  merged_at_ = {};
+  merge_if_changed(extracted.graph);
   if (last_phase_ >= Phase::Cleanup) optimize(extracted.graph);
   if (std::optional<Rejection> rejection = legalize(extracted.graph)) return std::move(*rejection);
   return with_safe_edges(std::move(extracted));
@@ -174,7 +175,15 @@ void DelegateBuilder::clean_up(Graph& graph, const RuleSet& rules, const Engine&
     return lowerer_.may_stand(graph, cone_since(graph, rewrite.replacement, rewrite.first_new));
   };
   apply_rules(graph, rules, engine, {.accept = accept});
+  merge_if_changed(graph);
+}
+
+void DelegateBuilder::merge_if_changed(Graph& graph) {
+  // Every change adds or erases a node.
+  const auto stamp = [&] { return std::pair(graph.next_node(), graph.live_nodes()); };
+  if (stamp() == merged_at_) return;
   merge_all_but_widenings(graph);
+  merged_at_ = stamp();
 }
 
 std::optional<Rejection> DelegateBuilder::legalize(Graph& graph) {

@@ -35,6 +35,7 @@ class DelegateBuilder {
 
  private:
   void optimize(Graph& graph);
+  void merge_if_changed(Graph& graph);
   void clean_up(Graph& graph, const RuleSet& rules, const Engine& engine);
   std::optional<Rejection> legalize(Graph& graph);
 
@@ -43,6 +44,7 @@ class DelegateBuilder {
   Phase last_phase_;
   const Engine& before_layout_;
   Engine after_layout_;
+  std::pair<NodeId, std::size_t> merged_at_;  ///< the next id and the live nodes when duplicates were last merged
   RuleSet rules_before_layout_;
   RuleSet rules_after_layout_;
   RuleSet tuning_rules_;

@@ -76,6 +76,7 @@ class Partitioner {
   /// Returns false if a group had to go back to the host.
   bool build_delegates() {
     built_.clear();
+    built_.reserve(placement_.groups().size());
     bool all_built = true;
     for (std::size_t group = 0; group < placement_.groups().size(); ++group) {
       if (const std::optional<Rejection> rejection = build_delegate(group)) {
@@ -113,6 +114,7 @@ class Partitioner {
         (graph_.result_count(node) == 0 ? by_level.back() : by_level[placement_.level(node)]).push_back(node);
     }
     Program program{Graph::related_to(graph_)};
+    program.delegates.reserve(built_.size());
     GraphCopier copier(graph_, program.main);
     for (std::size_t level = 0; level < by_level.size(); ++level) {
       for (const NodeId node : by_level[level]) copier.copy(node);

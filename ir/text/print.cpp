@@ -17,6 +17,7 @@ namespace {
 constexpr std::int64_t kMostElementsAsNumbers = 256;
 constexpr std::size_t kLongestNestedTerm = 70;
 constexpr std::size_t kLongestListInMessage = 8;
+constexpr std::size_t kAmpleLineLength = 48;
 
 std::string print_element(const Tensor& tensor, std::int64_t index) {
   const Attr element = tensor.at(index);
@@ -88,9 +89,11 @@ bool is_plain_name(std::string_view name) {
 
 class GraphPrinter {
  public:
-  GraphPrinter(const Graph& graph, const PrintOptions& options) : graph_(graph), options_(options) {}
+  GraphPrinter(const Graph& graph, const PrintOptions& options, std::string& text)
+      : graph_(graph), options_(options), text_(text) {}
 
-  std::string print() && {
+  /// Appends to the text.
+  void print() && {
     print_inputs();
     const std::size_t header = text_.size();
     for (const NodeId node : topological_order(graph_)) {
@@ -103,19 +106,18 @@ class GraphPrinter {
       if (output.updates) text_ += term(graph_.inputs()[*output.updates].value) + " = ";
       text_ += term(graph_.value_of(output));
     }
-    return std::move(text_);
   }
 
  private:
   std::string term(ValueId value) {
-    return numbers_[value] > 0 ? fmt::format("v{}", numbers_[value]) : spelled_out_.at(value.index);
+    return numbers_[value] > 0 ? "v" + std::to_string(numbers_[value]) : spelled_out_.at(value.index);
   }
 
   void print_inputs() {
     std::unordered_set<std::string_view> taken;
-    text_ = "(";
+    text_ += "(";
     for (const Input& input : graph_.inputs()) {
-      if (text_.size() > 1) text_ += ", ";
+      if (&input != graph_.inputs().data()) text_ += ", ";
       if (is_plain_name(input.name) && taken.insert(input.name).second) {
         text_ += spelled_out_[input.value.index] = input.name;
       } else {
@@ -154,14 +156,15 @@ class GraphPrinter {
                                                quoted(origin->module), quoted(origin->line));
     }
     for (std::size_t i = 0; i < graph_.result_count(node); ++i) {
-      text_ += fmt::format("{}v{}", i == 0 ? "\n  " : ", ", numbers_[graph_.result(node, i)] = ++named_);
+      text_ += i == 0 ? "\n  v" : ", v";
+      text_ += std::to_string(numbers_[graph_.result(node, i)] = ++named_);
     }
-    text_ += " = " + definition;
+    text_.append(" = ").append(definition);
   }
 
   const Graph& graph_;
   const PrintOptions& options_;
-  std::string text_;
+  std::string& text_;
   IdMap<ValueId, std::uint32_t> numbers_;  ///< 0 for a value in `spelled_out_`
   std::unordered_map<std::uint32_t, std::string> spelled_out_;
   std::uint32_t named_ = 0;
@@ -175,17 +178,22 @@ std::string print_constant(const Tensor& tensor, std::int64_t most_elements) {
 }
 
 std::string print_graph(const Graph& graph, const PrintOptions& options) {
-  return GraphPrinter(graph, options).print();
+  std::string text;
+  GraphPrinter(graph, options, text).print();
+  return text;
 }
 
 std::string print_program(const Program& program, const PrintOptions& options) {
   std::string text = fmt::format("version {}\n\ngraph ", kTextVersion);
-  text += print_graph(program.main, options);
+  // Room that is never written costs nothing, and growing would hold two copies of a long text.
+  text.reserve(kAmpleLineLength * program.main.live_nodes());
+  GraphPrinter(program.main, options, text).print();
   for (std::size_t i = 0; i < program.delegates.size(); ++i) {
     text += fmt::format("\n\ndelegate {} {} ", i, quoted(program.delegates[i].backend));
-    text += print_graph(program.delegates[i].graph, options);
+    GraphPrinter(program.delegates[i].graph, options, text).print();
   }
-  return text += "\n";
+  text += "\n";
+  return text;
 }
 
 std::string print_node(const Graph& graph, NodeId node) {

@@ -36,6 +36,16 @@ TEST_CASE_FIXTURE(SmallGraph, "graph: each use is listed, and follows its operan
   CHECK(verdict() == "no error");
 }
 
+TEST_CASE_FIXTURE(SmallGraph, "graph: nodes that are alike share a form, which follows the types of the operands") {
+  const NodeId again = graph.producer(graph.apply(builtin_op("neg"), {sum}));
+  CHECK(&graph.form(again) == &graph.form(graph.producer(negated)));
+
+  const Type longer(DType::F32, {3});
+  graph.set_operand(again, 0, graph.add_input("y", longer));
+  CHECK(graph.operand_types(again) == std::vector{longer});
+  CHECK(graph.operand_types(graph.producer(negated)) == std::vector{graph.type(x)});
+}
+
 TEST_CASE_FIXTURE(SmallGraph, "graph: replacing a value moves all its uses, outputs included") {
   graph.add_output(negated);
   graph.replace_uses(negated, x);
