@@ -178,7 +178,7 @@ void Library::check(Declarations& batch, ReadScope scope) const {
   std::unordered_map<std::string_view, Span> names;
   for (Rule& rule : batch.rules) {
     collecting_errors(batch, rule.span(), [&] {
-      if (!rule.is_definition) claim(names, rule.name.text(), rule.span(), "a rule");
+      if (!rule.is_definition && scope == ReadScope::Whole) claim(names, rule.name.text(), rule.span(), "a rule");
       if (!rule.is_definition && rule.root == nullptr) checker_.check_head(rule);
       if (rule.root != nullptr && scope == ReadScope::Whole) checker_.check(rule);
     });
@@ -188,7 +188,7 @@ void Library::check(Declarations& batch, ReadScope scope) const {
 void Library::enlist(Declarations& batch) {
   std::unordered_set<std::string_view> names;
   for (const Rule& rule : batch.rules) {
-    if (!rule.is_definition) names.insert(rule.name.text());
+    if (!rule.is_definition && !rules_.empty()) names.insert(rule.name.text());
   }
   std::erase_if(rules_, [&](const Rule* rule) { return !rule->is_definition && names.contains(rule->name.text()); });
   for (const Rule& rule : batch.rules) rules_.push_back(&rule);
