@@ -14,6 +14,19 @@ namespace {
 constexpr std::size_t kLargestAllocation = std::size_t{16} << 20;
 
 const rewrite::testing::Reader* chosen = nullptr;
+/// libFuzzer itself allocates more, between the inputs.
+bool is_reading = false;
+
+bool fits_in_memory(const rewrite::Bytes& file) {
+  try {
+    chosen->read(file);
+    return true;
+  } catch (const rewrite::Error&) {
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
 
 }  // namespace
 
@@ -21,7 +34,7 @@ const rewrite::testing::Reader* chosen = nullptr;
 
 void* operator new(std::size_t size) {
   if (size > rewrite::kMaxAllocatedBytes) std::abort();
-  if (size > kLargestAllocation) throw std::bad_alloc();
+  if (is_reading && size > kLargestAllocation) throw std::bad_alloc();
   return std::malloc(size);
 }
 void* operator new(std::size_t size, const std::nothrow_t& /*tag*/) noexcept { return std::malloc(size); }
@@ -38,15 +51,10 @@ extern "C" int LLVMFuzzerInitialize(const int* count, char*** words) {
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  try {
-    // libFuzzer's buffer has exactly this size, so ASan sees any read past it.
-    chosen->read(rewrite::Bytes(nullptr, std::as_bytes(std::span(data, size))));
-  } catch (const rewrite::Error&) {
-    return 0;
-  } catch (const std::bad_alloc&) {
-    return -1;  // not worth keeping in the corpus
-  }
-  return 0;
+  is_reading = true;
+  const bool is_worth_keeping = fits_in_memory(rewrite::Bytes(nullptr, std::as_bytes(std::span(data, size))));
+  is_reading = false;
+  return is_worth_keeping ? 0 : -1;
 }
 
 // NOLINTEND(readability-identifier-naming)
