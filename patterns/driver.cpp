@@ -16,6 +16,23 @@ constexpr std::size_t kFreeRewrites = 1000;
 constexpr std::size_t kRewritesPerNode = 100;
 /// The rules that fire in this many rewrites past the budget are the ones that loop.
 constexpr std::size_t kLoopSample = 200;
+/// Rewriting a node that was itself just made counts once more for this many new nodes, so a loop can't fill memory.
+constexpr std::size_t kNodesPerRewrite = 1024;
+/// How many elements the folds of one run may add together, besides a multiple of the graph's own constants.
+constexpr std::int64_t kFreeElements = std::int64_t{1} << 25;
+constexpr std::int64_t kElementsPerConstantElement = 8;
+/// A fold that adds fewer is not counted.
+constexpr std::int64_t kFewElements = 1 << 12;
+
+/// Of the constants that were made before `end`.
+std::int64_t constant_elements(const Graph& graph, NodeId end) {
+  std::int64_t elements = 0;
+  for (NodeId node{0}; node < end; ++node.index) {
+    if (!graph.is_live(node) || graph.result_count(node) != 1) continue;
+    if (const Tensor* constant = graph.constant(graph.result(node))) elements += constant->size();
+  }
+  return elements;
+}
 
 std::vector<ValueId> checked_replacement(const Graph& graph, NodeId node, const Attr& built) {
   const std::span<const Attr> given = built.is_list() ? std::span(built.list()) : std::span(&built, 1);
@@ -100,7 +117,7 @@ class Driver {
         graph_.erase_unused(rewrite->first_new);
         continue;
       }
-      count(*rule);
+      count(*rewrite);
       replace(node, rewrite->replacement, rewrite->first_new);
       return true;
     }
@@ -110,7 +127,9 @@ class Driver {
   void replace(NodeId node, const std::vector<ValueId>& replacement, NodeId first_new) {
     enqueue_users(node, rules_.reach() - 1);
     for (std::size_t i = 0; i < replacement.size(); ++i) {
-      if (replacement[i]) graph_.replace_uses(graph_.result(node, i), replacement[i]);
+      if (!replacement[i]) continue;
+      count_growth(node, replacement[i], first_new);
+      graph_.replace_uses(graph_.result(node, i), replacement[i]);
     }
     graph_.erase_unused(first_new);
     survivors_.clear();
@@ -136,14 +155,36 @@ class Driver {
     }
   }
 
-  void count(const Rule& rule) {
-    if (++rewrites_ <= budget_) return;
+  /// Each fold is bounded by its operands, but a chain of them could double a constant again and again.
+  void count_growth(NodeId node, ValueId replacement, NodeId first_new) {
+    const Tensor* made = graph_.constant(replacement);
+    if (made == nullptr || made->size() < kFewElements || graph_.producer(replacement) < first_new) return;
+    std::int64_t largest = 0;
+    for (const ValueId operand : graph_.operands(node)) {
+      if (graph_.constant(operand) != nullptr) largest = std::max(largest, graph_.type(operand).size());
+    }
+    if (made->size() - largest < kFewElements || options_.first.index != 0) return;
+    if (!room_) room_ = kFreeElements + (kElementsPerConstantElement * constant_elements(graph_, first_new));
+    *room_ -= made->size() - largest;
+    if (*room_ >= 0) return;
+    throw error("folding constants goes past the limit of 2^25 new elements, and {} for each that the model stores",
+                kElementsPerConstantElement)
+        .with_note("at " + print_node(graph_, node))
+        .with_help("compute the large tensors once, and keep them in buffers");
+  }
+
+  void count(const Rewrite& rewrite) {
+    const Rule& rule = rewrite.rule;
+    const std::size_t added = rewrite.node < first_made_ ? 0 : graph_.next_node().index - rewrite.first_new.index;
+    ++rewrites_;
+    spent_ += 1 + (added / kNodesPerRewrite);
+    if (spent_ <= budget_) return;
     looping_[rule.name.text()] = &rule;
-    if (rewrites_ < budget_ + kLoopSample) return;
+    if (spent_ < budget_ + kLoopSample) return;
     std::string names;
     for (const auto& entry : looping_) names += fmt::format("{}`{}`", names.empty() ? "" : ", ", entry.first);
     Error failure = error("rewriting doesn't end: {} still fire{} after {} rewrites", names,
-                          looping_.size() == 1 ? "s" : "", budget_)
+                          looping_.size() == 1 ? "s" : "", std::min(rewrites_, budget_))
                         .at(rule.span())
                         .with_help("add a guard, so that no rule matches what it or another has just made");
     for (const auto& [name, each] : looping_)
@@ -160,6 +201,9 @@ class Driver {
   std::vector<NodeId> survivors_;
   std::size_t rewrites_ = 0;
   std::size_t budget_ = 0;
+  std::size_t spent_ = 0;
+  NodeId first_made_ = graph_.next_node();
+  std::optional<std::int64_t> room_;  ///< for the elements that folds add; found when it is first needed
   std::map<std::string_view, const Rule*> looping_;
 };
 

@@ -15,6 +15,8 @@ using Kind = Expr::Kind;
 
 constexpr std::int64_t kMostSteps = std::int64_t{1} << 24;
 constexpr std::int64_t kItemsPerStep = 4;
+/// A node takes far more time and memory than a step of arithmetic.
+constexpr std::int64_t kStepsPerOp = 16;
 
 /// Room for values without a trip to the heap, which most calls and frames fit in. Only those asked for are made.
 class Slots {
@@ -266,7 +268,7 @@ inline Attr Interpreter::invoke(const Expr& expr, Frame frame) {
   const Frame arguments = frame.first(expr.items.size());
   const bool is_op = expr.op != nullptr && (expr.builtin == nullptr || arguments.front().is_value());
   if (!is_op && expr.function == nullptr) return call_builtin(expr, arguments);
-  spend(1, expr.span);
+  spend(is_op ? kStepsPerOp : 1, expr.span);
   if (is_op && !(in_definition_ && expr.function != nullptr && expr.op->vocabulary == Vocabulary::Framework)) {
     return build(*expr.op, arguments);
   }

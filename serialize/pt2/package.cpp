@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::string_view kJson = ".json";
 constexpr std::string_view kProgramBefore28 = "serialized_exported_program.json";
+constexpr std::string_view kSchemaOf27 = "8.7";
 constexpr const char* kUseKnownRelease = "export the model with a PyTorch from 2.7 to 2.14";
 
 ZipArchive open_archive(const Bytes& file) {
@@ -34,6 +35,22 @@ void check_markers(const ZipArchive& archive, const std::string& root) {
   if (archive.contains(root + "byteorder") && archive.read(root + "byteorder").text() != "little") {
     throw error("the weights are big-endian").with_help("export the model on a little-endian machine");
   }
+}
+
+/// This comes before the JSON is parsed, because older releases wrote `Infinity` in it, which is no JSON.
+void check_release_before_28(const ZipArchive& archive, const std::string& root) {
+  if (!archive.contains(root + "version")) return;
+  const Bytes schema = archive.read(root + "version");
+  if (schema.text() == kSchemaOf27) return;
+  constexpr std::string_view kKey = R"("torch_version": ")";
+  const Bytes program = archive.read(root + std::string(kProgramBefore28));
+  const std::size_t key = program.text().rfind(kKey);
+  const std::string_view release = key == std::string_view::npos ? "" : program.text().substr(key + kKey.size(), 20);
+  throw error(
+      "the export is from {}, with schema version {}, which is too old",
+      release.empty() ? "a PyTorch before 2.7" : fmt::format("PyTorch {}", release.substr(0, release.find('"'))),
+      schema.text().substr(0, 20))
+      .with_help(kUseKnownRelease);
 }
 
 std::string model_name(const ZipArchive& archive, const std::string& root) {
@@ -92,6 +109,7 @@ Package::Layout Package::find_layout(const ZipArchive& archive) {
             store("weights"), store("constants")};
   }
   if (const std::optional<std::string> root = folder_holding(archive, kProgramBefore28)) {
+    check_release_before_28(archive, *root);
     return {*root + std::string(kProgramBefore28), *root + "serialized_example_inputs.pt",
             *root + "serialized_state_dict.pt", *root + "serialized_constants.pt"};
   }

@@ -192,7 +192,7 @@ def test_a_report_of_another_kind_is_refused_before_compiling(rewrite, tmp_path)
 
 
 def test_the_schema_describes_a_kept_report_and_the_manual_every_field():
-    assert validated(PROJECT / "tests/integration/report_v1.json")["schema_version"] == 1
+    assert validated(PROJECT / "tests/fixtures/version_1/report.json")["schema_version"] == 1
     manual = (PROJECT / "docs/report.md").read_text()
     lists = re.findall(r'"required": (\[.*?\])', (PROJECT / "docs/report.schema.json").read_text(), re.DOTALL)
     fields = {field for text in lists for field in json.loads(text)}

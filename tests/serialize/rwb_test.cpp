@@ -22,7 +22,7 @@ std::string read_error(const std::string& file) {
   return error_of([&] { (void)read_rwb(Bytes(file), "p.rwb", ops); });
 }
 
-std::string first_version() { return std::string(read_file("tests/fixtures/rwb/version_1.rwb").text()); }
+std::string first_version() { return std::string(read_file("tests/fixtures/version_1/program.rwb").text()); }
 
 void declare_demo(OpTable& ops, std::string_view params) {
   const SourceFile file{"params", params};
@@ -39,7 +39,7 @@ T field_at(const std::string& file, std::size_t offset) {
 
 TEST_CASE("rwb: a file of version 1 opens, and a program survives being written") {
   OpTable ops;
-  const Bytes text = read_file("tests/fixtures/rwb/version_1.rir");
+  const Bytes text = read_file("tests/fixtures/version_1/program.rir");
   const std::string file = written(parse_program({"version_1.rir", text.text()}, ops));
   CHECK(print_program(read_rwb(Bytes(first_version()), "p.rwb", ops)) == text.text());
   CHECK(print_program(read_rwb(Bytes(file), "p.rwb", ops)) == text.text());
