@@ -129,6 +129,17 @@ Bounds least_error_bounds(const Side& below, const Side& above, const Codes& cod
   return best;
 }
 
+/// The finest step from `least` on that gives back each integer up to `most`. A whole number of steps to the unit is
+/// not enough: as floats, 41 times 1/41 is less than 1. A power of two always is.
+double step_for_integers(double least, double most) {
+  for (auto per_unit = static_cast<int>(1 / least);; --per_unit) {
+    const auto step = static_cast<float>(1.0 / per_unit);
+    int whole = 1;
+    while (whole <= most && static_cast<float>(whole * per_unit) * step == static_cast<float>(whole)) ++whole;
+    if (whole > most) return step;
+  }
+}
+
 Grid grid_of(double step, double below, const Codes& codes) {
   const double scale = static_cast<float>(step == 0 ? kScaleOfZeros : std::max(step, kLeastScale));
   if (codes.is_symmetric()) return {scale, 0, codes};
@@ -152,9 +163,8 @@ Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMetho
   const bool whole = std::all_of(demands.begin(), demands.end(), [](const Demand& demand) {
     return demand.distribution->whole && std::isinf(demand.useful.below) && std::isinf(demand.useful.above);
   });
-  // Integers stay exact only if the scale is a power of two: 41 steps of 1/41 are less than 1 as a float.
   if (whole && full_step > 0 && full_step <= 1) {
-    return grid_of(std::exp2(std::ceil(std::log2(full_step))), bounds.below, codes);
+    return grid_of(step_for_integers(full_step, std::max(bounds.below, bounds.above)), bounds.below, codes);
   }
   if (method == RangeMethod::Histogram && below.count() + above.count() > 0) {
     bounds = least_error_bounds(below, above, codes);

@@ -95,7 +95,8 @@ class Fitter {
 
   [[nodiscard]] Grid best() const {
     const bool jumps = tables_.jump();
-    if (!jumps && !may_gain()) return usual_;
+    // A 16-bit table interpolates, and a coarser grid may bring in a pole that it can't follow.
+    if (!jumps && (usual_.codes.dtype != DType::I8 || !may_gain())) return usual_;
     Grid start = usual_;
     start.in_place_of_zero = typical_near_zero();
     if (kClearGain * cost(start) > cost(usual_)) start = usual_;
