@@ -161,9 +161,12 @@ std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& origi
 
 void DelegateBuilder::optimize(Graph& graph) {
   clean_up(graph, rules_before_layout_, before_layout_);
+  if (is_better_turned(graph, target_) != before_layout_.capabilities.has("other_orientation")) {
+    const Engine turning = with_feature(before_layout_, "turning");
+    clean_up(graph, turning.rules({Phase::Cleanup}), turning);
+  }
   if (target_.speaks(target_.transposition())) {
-    choose_layout(graph, target_.transposition(),
-                  [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
+    choose_layout(graph, target_, [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
     clean_up(graph, rules_before_layout_, before_layout_);
   }
   clean_up(graph, rules_after_layout_, after_layout_);

@@ -1,6 +1,7 @@
 #include "passes/layout.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -29,8 +30,8 @@ std::int64_t cost_of(Type type, const Shape& order) {
 
 class LayoutChooser {
  public:
-  LayoutChooser(Graph& graph, const OpDef& transposition, const MayStand& may_stand)
-      : graph_(graph), transposition_(transposition), may_stand_(may_stand) {}
+  LayoutChooser(Graph& graph, const Target& target, const MayStand& may_stand)
+      : graph_(graph), target_(target), transposition_(target.transposition()), may_stand_(may_stand) {}
 
   bool sweep(bool joins_siblings) {
     bool changed = false;
@@ -126,6 +127,18 @@ class LayoutChooser {
     return cost;
   }
 
+  /// For an op that costs extra along the axis where it works now: the order that moves that axis to the end, or from
+  /// it.
+  [[nodiscard]] std::optional<Shape> order_that_suits(NodeId node) const {
+    if (!target_.costs.contains(&graph_.op(node)) || !graph_.op(node).find_param("axis")) return std::nullopt;
+    Shape order(static_cast<std::size_t>(graph_.type(graph_.result(node)).rank()));
+    std::iota(order.begin(), order.end(), 0);
+    if (target_.layout_cost(graph_, node, order) == 0) return std::nullopt;
+    const auto moved = order.begin() + std::min(graph_.argument(node, "axis").integer(), std::ssize(order) - 2);
+    std::rotate(moved, moved + 1, order.end());
+    return order;
+  }
+
   bool improve(const std::vector<NodeId>& region) {
     std::set<ValueId> entries;
     std::set<Shape> candidates;
@@ -138,13 +151,15 @@ class LayoutChooser {
       for (const NodeId user : users_outside(graph_.result(node))) {
         if (is_transposition(user)) candidates.insert(order_of(user));
       }
+      if (const std::optional<Shape> order = order_that_suits(node)) candidates.insert(*order);
     }
     if (candidates.empty()) return false;
 
     const auto cost_in = [&](const Shape& order) {
       std::int64_t cost = 0;
       for (const ValueId entry : entries) cost += entry_cost(entry, order);
-      for (const NodeId node : region) cost += exit_cost(graph_.result(node), order);
+      for (const NodeId node : region)
+        cost += exit_cost(graph_.result(node), order) + target_.layout_cost(graph_, node, order);
       return cost;
     };
     Shape unchanged = *candidates.begin();
@@ -224,6 +239,7 @@ class LayoutChooser {
   }
 
   Graph& graph_;
+  const Target& target_;
   const OpDef& transposition_;
   const MayStand& may_stand_;
   IdMap<NodeId, NodeId> region_of_;  ///< a region goes by its first node
@@ -232,11 +248,29 @@ class LayoutChooser {
 
 }  // namespace
 
-void choose_layout(Graph& graph, const OpDef& transposition, const MayStand& may_stand) {
-  for (int sweep = 0; sweep < kSweeps; ++sweep) {
-    if (!LayoutChooser(graph, transposition, may_stand).sweep(false)) break;
+bool is_better_turned(Graph& graph, const Target& target) {
+  if (target.costs.empty()) return false;
+  const Shape upright{0, 1, 2, 3};
+  const Shape turned{0, 2, 1, 3};
+  std::int64_t saving = 0;
+  for (const NodeId node : topological_order(graph)) {
+    const OpDef& op = graph.op(node);
+    if (!target.costs.contains(&op) || op.has(Trait::AnyLayout) || graph.result_count(node) != 1 ||
+        graph.type(graph.result(node)).rank() != 4)
+      continue;
+    saving += target.layout_cost(graph, node, upright) - target.layout_cost(graph, node, turned);
   }
-  LayoutChooser(graph, transposition, may_stand).sweep(true);
+  // At worst, every input and output needs one more transposition.
+  for (const Input& input : graph.inputs()) saving -= kLaunchCost + graph.type(input.value).bytes();
+  for (const Output& output : graph.outputs()) saving -= kLaunchCost + graph.type(graph.value_of(output)).bytes();
+  return saving > 0;
+}
+
+void choose_layout(Graph& graph, const Target& target, const MayStand& may_stand) {
+  for (int sweep = 0; sweep < kSweeps; ++sweep) {
+    if (!LayoutChooser(graph, target, may_stand).sweep(false)) break;
+  }
+  LayoutChooser(graph, target, may_stand).sweep(true);
   graph.set_provenance({});
 }
 

@@ -7,12 +7,17 @@
 #include <functional>
 
 #include "ir/graph.hpp"
+#include "targets/target.hpp"
 
 namespace rewrite {
 
 using MayStand = std::function<bool(const std::vector<NodeId>&)>;
 
-/// `transposition` takes `(x, order)`. A region changes only if `may_stand` holds for the nodes that this adds.
-void choose_layout(Graph& graph, const OpDef& transposition, const MayStand& may_stand);
+/// The target's `cost` lines count beside the transpositions. A region changes only if `may_stand` holds for the nodes
+/// that this adds.
+void choose_layout(Graph& graph, const Target& target, const MayStand& may_stand);
+
+/// Whether the target's costs say that the images should swap height and width, all through the graph.
+[[nodiscard]] bool is_better_turned(Graph& graph, const Target& target);
 
 }  // namespace rewrite

@@ -59,6 +59,14 @@ void add_limit(Target& target, const Descriptor::Limit& limit, const OpDef* op, 
   target.add_limit({op, &library.adopt(std::move(condition)), limit.reason, limit.span, limit.soft});
 }
 
+void add_cost(Target& target, const Descriptor::Cost& cost, const OpDef& op, Library& library) {
+  Function bytes{.name = "cost", .span = cost.bytes.span, .result = cost.bytes, .result_type = AttrType{Base::Int}};
+  bytes.params = op.params;
+  bytes.params.push_back({"result", op.returns_list ? AttrType{Base::Tensor, 1} : AttrType{Base::Tensor}});
+  bytes.params.push_back({"layout", {Base::Int, 1}});
+  target.costs[&op] = &library.adopt(std::move(bytes));
+}
+
 void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpNames& ops) {
   const std::size_t dot = kernel.name.rfind('.');
   HostKernel resolved{&ops[kernel.op], kernel.name.substr(0, dot), kernel.name.substr(dot + 1)};
@@ -89,6 +97,9 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
   const OpNames ops(descriptor, library);
   for (const Token& op : descriptor.accepts) target.accepted.insert(&ops[op]);
   for (const Descriptor::Kernel& kernel : descriptor.kernels) add_kernel(target, kernel, ops);
+  for (const Descriptor::Cost& cost : descriptor.costs) {
+    for (const Token& op : cost.ops) add_cost(target, cost, ops[op], library);
+  }
   for (const Descriptor::Limit& limit : descriptor.limits) {
     if (limit.ops.empty()) add_limit(target, limit, nullptr, library);
     for (const Token& op : limit.ops) add_limit(target, limit, &ops[op], library);
@@ -97,6 +108,7 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
 
 void fill_in_texts(Target& target, std::optional<std::int64_t> variant) {
   for (auto& [name, value] : target.capabilities.settings) {
+    if (variant && value.kind() == Attr::Kind::String && value.string() == "{variant}") value = *variant;
     const bool is_text = value.kind() == Attr::Kind::String;
     if (is_text && variant)
       value = Symbol(replaced_in(std::string(value.string()), "variant", std::to_string(*variant)));

@@ -43,6 +43,12 @@ void parse_limit(Lexer& lexer, Descriptor& descriptor, bool soft) {
   descriptor.limits.push_back(std::move(limit));
 }
 
+void parse_cost(Lexer& lexer, Descriptor& descriptor) {
+  std::vector<Token> ops = parse_names(lexer, "an op");
+  lexer.expect(":");
+  descriptor.costs.push_back({std::move(ops), parse_expression(lexer)});
+}
+
 void parse_variants(Lexer& lexer, Descriptor& descriptor) {
   do {
     descriptor.variants.push_back(lexer.expect_int("a number"));
@@ -67,7 +73,7 @@ struct Line {
   void (*parse)(Lexer&, Descriptor&);
 };
 
-constexpr std::array<Line, 15> kLines{{
+constexpr std::array<Line, 16> kLines{{
     {"about", [](Lexer& in, Descriptor& out) { out.about = in.expect_string("a string"); }},
     {"vocabulary",
      [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
@@ -94,6 +100,7 @@ constexpr std::array<Line, 15> kLines{{
        in.expect("limit");
        parse_limit(in, out, true);
      }},
+    {"cost", parse_cost},
     {"spec",
      [](Lexer& in, Descriptor& out) { out.specs.push_back({in.expect_string("a key"), in.expect_string("a value")}); }},
     {"notice", [](Lexer& in, Descriptor& out) { out.notices.push_back(in.expect_string("a string")); }},

@@ -30,6 +30,10 @@ struct Descriptor {
     std::string reason;
     bool soft = false;
   };
+  struct Cost {
+    std::vector<Token> ops;
+    Expr bytes;
+  };
   struct Kernel {
     Token op;
     std::string name;
@@ -51,6 +55,7 @@ struct Descriptor {
   std::vector<std::int64_t> variants;
   std::int64_t default_variant = 0;
   std::vector<Limit> limits;
+  std::vector<Cost> costs;
   std::vector<CompileSpec> specs;
   std::vector<std::string> notices;
   std::vector<Kernel> kernels;

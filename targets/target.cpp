@@ -1,5 +1,7 @@
 #include "targets/target.hpp"
 
+#include <algorithm>
+
 #include "ir/op_table.hpp"
 #include "patterns/interpreter.hpp"
 
@@ -20,6 +22,27 @@ bool Target::speaks(const OpDef& op) const {
   return vocabulary == TargetVocabulary::Host
              ? &op == &view
              : vocabulary == TargetVocabulary::Tosa && op.vocabulary == Vocabulary::Tosa;
+}
+
+std::int64_t Target::layout_cost(Graph& graph, NodeId node, const Shape& order) const {
+  // Small enough that the costs of any graph can be added up.
+  constexpr std::int64_t kHighestCost = std::int64_t{1} << 32;
+  const auto found = costs.find(&graph.op(node));
+  if (found == costs.end()) return 0;
+  std::vector<Attr> arguments = graph.arguments(node);
+  arguments.push_back(Builder::as_results(graph.op(node), graph.results(node)));
+  arguments.emplace_back(order);
+  const NodeId first_new = graph.next_node();
+  std::int64_t bytes = 0;
+  try {
+    bytes = Interpreter({graph, capabilities}).call(*found->second, arguments).integer();
+  } catch (const MissSignal&) {
+    bytes = 0;
+  } catch (const Error& failure) {
+    throw failure.at(found->second->span);
+  }
+  graph.erase_unused(first_new);
+  return std::clamp<std::int64_t>(bytes, 0, kHighestCost);
 }
 
 const OpDef& Target::transposition() const {

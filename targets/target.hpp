@@ -44,6 +44,7 @@ class Target {
   std::vector<std::string> notices;
   std::unordered_set<const OpDef*> accepted;  ///< besides those that its vocabulary implies
   std::vector<HostKernel> kernels;
+  std::unordered_map<const OpDef*, const Function*> costs;  ///< of the op's parameters, `result` and `layout`
 
   void add_limit(Limit limit);
   [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
@@ -58,6 +59,8 @@ class Target {
     return check(graph, node, true);
   }
 
+  /// What it costs, in bytes moved, to run the node with its axes in this order.
+  [[nodiscard]] std::int64_t layout_cost(Graph& graph, NodeId node, const Shape& order) const;
   /// The op of its vocabulary that reorders axes.
   [[nodiscard]] const OpDef& transposition() const;
   [[nodiscard]] bool is_integer_only() const { return capabilities.has("int") && !capabilities.has("fp"); }
