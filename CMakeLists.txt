@@ -33,7 +33,6 @@ find_package(PkgConfig REQUIRED)
 find_package(Boost 1.74 REQUIRED CONFIG COMPONENTS program_options)
 find_package(range-v3 REQUIRED)
 pkg_check_modules(fmt REQUIRED IMPORTED_TARGET fmt)
-pkg_check_modules(eigen REQUIRED IMPORTED_TARGET eigen3)
 pkg_check_modules(formats REQUIRED IMPORTED_TARGET flatbuffers simdjson zlib)
 # The one beside the headers: Python packages put other versions of flatc on PATH, whose code these reject.
 pkg_get_variable(flatbuffers_headers flatbuffers includedir)
@@ -61,7 +60,7 @@ function(embed layer function pattern folder)
   target_sources(rewrite_${layer} PRIVATE ${generated}/${function}.cpp)
 endfunction()
 
-add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE PkgConfig::eigen Boost::headers)
+add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE Boost::headers)
 target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
 # At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
 file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)

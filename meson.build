@@ -25,7 +25,6 @@ else
 endif
 
 base = [dependency('fmt'), dependency('threads')]
-eigen = dependency('eigen3', include_type: 'system')
 algorithms = [dependency('boost', version: '>=1.74'), dependency('range-v3', method: 'cmake')]
 formats = [dependency('flatbuffers'), dependency('simdjson'), dependency('zlib')]
 program_options = dependency('boost', version: '>=1.74', modules: ['program_options'])
@@ -65,7 +64,7 @@ kernels = static_library(
   'rewrite_kernels',
   sources['kernels'],
   cpp_args: ['-ftree-vectorize', '-fno-math-errno', '-fno-trapping-math'],
-  dependencies: [base, eigen],
+  dependencies: base,
 )
 ir = static_library('rewrite_ir', sources['ir'], link_whole: kernels, dependencies: base)
 patterns = static_library('rewrite_patterns', sources['patterns'], link_with: ir, dependencies: [base, algorithms])

@@ -30,12 +30,6 @@ void refuse_options(const std::vector<Option>& options, const CommandLine& line,
   }
 }
 
-Bytes own_file_of(const Graph& graph) {
-  std::string joined;
-  for (const Bytes& part : write_rwb({graph})) joined += part.text();
-  return Bytes(std::move(joined));
-}
-
 bool is_faster(const BuiltPayload* a, const BuiltPayload* b) {
   if (!a->figures || !b->figures) return a->figures.has_value();
   return std::pair(a->figures->cycles, a->figures->scratch_bytes) <
@@ -87,7 +81,7 @@ BuiltPayload PayloadMaker::make(Bytes file, const Graph& graph, const VelaOption
 }
 
 std::optional<std::string> PayloadMaker::build(Delegate& delegate) {
-  const Bytes file = kind_ == Payload::Graph ? own_file_of(delegate.graph) : write_tosa(delegate.graph);
+  const Bytes file = kind_ == Payload::Graph ? Bytes::joined(write_rwb({delegate.graph})) : write_tosa(delegate.graph);
   // Only a vendor's tool is slow enough to be worth hashing the weights for.
   const bool is_cached = kind_ == Payload::Vela || kind_ == Payload::Vgf;
   const BuiltPayload* built = is_cached && by_graph_.contains(file.text()) ? by_graph_.at(file.text()) : nullptr;
@@ -164,7 +158,7 @@ std::string PayloadMaker::describe_form(const Delegate& delegate) const {
 
 const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {
   const BuiltPayload& kept = built_.emplace_back(std::move(built));
-  by_payload_.emplace(kept.payload.data(), &kept);
+  by_payload_.emplace(kept.payload.identity(), &kept);
   return kept;
 }
 
@@ -187,7 +181,7 @@ void PayloadMaker::install(const BuiltPayload& built, Delegate& delegate) {
 }
 
 const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {
-  return *by_payload_.at(delegate.payload.data());
+  return *by_payload_.at(delegate.payload.identity());
 }
 
 std::optional<ToolVersion> PayloadMaker::tool() const {

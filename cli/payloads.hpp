@@ -69,7 +69,7 @@ class PayloadMaker {
   VgfOptions converter_;
   std::deque<BuiltPayload> built_;
   std::unordered_map<std::string_view, const BuiltPayload*> by_graph_;
-  std::unordered_map<const std::byte*, const BuiltPayload*> by_payload_;
+  std::unordered_map<const void*, const BuiltPayload*> by_payload_;
   std::unordered_map<const BuiltPayload*, std::vector<const BuiltPayload*>> rivals_;  ///< by the form that won
 };
 

@@ -1,4 +1,6 @@
 // `rewrite run`: evaluates a model or a program on this machine.
+#include <chrono>
+
 #include "cli/workspace.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/support/file.hpp"
@@ -30,12 +32,26 @@ std::vector<Tensor> inputs_for(const Loaded& loaded, const CommandLine& line, co
   return inputs;
 }
 
+/// The first run also pays for mapping the weights and growing the heap, so each is timed by itself.
+std::vector<Tensor> evaluate_timed(const Program& program, const std::vector<Tensor>& inputs, std::int64_t runs,
+                                   const Console& console) {
+  std::vector<Tensor> results;
+  for (std::int64_t i = 0; i < runs; ++i) {
+    const auto start = std::chrono::steady_clock::now();
+    results = evaluate(program, inputs);
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    console.err(fmt::format("evaluate: {:.2f} ms\n", time.count()));
+  }
+  return results;
+}
+
 int run(const CommandLine& line, const Console& console) {
   const std::string& path = line.operands.front();
   const std::optional<std::string> output = line.find("output");
   if (output && extension_of(*output) != ".npz" && extension_of(*output) != ".npy")
     throw UsageError("the output must end in .npz or .npy");
   if (output) refuse_to_overwrite_inputs(*output, line);
+  const std::int64_t timed_runs = line.count("timing").value_or(0);
   Workspace workspace(line, console);
   Loaded loaded = workspace.load(path, line.find("artifacts"));
   if (!loaded.opaque_delegates.empty()) {
@@ -50,7 +66,8 @@ int run(const CommandLine& line, const Console& console) {
   const std::vector<Tensor> inputs = inputs_for(loaded, line, console);
   const std::vector<Tensor> results = about_file(path, [&] {
     verify_interfaces(loaded.program);
-    return evaluate(loaded.program, inputs);
+    return timed_runs > 0 ? evaluate_timed(loaded.program, inputs, timed_runs, console)
+                          : evaluate(loaded.program, inputs);
   });
   std::vector<NamedTensor> returned;
   for (std::size_t i = 0; i < results.size(); ++i) {
@@ -81,6 +98,7 @@ Verb run_verb() {
           1,
           {{"input,i", "X.npz", "an array for each input; the default is the model's example inputs"},
            {"output,o", "Y.npz", "where to write the results; the default is to print them"},
+           {"timing", "N", "evaluate N times, and print how long each takes"},
            kArtifactsOption,
            kOwnOpsOption,
            kRulesOption},

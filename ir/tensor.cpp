@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "ir/support/checked.hpp"
+#include "ir/support/strided_copy.hpp"
 
 namespace rewrite {
 namespace {
@@ -20,35 +21,13 @@ std::int64_t to_integer(const Attr& number, DType dtype) {
   return static_cast<std::int64_t>(real);
 }
 
-/// Copies elements of `Width` bytes; `position` counts through all axes but the last like an odometer.
-template <std::size_t Width>
-void copy_strided(const std::byte* from, const Shape& shape, const Shape& strides, std::span<std::byte> to) {
-  const std::int64_t row = shape.back();
-  const std::int64_t step = strides.back() * std::int64_t{Width};
-  Shape position(shape.size(), 0);
-  std::int64_t offset = 0;
-  for (std::byte* out = to.data(); out != to.data() + to.size(); out += row * Width) {
-    const std::byte* in = from + (offset * std::int64_t{Width});
-    if (step == Width) {
-      std::memcpy(out, in, row * Width);
-    } else {
-      for (std::int64_t i = 0; i < row; ++i) std::memcpy(out + (i * Width), in + (i * step), Width);
-    }
-    for (std::size_t axis = shape.size() - 1; axis-- > 0;) {
-      offset += strides[axis];
-      if (++position[axis] < shape[axis]) break;
-      offset -= strides[axis] * shape[axis];
-      position[axis] = 0;
-    }
-  }
-}
-
 }  // namespace
 
 Tensor::Tensor(Type type, Bytes bytes) : type_(type), bytes_(std::move(bytes)) {
   if (std::cmp_not_equal(bytes_.size(), type.bytes())) {
     throw error("{} needs {} bytes, but there are {}", to_string(type), type.bytes(), bytes_.size());
   }
+  if (bytes_.is_deferred() && type.dtype() != DType::Bool) return;
   const auto given = bytes_.span();
   const bool odd_bools = type.dtype() == DType::Bool &&
                          std::any_of(given.begin(), given.end(), [](std::byte b) { return b > std::byte{1}; });
@@ -61,12 +40,9 @@ Tensor::Tensor(Type type, Bytes bytes) : type_(type), bytes_(std::move(bytes)) {
 
 Tensor Tensor::allocate(Type type) {
   if (type.bytes() > kMaxAllocatedBytes) throw error("{} is past the limit of 8 GiB for one tensor", to_string(type));
-  const auto size = static_cast<std::size_t>(type.bytes());
-  std::shared_ptr<void> buffer(::operator new(size), [](void* start) { ::operator delete(start); });
-  const std::span<const std::byte> view(static_cast<const std::byte*>(buffer.get()), size);
   Tensor tensor;
   tensor.type_ = type;
-  tensor.bytes_ = Bytes(std::move(buffer), view);
+  tensor.bytes_ = Bytes::allocate(static_cast<std::size_t>(type.bytes()));
   return tensor;
 }
 
@@ -111,12 +87,15 @@ void Tensor::set(std::int64_t index, const Attr& number) {
 
 bool Tensor::is_splat() const {
   const std::size_t width = byte_size(dtype());
-  return size() > 0 && std::memcmp(bytes_.data(), bytes_.data() + width, bytes_.size() - width) == 0;
+  const auto repeats = [&](const Bytes& part) {
+    return std::memcmp(part.data(), part.data() + width, part.size() - width) == 0;
+  };
+  // The first elements nearly always settle it, and then deferred contents needn't be computed.
+  constexpr std::int64_t kFirstElements = 256;
+  return size() > 0 && repeats(bytes_.peek(0, std::min(size(), kFirstElements) * width)) && repeats(bytes_);
 }
 
-bool operator==(const Tensor& a, const Tensor& b) {
-  return a.type_ == b.type_ && (a.bytes_.data() == b.bytes_.data() || a.bytes_.text() == b.bytes_.text());
-}
+bool operator==(const Tensor& a, const Tensor& b) { return a.type_ == b.type_ && a.bytes_ == b.bytes_; }
 
 Tensor strided_tensor(Type type, const Bytes& storage, const Shape& strides, std::int64_t offset) {
   if (std::ssize(strides) != type.rank())
@@ -149,9 +128,7 @@ Tensor strided_tensor(Type type, const Bytes& storage, const Shape& strides, std
   if (steps == Shape{1}) return {type, storage.slice(offset * width, type.bytes())};
 
   Tensor copy = Tensor::allocate(type);
-  visit_storage(type.dtype(), [&]<typename T>(T) {
-    copy_strided<sizeof(T)>(storage.data() + (offset * width), sizes, steps, copy.mutable_data<std::byte>());
-  });
+  copy_strided(storage.data() + (offset * width), width, sizes, steps, copy.mutable_data<std::byte>().data());
   return {type, copy.bytes()};
 }
 

@@ -9,18 +9,11 @@
 namespace rewrite {
 namespace {
 
-/// Hashing all of a large constant would read every weight, so it is sampled at this many places.
-constexpr std::size_t kSamples = 64;
-constexpr std::size_t kSampleBytes = 64;
-
 std::size_t hash_of(const Graph& graph, NodeId node) {
   std::size_t hash = hash_combine(0, graph.form(node).serial);
   for (const ValueId operand : graph.operands(node)) hash = hash_combine(hash + 1, operand.index);
   if (const Tensor* constant = graph.constant(graph.result(node))) {
-    const std::string_view bytes = constant->bytes().text();
-    for (std::size_t at = 0; at < bytes.size(); at += std::max(kSampleBytes, bytes.size() / kSamples)) {
-      hash = hash_combine(hash, std::hash<std::string_view>()(bytes.substr(at, kSampleBytes)));
-    }
+    hash = hash_combine(hash, constant->bytes().fingerprint());
   }
   return hash;
 }

@@ -9,8 +9,8 @@ namespace rewrite {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-/// Enough work to pay for starting a thread.
-constexpr std::int64_t kElementsPerRange = std::int64_t{1} << 17;
+/// Enough work to pay for handing it to another thread.
+constexpr std::int64_t kElementsPerRange = std::int64_t{1} << 15;
 
 }  // namespace
 

@@ -72,11 +72,9 @@ Converter narrower(DType computed, DType stored) {
   });
 }
 
-template <std::size_t Width>
+template <typename T>
 void fill_with(const std::byte* element, std::byte* to, std::int64_t count) {
-  std::array<std::byte, Width> value;
-  std::memcpy(value.data(), element, Width);
-  for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + (i * Width), value.data(), Width);
+  vectorized([=] { std::fill_n(reinterpret_cast<T*>(to), count, T{*reinterpret_cast<const T*>(element)}); });
 }
 
 /// Reads an operand as if it had the result's shape and the compute dtype.
@@ -86,7 +84,7 @@ class BlockReader {
       : data_(operand.bytes().data()),
         width_(static_cast<std::int64_t>(byte_size(operand.dtype()))),
         widen_(widener(operand.dtype(), computed)),
-        fill_(visit_storage(operand.dtype(), []<typename T>(T) { return &fill_with<sizeof(T)>; })) {
+        fill_(visit_storage(operand.dtype(), []<typename T>(T) { return &fill_with<T>; })) {
     std::int64_t stride = width_;
     for (int back = 1; back <= result.rank(); ++back) {
       const std::int64_t size = result.dim(result.rank() - back);

@@ -22,11 +22,6 @@ std::vector<Kernel> kernels_by_op() {
   return by_op;
 }
 
-Kernel kernel_of(const OpDef& op) {
-  static const std::vector<Kernel> kernels = kernels_by_op();
-  return op.id < kernels.size() ? kernels[op.id] : nullptr;
-}
-
 std::vector<Tensor> evaluate_definition(const Graph& graph, NodeId node, std::span<const Tensor> operands) {
   Graph definition;
   std::vector<Attr> arguments = graph.stored_arguments(node);
@@ -88,6 +83,11 @@ std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs, cons
 }
 
 }  // namespace
+
+Kernel kernel_of(const OpDef& op) {
+  static const std::vector<Kernel> kernels = kernels_by_op();
+  return op.id < kernels.size() ? kernels[op.id] : nullptr;
+}
 
 bool can_evaluate(const OpDef& op) { return op.expand || kernel_of(op) != nullptr; }
 

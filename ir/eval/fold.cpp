@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/eval/defer.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/op_table.hpp"
 #include "ir/support/diagnostic.hpp"
@@ -84,7 +85,8 @@ std::optional<std::vector<ValueId>> try_fold(Graph& graph, NodeId node) {
   try {
     std::vector<Tensor> operands;
     for (const ValueId operand : graph.operands(node)) operands.push_back(evaluate_constant(graph, operand));
-    results = evaluate_node(graph, node, operands);
+    const Tensor deferred = defer_node(graph, node, operands);
+    results = deferred ? std::vector{deferred} : evaluate_node(graph, node, operands);
   } catch (const Error&) {
     return std::nullopt;  // such as a division by zero: the model fails if it ever gets there, and not before
   }

@@ -30,4 +30,7 @@ struct NamedKernel {
 std::vector<NamedKernel> core_kernels();
 std::vector<NamedKernel> tosa_kernels();
 
+/// Null unless the op is built in.
+[[nodiscard]] Kernel kernel_of(const OpDef& op);
+
 }  // namespace rewrite

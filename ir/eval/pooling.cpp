@@ -15,10 +15,11 @@ std::int64_t entry(const Call& call, std::string_view name, int axis) {
 /// A pool's windows along one axis, without their padding.
 struct PooledAxis {
   PooledAxis(const KernelCall& call, int pooled)
-      : axis(pooled), dilation(call.op.find_param("dilation") ? entry(call, "dilation", axis) : 1) {
-    const std::int64_t stride = entry(call, "stride", axis);
-    const std::int64_t kernel = entry(call, "kernel", axis);
-    const std::int64_t before = entry(call, "before", axis);
+      : axis(pooled),
+        dilation(call.op.find_param("dilation") ? entry(call, "dilation", axis) : 1),
+        stride(entry(call, "stride", axis)),
+        kernel(entry(call, "kernel", axis)),
+        before(entry(call, "before", axis)) {
     for (std::int64_t i = 0; i < call.result_type().dim(axis); ++i) {
       const std::int64_t start = (i * stride) - before;
       const IndexRange taps = steps_inside(start, dilation, kernel, call.type("x").dim(axis));
@@ -29,27 +30,70 @@ struct PooledAxis {
 
   int axis;
   std::int64_t dilation;
+  std::int64_t stride;
+  std::int64_t kernel;
+  std::int64_t before;
   Shape first_cells;
   Shape counts;
 };
 
+/// Combines `count` elements with cells that are `step` apart. The usual steps get loops that can be vectorized.
+template <typename T, typename Combine>
+void combine_run(T* out, const T* in, std::int64_t step, std::int64_t count, Combine combine) {
+  vectorized([=] {
+    if (step == 1) {
+      for (std::int64_t i = 0; i < count; ++i) out[i] = combine(out[i], in[i]);
+    } else if (step == 2) {
+      for (std::int64_t i = 0; i < count; ++i) out[i] = combine(out[i], in[i * 2]);
+    } else {
+      for (std::int64_t i = 0; i < count; ++i) out[i] = combine(out[i], in[i * step]);
+    }
+  });
+}
+
+/// Elements of a row of the result, and the cells that one tap adds to them.
+struct PooledRun {
+  std::int64_t element;
+  std::int64_t cell;
+  std::int64_t step;
+  std::int64_t length;
+};
+
+/// Along the last axis a run is one tap of many windows, unless those are few. Elsewhere it spans the inner axes.
+template <typename Visit>
+void for_each_run(const PooledAxis& windows, const AroundAxis& around, const Visit& visit) {
+  const std::int64_t count = std::ssize(windows.counts);
+  if (around.inner == 1 && windows.kernel <= count) {
+    for (std::int64_t tap = 0; tap < windows.kernel; ++tap) {
+      const std::int64_t start = (tap * windows.dilation) - windows.before;
+      const IndexRange inside = steps_inside(start, windows.stride, count, around.size);
+      if (inside.size() > 0)
+        visit(PooledRun{inside.first, start + (inside.first * windows.stride), windows.stride, inside.size()});
+    }
+    return;
+  }
+  for (std::int64_t window = 0; window < count; ++window) {
+    for (std::int64_t tap = 0; tap < windows.counts[window]; ++tap) {
+      const std::int64_t cell = windows.first_cells[window] + (tap * windows.dilation);
+      visit(PooledRun{window * around.inner, cell * around.inner, 1, around.inner});
+    }
+  }
+}
+
 template <typename T, typename Combine>
 Tensor pool_along(const Tensor& x, const PooledAxis& windows, T identity, Combine combine) {
   const AroundAxis around(x.shape(), windows.axis);
-  const std::int64_t inner = around.inner;
-  const std::int64_t count = std::ssize(windows.counts);
-  Tensor pooled = Tensor::filled(with_dim(x.type(), windows.axis, count), identity);
-  parallel_ranges(around.outer, around.size * inner, [&, inner](std::int64_t first, std::int64_t last) {
-    T* out = pooled.mutable_data<T>().data() + (first * count * inner);
-    for (std::int64_t outer = first; outer < last; ++outer) {
-      for (std::int64_t window = 0; window < count; ++window, out += inner) {
-        for (std::int64_t tap = 0; tap < windows.counts[window]; ++tap) {
-          const std::int64_t cell = windows.first_cells[window] + (tap * windows.dilation);
-          const T* in = x.data<T>().data() + (((outer * around.size) + cell) * inner);
-          std::transform(out, out + inner, in, out, combine);
-        }
-      }
-    }
+  const std::int64_t cells = around.size * around.inner;
+  const std::int64_t elements = std::ssize(windows.counts) * around.inner;
+  Tensor pooled = Tensor::allocate(with_dim(x.type(), windows.axis, std::ssize(windows.counts)));
+  const T* const in = x.data<T>().data();
+  T* const out = pooled.mutable_data<T>().data();
+  parallel_ranges(around.outer, cells, [&](std::int64_t first, std::int64_t last) {
+    std::fill(out + (first * elements), out + (last * elements), identity);
+    for_each_run(windows, around, [&](const PooledRun& run) {
+      for (std::int64_t row = first; row < last; ++row)
+        combine_run(out + (row * elements) + run.element, in + (row * cells) + run.cell, run.step, run.length, combine);
+    });
   });
   return pooled;
 }

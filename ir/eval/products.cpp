@@ -1,104 +1,113 @@
 // Kernels for the core ops that are sums of products: matmul, linear and the convolutions.
-// Work is cut into blocks whose size depends only on the shapes, so results don't depend on the number of threads.
 #include "ir/eval/compute.hpp"
 #include "ir/eval/gemm.hpp"
-#include "ir/eval/window.hpp"
+#include "ir/eval/staging.hpp"
 #include "ir/support/checked.hpp"
+#include "ir/support/parallel.hpp"
 
 namespace rewrite {
 namespace {
 
-constexpr std::int64_t kBlockRows = 192;
-constexpr std::int64_t kBlockColumns = 256;
-/// The most elements in a block of unfolded windows, unless it has just one window.
-constexpr std::int64_t kUnfoldedElements = std::int64_t{1} << 19;
+/// Each task copies its columns anew, so rows are divided no finer than this.
+constexpr std::int64_t kLeastRowsPerTask = 8 * kRowsAtOnce;
+/// Enough that threads finish at about the same time.
+constexpr std::int64_t kTasksPerThread = 4;
 /// About how many multiply-adds in a matrix product take as long as touching one element elsewhere.
 constexpr std::int64_t kProductsPerElement = 8;
+/// So that a vector can be loaded at the last element.
+constexpr std::int64_t kSpareElements = 16;
 
-/// A part of one of several result matrices.
-struct Tile {
-  std::int64_t matrix;
-  IndexRange rows;
-  IndexRange columns;
-};
+/// A transposed convolution's blocks. The order of its sums depends on the second, so that is fixed.
+constexpr std::int64_t kSpreadRows = 192;
+constexpr std::int64_t kSpreadColumns = 256;
 
-/// `size` items in equal blocks of at most `most`.
-struct Blocks {
-  Blocks(std::int64_t items, std::int64_t most)
-      : size(items), count(ceil_div(items, most)), length(ceil_div(items, std::max<std::int64_t>(count, 1))) {}
+IndexRange block_of(std::int64_t block, std::int64_t length, std::int64_t size) {
+  return {block * length, std::min(size, (block + 1) * length)};
+}
 
-  IndexRange operator[](std::int64_t block) const { return {block * length, std::min(size, (block + 1) * length)}; }
-
-  std::int64_t size;
-  std::int64_t count;
-  std::int64_t length;
-};
-
-/// Visits every tile in parallel. Each of its elements is a sum of `depth` products.
-void for_each_tile(std::int64_t matrices, const Blocks& rows, const Blocks& columns, std::int64_t depth,
-                   const std::function<void(const Tile&)>& visit) {
-  const std::int64_t tiles = rows.count * columns.count;
-  const std::int64_t cost = checked_mul(rows.length * columns.length, ceil_div(depth, kProductsPerElement));
-  parallel_ranges(matrices * tiles, cost, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i)
-      visit({i / tiles, rows[i % rows.count], columns[i % tiles / rows.count]});
+/// Computes `count` products of the same shape in parallel. `product_at(i)` describes one.
+template <typename ProductAt>
+void multiply_all(std::int64_t count, std::int64_t rows, const Scatter& right, const ProductAt& product_at) {
+  const std::int64_t panels = ceil_div(right.columns(), kColumnsAtOnce);
+  const std::int64_t wanted =
+      threads_at_hand() == 1 ? 1 : ceil_div(kTasksPerThread * threads_at_hand(), count * panels);
+  const std::int64_t height = std::max(kLeastRowsPerTask, ceil_div(rows, wanted * kRowsAtOnce) * kRowsAtOnce);
+  const std::int64_t bands = ceil_div(rows, height);
+  const std::int64_t cost =
+      checked_mul(std::min(rows, height) * kColumnsAtOnce, ceil_div(std::ssize(right.rows), kProductsPerElement));
+  parallel_ranges(count * bands * panels, cost, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      multiply(product_at(i / panels / bands), block_of(i / panels % bands, height, rows),
+               block_of(i % panels, kColumnsAtOnce, right.columns()));
+    }
   });
 }
 
-/// Two operands in their compute type, and the sums to which their products are added.
+/// Two operands, a bias that may be null, and room for the result, all in their compute type.
 template <typename T>
 struct Operands {
-  const T* first;
-  const T* second;
-  T* sums;
+  std::span<const T> first;
+  std::span<const T> second;
+  const T* bias;
+  T* result;
+
+  [[nodiscard]] const T* bias_from(std::int64_t channel) const { return bias == nullptr ? nullptr : bias + channel; }
 };
 
-/// Starts the result as the bias along `bias_axis`, or as zeros, and lets `add(operands)` add the products.
-template <typename Add>
-Tensors sum_products(const KernelCall& call, const Tensor& second, std::int64_t bias_axis, const Add& add) {
-  const Type result = call.result_type();
-  if (result.size() == 0) return {Tensor::allocate(result)};
-  const Tensor wide_first = widened(call.operands[0]);
+/// Lets `compute(operands)` fill a tensor of the type `result`, whose `bias_axis` the call's bias follows.
+template <typename Compute>
+Tensor sum_products(const KernelCall& call, const Tensor& first, const Tensor& second, Type result,
+                    std::int64_t bias_axis, const Compute& compute) {
+  if (result.size() == 0) return Tensor::allocate(result);
+  const Tensor bias = call.operands.size() > 2 ? widened(call.operands[2]) : Tensor();
+  if (first.size() == 0 || second.size() == 0) {
+    if (!bias) return Tensor::filled(result, 0);
+    return broadcast_to(along_axis(cast(bias, result.dtype()), result, bias_axis), result.shape());
+  }
+  const Tensor wide_first = widened(first);
   const Tensor wide_second = widened(second);
   Tensor sums = Tensor::allocate(result.with_dtype(wide_first.dtype()));
-  const Tensor bias =
-      call.operands.size() > 2 ? widened(call.operands[2]) : Tensor::filled(sums.type().with_shape({1}), 0);
   visit_compute(result.dtype(), [&]<typename T>(T) {
-    const std::int64_t run = bias.size() == 1 ? result.size() : AroundAxis(result.shape(), bias_axis).inner;
-    const std::span<T> out = sums.mutable_data<T>();
-    for (auto next = out.begin(); next != out.end();) {
-      for (const T value : bias.data<T>()) next = std::fill_n(next, run, value);
-    }
-    if (wide_first.size() > 0 && wide_second.size() > 0) {
-      add(Operands<T>{wide_first.data<T>().data(), wide_second.data<T>().data(), out.data()});
-    }
+    compute(Operands<T>{wide_first.data<T>(), wide_second.data<T>(), bias ? bias.data<T>().data() : nullptr,
+                        sums.mutable_data<T>().data()});
   });
-  return {cast(sums, result.dtype())};
+  return cast(sums, result.dtype());
 }
 
 template <typename T>
-void multiply_batches(std::int64_t batches, const ProductShape& shape, const Operands<T>& operands) {
-  for_each_tile(batches, {shape.m, kBlockRows}, {shape.n, kBlockColumns}, shape.k, [&](const Tile& tile) {
-    const auto [m, k, n, transposed] = shape;
-    const std::int64_t row = (tile.matrix * m) + tile.rows.first;
-    const T* b = operands.second + (tile.matrix * k * n) + (tile.columns.first * (transposed ? k : 1));
-    multiply_add<T>({tile.rows.size(), k, tile.columns.size(), transposed}, {operands.first + (row * k), k},
-                    {b, transposed ? k : n}, {operands.sums + (row * n) + tile.columns.first, n});
+void multiply_batches(std::int64_t batches, std::int64_t m, std::int64_t k, std::int64_t n,
+                      const Operands<T>& operands) {
+  const Scatter right = Scatter::row_major(k, n);
+  multiply_all(batches, m, right, [&](std::int64_t i) {
+    return Product<T>{&operands.first[i * m * k],
+                      &operands.second[i * k * n],
+                      std::to_address(operands.second.end()),
+                      right,
+                      operands.bias,
+                      operands.result + (i * m * n)};
   });
 }
 
 Tensors run_matmul(const KernelCall& call) {
   const Type a = call.type("a");
-  return sum_products(call, call.tensor("b"), 0, [&](const auto& operands) {
-    multiply_batches(a.dim(0), {a.dim(1), a.dim(2), call.result_type().dim(2)}, operands);
-  });
+  return {sum_products(call, call.tensor("a"), call.tensor("b"), call.result_type(), 0, [&](const auto& operands) {
+    multiply_batches(a.dim(0), a.dim(1), a.dim(2), call.result_type().dim(2), operands);
+  })};
 }
 
+/// Computes the transpose of the result, so that the weight is read as it lies.
 Tensors run_linear(const KernelCall& call) {
-  const Type weight = call.type("weight");
-  return sum_products(call, call.tensor("weight"), call.result_type().rank() - 1, [&](const auto& operands) {
-    multiply_batches(1, {call.type("x").size() / weight.dim(1), weight.dim(1), weight.dim(0), true}, operands);
-  });
+  const Type result = call.result_type();
+  if (result.size() == 0) return {Tensor::allocate(result)};
+  const Tensor& weight = call.tensor("weight");
+  const std::int64_t outputs = weight.type().dim(0);
+  const std::int64_t inputs = weight.type().dim(1);
+  const std::int64_t count = result.size() / outputs;
+  const Tensor columns = permute(call.tensor("x").reshaped({count, inputs}), {1, 0});
+  const Tensor sums =
+      sum_products(call, weight, columns, result.with_shape({outputs, count}), 0,
+                   [&](const auto& operands) { multiply_batches(1, outputs, inputs, count, operands); });
+  return {permute(sums, {1, 0}).reshaped(result.shape())};
 }
 
 /// How a convolution's channels are divided. Each group of each image is a convolution of its own.
@@ -109,104 +118,78 @@ struct Groups {
         inputs(call.type("weight").dim(1)),
         outputs(call.type("weight").dim(0) / per_image) {}
 
+  [[nodiscard]] std::int64_t first_output(std::int64_t group) const { return group % per_image * outputs; }
+
   std::int64_t per_image;
   std::int64_t count;
   std::int64_t inputs;
   std::int64_t outputs;
 };
 
-/// Calls `visit(i, i * step)` for each i below `length`. The usual steps get loops that can be vectorized.
-template <typename Visit>
-void for_each_step(std::int64_t length, std::int64_t step, const Visit& visit) {
-  if (step == 1) {
-    for (std::int64_t i = 0; i < length; ++i) visit(i, i);
-  } else if (step == 2) {
-    for (std::int64_t i = 0; i < length; ++i) visit(i, i * 2);
-  } else {
-    for (std::int64_t i = 0; i < length; ++i) visit(i, i * step);
-  }
-}
-
-/// With one input channel in a group there is no matrix to multiply, so each tap scales the plane in place.
+/// The first operand is the weight, and `planes` starts with the group's staged input.
 template <typename T>
-void convolve_depthwise(const Groups& groups, const Windows& windows, const Operands<T>& operands) {
-  const auto convolve_plane = [&](std::int64_t plane) {
-    const T* in = operands.first + (plane / groups.outputs * windows.cells());
-    const T* weights = operands.second + (plane % (groups.per_image * groups.outputs) * windows.taps());
-    T* out = operands.sums + (plane * windows.count());
-    for (std::int64_t tap = 0; tap < windows.taps(); ++tap) {
-      const T weight = weights[tap];
-      windows.for_each_run(tap, {0, windows.count()}, [&](std::int64_t window, std::int64_t cell, std::int64_t length) {
-        for_each_step(length, windows.step(), [=](std::int64_t i, std::int64_t offset) {
-          out[window + i] = kAdd(out[window + i], kMultiply(weight, in[cell + offset]));
-        });
-      });
-    }
-  };
-  parallel_ranges(groups.count * groups.outputs, windows.count() * windows.taps(),
-                  [&](std::int64_t first, std::int64_t last) {
-                    for (std::int64_t plane = first; plane < last; ++plane) convolve_plane(plane);
-                  });
+Product<T> group_product(const Groups& groups, std::int64_t group, const Scatter& windows, std::span<const T> planes,
+                         const Operands<T>& operands) {
+  const std::int64_t channel = groups.first_output(group);
+  return {&operands.first[channel * std::ssize(windows.rows)],
+          planes.data(),
+          std::to_address(planes.end()),
+          windows,
+          operands.bias_from(channel),
+          operands.result + (group * groups.outputs * windows.columns())};
 }
 
-/// A matrix with a row for each channel and tap, and a column for each window in `part`.
+/// Each plane is used once, so it is staged just before, and stays in the cache.
 template <typename T>
-std::vector<T> unfold(const T* planes, std::int64_t channels, const Windows& windows, IndexRange part) {
-  std::vector<T> matrix(channels * windows.taps() * part.size());
-  T* row = matrix.data();
-  for (const T* plane = planes; plane != planes + (channels * windows.cells()); plane += windows.cells()) {
-    for (std::int64_t tap = 0; tap < windows.taps(); ++tap, row += part.size()) {
-      windows.for_each_run(tap, part, [&](std::int64_t window, std::int64_t cell, std::int64_t length) {
-        T* out = row + (window - part.first);
-        for_each_step(length, windows.step(),
-                      [=](std::int64_t i, std::int64_t offset) { out[i] = plane[cell + offset]; });
-      });
+void convolve_depthwise(const Groups& groups, const Staging& staging, const Operands<T>& operands) {
+  const Scatter& windows = staging.windows();
+  const std::int64_t cost = checked_mul(groups.outputs * windows.columns(), ceil_div(std::ssize(windows.rows), 4));
+  parallel_ranges(groups.count, cost, [&](std::int64_t first, std::int64_t last) {
+    std::vector<T> staged(staging.staged_cells() + kSpareElements);
+    for (std::int64_t group = first; group < last; ++group) {
+      staging.stage(&operands.second[group * staging.cells()], staged.data());
+      const Product<T> product = group_product<T>(groups, group, windows, staged, operands);
+      for (std::int64_t row = 0; row < groups.outputs; ++row) multiply_row(product, row);
     }
-  }
-  return matrix;
-}
-
-Blocks blocks_of_windows(const Windows& windows, std::int64_t rows) {
-  return {windows.count(), std::clamp<std::int64_t>(kUnfoldedElements / rows, 1, kBlockColumns)};
+  });
 }
 
 template <typename T>
-void convolve(const Groups& groups, const Windows& windows, const Operands<T>& operands) {
-  const std::int64_t depth = groups.inputs * windows.taps();
-  const Blocks channels(groups.outputs, kBlockRows);
-  for_each_tile(groups.count, channels, blocks_of_windows(windows, depth), depth, [&](const Tile& tile) {
-    const T* planes = operands.first + (tile.matrix * groups.inputs * windows.cells());
-    const T* weights =
-        operands.second + (((tile.matrix % groups.per_image * groups.outputs) + tile.rows.first) * depth);
-    T* out =
-        operands.sums + (((tile.matrix * groups.outputs) + tile.rows.first) * windows.count()) + tile.columns.first;
-    const auto multiply_by = [&](MatrixView<const T> columns) {
-      multiply_add<T>({tile.rows.size(), depth, tile.columns.size()}, {weights, depth}, columns,
-                      {out, windows.count()});
-    };
-    if (windows.is_identity()) {
-      multiply_by({planes + tile.columns.first, windows.cells()});
-    } else {
-      multiply_by({unfold(planes, groups.inputs, windows, tile.columns).data(), tile.columns.size()});
+Tensor staged_planes(const Staging& staging, std::span<const T> planes) {
+  const std::int64_t count = std::ssize(planes) / staging.cells();
+  const std::int64_t size = staging.staged_cells();
+  Tensor staged = Tensor::allocate(Type(kDTypeOf<T>, {count, size}));
+  T* const out = staged.mutable_data<T>().data();
+  parallel_ranges(count, size, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) {
+      std::fill_n(out + (i * size), size, T{0});
+      staging.stage(&planes[i * staging.cells()], out + (i * size));
     }
+  });
+  return staged;
+}
+
+template <typename T>
+void convolve(const Groups& groups, const Staging& staging, const Operands<T>& operands) {
+  if (groups.inputs == 1 && groups.outputs < kRowsAtOnce) return convolve_depthwise(groups, staging, operands);
+  const Tensor staged = staging.is_identity() ? Tensor() : staged_planes(staging, operands.second);
+  const std::span<const T> planes = staged ? staged.data<T>() : operands.second;
+  multiply_all(groups.count, groups.outputs, staging.windows(), [&](std::int64_t group) {
+    return group_product(groups, group, staging.windows(),
+                         planes.subspan(group * groups.inputs * staging.staged_cells()), operands);
   });
 }
 
 Tensors run_conv(const KernelCall& call) {
-  return sum_products(call, call.tensor("weight"), 1, [&](const auto& operands) {
-    const Groups groups(call);
-    const Windows windows(call, call.result_type(), call.type("x"));
-    if (groups.inputs == 1) {
-      convolve_depthwise(groups, windows, operands);
-    } else {
-      convolve(groups, windows, operands);
-    }
-  });
+  return {sum_products(call, call.tensor("weight"), call.tensor("x"), call.result_type(), 1, [&](const auto& operands) {
+    convolve(Groups(call), Staging(call, call.result_type()), operands);
+  })};
 }
 
-/// The reverse of `unfold`: adds each element of the matrix to the cell that it stands for.
+/// Adds each element of a matrix, which has a row for each channel and tap and a column for each window in `part`, to
+/// the cell that it stands for.
 template <typename T>
-void fold(const T* row, std::int64_t channels, const Windows& windows, IndexRange part, T* planes) {
+void spread(const T* row, std::int64_t channels, const Windows& windows, IndexRange part, T* planes) {
   for (T* plane = planes; plane != planes + (channels * windows.cells()); plane += windows.cells()) {
     for (std::int64_t tap = 0; tap < windows.taps(); ++tap, row += part.size()) {
       windows.for_each_run(tap, part, [&](std::int64_t window, std::int64_t cell, std::int64_t length) {
@@ -219,25 +202,34 @@ void fold(const T* row, std::int64_t channels, const Windows& windows, IndexRang
   }
 }
 
-/// The weight is [out, kernel..., in / groups]. Windows overlap, so a thread takes whole output planes.
+/// The first operand is the weight, as [out, kernel..., in / groups]. Windows overlap, so a task takes whole planes.
 template <typename T>
 void convolve_transposed(const Groups& groups, const Windows& windows, const Operands<T>& operands) {
-  const Blocks channels(groups.outputs, ceil_div(kBlockRows, windows.taps()));
-  const Blocks parts = blocks_of_windows(windows, channels.length * windows.taps());
-  const Blocks whole(windows.count(), windows.count());
-  for_each_tile(groups.count, channels, whole, groups.inputs * windows.taps(), [&](const Tile& tile) {
-    const std::int64_t rows = tile.rows.size() * windows.taps();
-    const std::int64_t channel = (tile.matrix % groups.per_image * groups.outputs) + tile.rows.first;
-    const T* weights = operands.second + (channel * windows.taps() * groups.inputs);
-    const T* in = operands.first + (tile.matrix * groups.inputs * windows.count());
-    T* out = operands.sums + (((tile.matrix * groups.outputs) + tile.rows.first) * windows.cells());
-    for (std::int64_t block = 0; block < parts.count; ++block) {
-      const IndexRange part = parts[block];
-      std::vector<T> matrix(rows * part.size());
-      multiply_add<T>({rows, groups.inputs, part.size()}, {weights, groups.inputs}, {in + part.first, windows.count()},
-                      {matrix.data(), part.size()});
-      fold(matrix.data(), tile.rows.size(), windows, part, out);
+  const auto fill_planes = [&](std::int64_t group, IndexRange channels) {
+    const std::int64_t channel = groups.first_output(group) + channels.first;
+    const std::int64_t rows = channels.size() * windows.taps();
+    T* out = operands.result + (((group * groups.outputs) + channels.first) * windows.cells());
+    for (std::int64_t i = 0; i < channels.size(); ++i)
+      std::fill_n(out + (i * windows.cells()), windows.cells(),
+                  operands.bias == nullptr ? T{0} : operands.bias[channel + i]);
+    Scatter inputs = Scatter::row_major(groups.inputs, windows.count());
+    std::vector<T> matrix(rows * std::min(kSpreadColumns, windows.count()));
+    for (std::int64_t block = 0; block * kSpreadColumns < windows.count(); ++block) {
+      const IndexRange part = block_of(block, kSpreadColumns, windows.count());
+      inputs.lines = {(group * groups.inputs * windows.count()) + part.first};
+      inputs.width = part.size();
+      multiply<T>({&operands.first[channel * windows.taps() * groups.inputs], operands.second.data(),
+                   std::to_address(operands.second.end()), inputs, nullptr, matrix.data()},
+                  {0, rows}, {0, part.size()});
+      spread(matrix.data(), channels.size(), windows, part, out);
     }
+  };
+  const std::int64_t height = std::min(groups.outputs, ceil_div(kSpreadRows, windows.taps()));
+  const std::int64_t bands = ceil_div(groups.outputs, height);
+  const std::int64_t cost =
+      checked_mul(height * windows.taps(), windows.count() * ceil_div(groups.inputs, kProductsPerElement));
+  parallel_ranges(groups.count * bands, cost, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) fill_planes(i / bands, block_of(i % bands, height, groups.outputs));
   });
 }
 
@@ -245,9 +237,9 @@ Tensors run_conv_transpose(const KernelCall& call) {
   const Tensor& weight = call.tensor("weight");
   const AroundAxis around(weight.shape(), 1);
   const Tensor inputs_last = permute(weight.reshaped({around.outer, around.size, around.inner}), {0, 2, 1});
-  return sum_products(call, inputs_last, 1, [&](const auto& operands) {
+  return {sum_products(call, inputs_last, call.tensor("x"), call.result_type(), 1, [&](const auto& operands) {
     convolve_transposed(Groups(call), Windows(call, call.type("x"), call.result_type()), operands);
-  });
+  })};
 }
 
 }  // namespace

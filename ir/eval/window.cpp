@@ -31,12 +31,4 @@ Windows::Windows(const Call& call, Type windows, Type cells) : taps_(1) {
   }
 }
 
-bool Windows::is_identity() const {
-  if (taps() != 1) return false;
-  for (std::size_t i = 0; i < axes_.size(); ++i) {
-    if (axes_[i].stride != 1 || axes_[i].windows != axes_[i].cells || taps_[0][i].cell != 0) return false;
-  }
-  return true;
-}
-
 }  // namespace rewrite

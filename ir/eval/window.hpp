@@ -22,8 +22,8 @@ struct IndexRange {
 /// Those i below `count` for which `start + i * step` is a position along an axis of `size` cells.
 [[nodiscard]] IndexRange steps_inside(std::int64_t start, std::int64_t step, std::int64_t count, std::int64_t size);
 
-/// Windows, cells and taps are each numbered in row-major order over the spatial axes. For `conv` there is a window for
-/// each output cell, and it reads the input; for `conv_transpose` there is one for each input cell, and it writes.
+/// Windows, cells and taps are each numbered in row-major order over the spatial axes. A `conv_transpose` has a window
+/// for each input cell, and writes to the cells under it.
 class Windows {
  public:
   Windows(const Call& call, Type windows, Type cells);
@@ -33,8 +33,6 @@ class Windows {
   [[nodiscard]] std::int64_t taps() const { return std::ssize(taps_); }
   /// How far apart the cells of one run are.
   [[nodiscard]] std::int64_t step() const { return axes_[2].stride; }
-  /// Whether each window is just the cell with its own number.
-  [[nodiscard]] bool is_identity() const;
 
   /// Calls `visit(window, cell, length)` for each run of neighbouring windows in `part` whose tap is not in the
   /// padding.

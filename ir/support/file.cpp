@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
+#include <climits>
 #include <cstring>
 #include <deque>
 #include <filesystem>
@@ -11,9 +12,11 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/parallel.hpp"
 #include "ir/support/signals.hpp"
 #include "ir/support/words.hpp"
 
@@ -59,14 +62,54 @@ Bytes read_stream(const Descriptor& file, const std::string& path) {
   return Bytes(std::move(content));
 }
 
+/// Pieces that follow each other in the file, and take one system call.
+struct Batch {
+  off_t offset = 0;
+  off_t size = 0;
+  std::vector<Bytes> pieces;
+};
+
+std::vector<Batch> batches_of(const std::vector<Bytes>& parts) {
+  constexpr off_t kEnoughBytes = 1 << 17;
+  std::vector<Batch> batches(1);
+  for (Bytes& piece : Bytes::joined(parts).pieces()) {
+    if (const Batch& last = batches.back(); last.size >= kEnoughBytes || last.pieces.size() == IOV_MAX)
+      batches.push_back({last.offset + last.size});
+    batches.back().size += static_cast<off_t>(piece.size());
+    if (!piece.empty()) batches.back().pieces.push_back(std::move(piece));
+  }
+  return batches;
+}
+
+void write_batch(const Descriptor& file, const Batch& batch, bool can_seek, const std::string& path) {
+  std::vector<Bytes> held;
+  std::vector<iovec> vectors;
+  for (const Bytes& piece : batch.pieces) {
+    held.push_back(piece.peek(0, piece.size()));
+    vectors.push_back({const_cast<std::byte*>(held.back().data()), piece.size()});
+  }
+  off_t offset = batch.offset;
+  for (std::span<iovec> rest = vectors; !rest.empty();) {
+    const auto count = static_cast<int>(rest.size());
+    const ssize_t written =
+        can_seek ? ::pwritev(file.number(), rest.data(), count, offset) : ::writev(file.number(), rest.data(), count);
+    if (written < 0 && errno != EINTR) throw system_failure(path, "write");
+    auto done = static_cast<std::size_t>(std::max<ssize_t>(written, 0));
+    offset += static_cast<off_t>(done);
+    for (; !rest.empty() && done >= rest.front().iov_len; rest = rest.subspan(1)) done -= rest.front().iov_len;
+    if (done > 0) rest.front() = {static_cast<std::byte*>(rest.front().iov_base) + done, rest.front().iov_len - done};
+  }
+}
+
+/// Deferred parts are computed as they are written, and in a regular file one thread computes while another writes.
 void write_parts(Descriptor& file, const std::vector<Bytes>& parts, const std::string& path) {
-  for (const Bytes& part : parts) {
-    for (std::span<const std::byte> rest = part.span(); !rest.empty();) {
-      require_not_interrupted();
-      const ssize_t count = ::write(file.number(), rest.data(), std::min(rest.size(), kLongestWrite));
-      if (count < 0 && errno != EINTR) throw system_failure(path, "write");
-      if (count > 0) rest = rest.subspan(static_cast<std::size_t>(count));
-    }
+  const std::vector<Batch> batches = batches_of(parts);
+  if (struct stat status{}; ::fstat(file.number(), &status) == 0 && S_ISREG(status.st_mode)) {
+    // Reserving the blocks at once is faster than page by page. Where that fails, the writes tell.
+    (void)::fallocate(file.number(), 0, 0, batches.back().offset + batches.back().size);
+    parallel_for(std::ssize(batches), [&](std::int64_t i) { write_batch(file, batches[i], true, path); });
+  } else {
+    for (const Batch& batch : batches) write_batch(file, batch, false, path);
   }
   if (!file.close()) throw system_failure(path, "write");
 }

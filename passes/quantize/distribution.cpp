@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/eval/summary.hpp"
+
 namespace rewrite {
 namespace {
 
@@ -20,19 +22,8 @@ void extend(Tail& tail, const Reach& sample) {
 }  // namespace
 
 Extent Extent::of(std::span<const float> values) {
-  Extent extent;
-  float low = kMaskMagnitude;
-  float high = -kMaskMagnitude;
-  for (const float value : values) {
-    if (std::abs(value) < kMaskMagnitude) {
-      low = std::min(low, value);
-      high = std::max(high, value);
-    } else if (!std::isnan(value)) {
-      (value < 0 ? extent.below : extent.above).masked = true;
-    }
-  }
-  extent.below.furthest = -low;
-  extent.above.furthest = high;
+  const ValueRange range = range_of(values, kMaskMagnitude);
+  Extent extent{{-range.low, range.exceeds_below}, {range.high, range.exceeds_above}};
   extent.whole = std::all_of(values.begin(), values.end(), [](float value) { return value == std::trunc(value); });
   extent.examples.resize(std::min(values.size(), kExamples));
   for (std::size_t i = 0; i < extent.examples.size(); ++i) {
@@ -46,13 +37,7 @@ Histogram::Histogram(std::span<const float> values, const Extent& extent) {
   if (most == 0) return;
   exponent_ = std::max(std::ilogb(most) + 1, kLeastExponent);
   counts_.resize(2 * kBins);
-  const auto bins_per_unit = static_cast<float>(1 / bin_width());
-  for (const float value : values) {
-    const float magnitude = std::abs(value);
-    if (magnitude < kMaskMagnitude) {
-      counts_[(std::signbit(value) ? 0 : kBins) + static_cast<int>(magnitude * bins_per_unit)] += magnitude > 0 ? 1 : 0;
-    }
-  }
+  count_magnitudes(values, kMaskMagnitude, static_cast<float>(1 / bin_width()), counts_);
 }
 
 void Histogram::merge(Histogram other) {

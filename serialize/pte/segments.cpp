@@ -19,7 +19,7 @@ std::uint64_t Parts::append(const Parts& other, std::uint64_t alignment) {
 }
 
 std::uint32_t TensorSegment::add(const Bytes& contents) {
-  const auto [entry, is_new] = indices_.emplace(contents.text(), offsets_.size());
+  const auto [entry, is_new] = indices_.emplace(contents, offsets_.size());
   if (is_new) offsets_.push_back(data_.append(contents, kTensorAlignment));
   return entry->second;
 }

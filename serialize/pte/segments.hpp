@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
@@ -42,9 +41,13 @@ class TensorSegment {
   [[nodiscard]] const std::vector<std::uint64_t>& offsets() const { return offsets_; }
 
  private:
+  struct Fingerprint {
+    std::size_t operator()(const Bytes& bytes) const { return bytes.fingerprint(); }
+  };
+
   Parts data_;
   std::vector<std::uint64_t> offsets_{0};  ///< index 0 stands for no data
-  std::unordered_map<std::string_view, std::uint32_t> indices_;
+  std::unordered_map<Bytes, std::uint32_t, Fingerprint> indices_;
 };
 
 }  // namespace rewrite::pte

@@ -66,7 +66,7 @@ class Writer {
   /// A weight that several graphs share is stored once.
   std::uint32_t index_of(const Tensor& tensor) {
     const std::uint32_t type = index_of(tensor.type());
-    const std::byte* data = tensor.size() == 0 ? nullptr : tensor.bytes().data();
+    const void* data = tensor.size() == 0 ? nullptr : tensor.bytes().identity();
     const auto [entry, is_new] = tensor_indices_.try_emplace({data, type}, tensors_.size());
     if (is_new) {
       tensors_.emplace_back(rwb::aligned(data_size_), type);
@@ -177,7 +177,7 @@ class Writer {
   std::vector<Offset<rwb::Type>> types_;
   std::unordered_map<const Shape*, std::uint32_t> type_indices_;  ///< types are interned, each with its own shape
   std::vector<rwb::Tensor> tensors_;
-  std::map<std::pair<const std::byte*, std::uint32_t>, std::uint32_t> tensor_indices_;
+  std::map<std::pair<const void*, std::uint32_t>, std::uint32_t> tensor_indices_;
   std::vector<Offset<rwb::Origin>> origins_;
   std::unordered_map<const Origin*, std::uint32_t> origin_indices_;
   std::vector<Bytes> data_;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -19,6 +20,8 @@ using Name = Offset<flatbuffers::String>;
 /// FlatBuffers' offsets have 31 bits. The margin is for the small tables that are not counted ahead.
 constexpr std::size_t kMaxFileBytes = (std::size_t{1} << 31) - (std::size_t{1} << 20);
 constexpr std::size_t kDataAlignment = 8;
+/// Constants of this size or more are not copied into the builder.
+constexpr std::size_t kLeastAppendedBytes = 4096;
 
 void require_room(std::size_t bytes) {
   if (bytes <= kMaxFileBytes) return;
@@ -105,7 +108,9 @@ class Writer {
 
   Name add_constant(const Tensor& tensor) {
     const Name name = add_operator(Opcode::Const, no_options(), {});
-    declare(name, tensor.type(), data(tensor));
+    const bool is_appended = tensor.bytes().size() >= kLeastAppendedBytes;
+    if (is_appended) appended_.push_back({tensors_.size(), packed(tensor)});
+    declare(name, tensor.type(), is_appended ? builder_.CreateVector(std::vector<std::uint8_t>()) : data(tensor));
     return name;
   }
 
@@ -221,10 +226,37 @@ class Writer {
     const auto block = CreateBlock(builder_, main, operator_list, tensor_list, input_list, output_list, list(shapes_));
     const auto regions = list(std::vector{CreateRegion(builder_, main, list(std::vector{block}))});
     FinishFileBuffer(builder_, CreateFile(builder_, CreateVersion(builder_, 1, 0, 0, false), regions));
-    auto buffer = std::make_shared<const flatbuffers::DetachedBuffer>(builder_.Release());
-    const auto view = std::as_bytes(std::span(buffer->data(), buffer->size()));
-    return {std::move(buffer), view};
+    auto buffer = std::make_shared<flatbuffers::DetachedBuffer>(builder_.Release());
+    std::vector<Bytes> parts{{buffer, std::as_bytes(std::span(buffer->data(), buffer->size()))}};
+    append_constants(*buffer, parts);
+    return Bytes::joined(std::move(parts));
   }
+
+  /// A vector may lie anywhere after the table that names it, so the large ones follow all tables, shared and not
+  /// copied. Until here, their tables point to empty vectors.
+  void append_constants(flatbuffers::DetachedBuffer& tables, std::vector<Bytes>& parts) const {
+    using Length = flatbuffers::uoffset_t;
+    const auto& entries = *GetFile(tables.data())->regions()->Get(0)->blocks()->Get(0)->tensors();
+    std::size_t end = tables.size();
+    for (const auto& [entry, contents] : appended_) {
+      const std::size_t start = (end + sizeof(Length) + kDataAlignment - 1) / kDataAlignment * kDataAlignment;
+      require_room(start + contents.size());
+      const auto* table = reinterpret_cast<const flatbuffers::Table*>(entries.Get(static_cast<Length>(entry)));
+      const std::size_t field = table->GetAddressOf(TensorEntry::VT_DATA) - tables.data();
+      flatbuffers::WriteScalar(tables.data() + field, static_cast<Length>(start - sizeof(Length) - field));
+      std::string prefix(start - end, '\0');
+      const Length length = flatbuffers::EndianScalar(static_cast<Length>(contents.size()));
+      std::memcpy(prefix.data() + prefix.size() - sizeof length, &length, sizeof length);
+      parts.emplace_back(std::move(prefix));
+      parts.push_back(contents);
+      end = start + contents.size();
+    }
+  }
+
+  struct Appended {
+    std::size_t entry;  ///< among `tensors_`
+    Bytes contents;
+  };
 
   const Graph& graph_;
   flatbuffers::FlatBufferBuilder builder_;
@@ -234,6 +266,7 @@ class Writer {
   std::vector<NodeId> operator_nodes_;
   std::vector<Offset<TensorEntry>> tensors_;
   std::vector<Offset<ShapeEntry>> shapes_;
+  std::vector<Appended> appended_;
   std::size_t name_count_ = 0;
 };
 
@@ -241,7 +274,7 @@ class Writer {
 }  // namespace tosa_file
 
 Bytes write_tosa(const Graph& graph) {
-  // Weights are counted first, to refuse before any is copied, and so that the buffer seldom has to grow.
+  // Weights are counted first, to refuse before any work is done.
   constexpr std::size_t kBytesPerNode = 256;
   const std::vector<NodeId> order = topological_order(graph);
   std::size_t weight_bytes = 0;
@@ -250,7 +283,7 @@ Bytes write_tosa(const Graph& graph) {
     if (constant != nullptr) weight_bytes += constant->bytes().size();
   }
   tosa_file::require_room(weight_bytes);
-  return tosa_file::Writer(graph, weight_bytes + (weight_bytes / 16) + (order.size() * kBytesPerNode)).write(order);
+  return tosa_file::Writer(graph, order.size() * kBytesPerNode).write(order);
 }
 
 std::vector<NodeId> nodes_of_tosa_operators(const Graph& graph) {

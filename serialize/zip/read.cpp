@@ -2,6 +2,8 @@
 #include <memory>
 #include <new>
 
+#include <zlib.h>
+
 #include "ir/tensor.hpp"
 #include "serialize/little_endian.hpp"
 #include "serialize/within.hpp"

@@ -4,8 +4,6 @@
 #include <cstdint>
 #include <string_view>
 
-#include <zlib.h>
-
 #include "ir/support/bytes.hpp"
 
 namespace rewrite::zip {
@@ -23,8 +21,6 @@ constexpr std::uint16_t kZip64Field = 1;
 constexpr std::uint16_t kStored = 0;
 constexpr std::uint16_t kDeflated = 8;
 
-inline std::uint32_t crc_of(const Bytes& bytes) {
-  return static_cast<std::uint32_t>(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
+[[nodiscard]] std::uint32_t crc_of(const Bytes& bytes);
 
 }  // namespace rewrite::zip
