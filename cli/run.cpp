@@ -1,5 +1,6 @@
 // `rewrite run`: evaluates a model or a program on this machine.
 #include <chrono>
+#include <ctime>
 
 #include "cli/workspace.hpp"
 #include "ir/eval/evaluate.hpp"
@@ -38,9 +39,11 @@ std::vector<Tensor> evaluate_timed(const Program& program, const std::vector<Ten
   std::vector<Tensor> results;
   for (std::int64_t i = 0; i < runs; ++i) {
     const auto start = std::chrono::steady_clock::now();
+    const std::clock_t cpu_start = std::clock();
     results = evaluate(program, inputs);
+    const double cpu_ms = 1000.0 * static_cast<double>(std::clock() - cpu_start) / CLOCKS_PER_SEC;
     const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
-    console.err(fmt::format("evaluate: {:.2f} ms\n", time.count()));
+    console.err(fmt::format("evaluate: {:.2f} ms, {:.2f} ms of CPU time\n", time.count(), cpu_ms));
   }
   return results;
 }

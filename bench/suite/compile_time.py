@@ -1,5 +1,6 @@
 """How long real networks take to compile, to quantize and to evaluate."""
 
+import re
 from pathlib import Path
 
 from suite import measure, vela
@@ -79,13 +80,17 @@ def _evaluator_row(session: Session, network: str) -> None:
     runs = 5 * session.repeats
     theirs = measure.median(session.store.with_peer(lambda peer: peer.time_eager(network, session.threads, runs)))
     files = [exported / "model.pt2", "-i", exported / "inputs.npz", "-o", session.scratch / "outputs.npz"]
-    ours = measure.median_cost(measure.run([session.compiler, "run", *files]) for _ in range(runs))
-    session.results.row(network, seconds(ours.wall), seconds(theirs.wall), *cost_ratios(ours, theirs))
+    command = [session.compiler, "run", *files]
+    whole = measure.median_cost(measure.run(command) for _ in range(runs))
+    timed = measure.run([*command, "--timing", str(runs + 1)])
+    calls = re.findall(r"evaluate: ([\d.]+) ms, ([\d.]+) ms of CPU time", timed.log)[1:]
+    ours = measure.median(measure.Cost(float(wall) / 1000, float(cpu) / 1000) for wall, cpu in calls)
+    session.results.row(network, *(seconds(each.wall) for each in (whole, ours, theirs)), *cost_ratios(ours, theirs))
 
 
 def evaluator(session: Session) -> None:
     """Our evaluator in float, beside PyTorch's eager mode"""
-    columns = ["Network", "Ours, whole process", "PyTorch, one warm call", "Ratio", "In CPU time"]
+    columns = ["Network", "Ours, whole process", "Ours, one warm call", "PyTorch, one warm call", "Ratio", "In CPU time"]
     session.results.table("Evaluating in float", "a ratio of at most 1.5", columns)
     for network in session.chosen(IMAGE_NETWORKS):
         with session.results.attempt(network):
