@@ -1,4 +1,5 @@
 // Weights that are not copied into a FlatBuffer, and more of them than one could hold.
+#include "ir/support/diagnostic.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
 #include "serialize/zip/records.hpp"
