@@ -127,10 +127,11 @@ class LayoutChooser {
     return cost;
   }
 
-  /// For an op that costs extra along the axis where it works now: the order that moves that axis to the end, or from
-  /// it.
+  /// For a reduction that costs extra as it is: the order that moves its axis to the end, or away from there.
   [[nodiscard]] std::optional<Shape> order_that_suits(NodeId node) const {
     if (!target_.costs.contains(&graph_.op(node)) || !graph_.op(node).find_param("axis")) return std::nullopt;
+    if (graph_.type(graph_.result(node)).size() >= graph_.type(graph_.operands(node).front()).size())
+      return std::nullopt;
     Shape order(static_cast<std::size_t>(graph_.type(graph_.result(node)).rank()));
     std::iota(order.begin(), order.end(), 0);
     if (target_.layout_cost(graph_, node, order) == 0) return std::nullopt;
