@@ -22,6 +22,17 @@ void check_safe_edges(const Graph& delegate) {
   }
 }
 
+/// Vela's estimate for some chips is lower with any clamp than with none, which would be a gain only on paper.
+void check_no_idle_clamp(const Graph& graph) {
+  for (const NodeId node : topological_order(graph)) {
+    if (graph.op(node).name != "tosa.clamp" || is_float(graph.type(graph.result(node)).dtype())) continue;
+    const std::int64_t limit = std::int64_t{1} << (bit_width(graph.type(graph.result(node)).dtype()) - 1);
+    const Attr low = graph.argument(node, "min");
+    const Attr high = graph.argument(node, "max");
+    CHECK(((!low.is_none() && low.integer() > -limit) || (!high.is_none() && high.integer() < limit - 1)));
+  }
+}
+
 }  // namespace
 
 Toolchain& Toolchain::shipped() {
@@ -77,7 +88,10 @@ void check_close(const std::vector<Tensor>& got, const std::vector<Tensor>& want
 void check_compiled(const Program& program, const Graph& model, Tolerance tolerance) {
   INFO(print_program(program, {.most_elements = 8, .types = true}));
   verify(program);
-  for (const Delegate& delegate : program.delegates) check_safe_edges(delegate.graph);
+  for (const Delegate& delegate : program.delegates) {
+    check_safe_edges(delegate.graph);
+    check_no_idle_clamp(delegate.graph);
+  }
   const std::vector<Tensor> inputs = inputs_of(model);
   check_close(evaluate(program, inputs), evaluate(model, inputs), tolerance);
 }

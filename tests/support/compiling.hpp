@@ -41,7 +41,8 @@ std::vector<Tensor> inputs_of(const Graph& graph);
 std::string ops_of(const Graph& graph);
 std::size_t count_ops(const Graph& graph, std::string_view name);
 void check_close(const std::vector<Tensor>& got, const std::vector<Tensor>& wanted, Tolerance tolerance = {});
-/// Checks that the program is well formed, that its delegates have safe edges, and that it computes what `model` does.
+/// Checks that the program is well formed, that its delegates have safe edges and no clamp that changes nothing, and
+/// that it computes what `model` does.
 void check_compiled(const Program& program, const Graph& model, Tolerance tolerance = {});
 
 }  // namespace rewrite::testing
