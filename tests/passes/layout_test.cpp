@@ -21,7 +21,8 @@ TEST_CASE("layout: a residual network with squeeze-and-excite is transposed only
   Toolchain& tools = Toolchain::shipped();
   const Program floats = tools.compile(kResidualBlock, "TOSA-1.0+FP").program;
   check_compiled(floats, tools.parse(kResidualBlock), {.floats = 1e-5});
-  const Program integers = tools.compile(kResidualBlock, "ethos-u55", {.quantize = Scheme::Int8}).program;
+  const Program integers =
+      tools.compile(kResidualBlock, "ethos-u55", {.quantize = Scheme::Int8, .last_phase = Phase::Cleanup}).program;
   const Program not_laid_out =
       tools.compile(kResidualBlock, "ethos-u55", {.quantize = Scheme::Int8, .last_phase = Phase::Legalize}).program;
   CHECK(count_ops(not_laid_out.delegates.at(0).graph, "tosa.transpose") > 2);
