@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "ir/eval/compute.hpp"
+#include "ir/eval/vectors.hpp"
 
 namespace rewrite {
 namespace {
@@ -41,13 +42,20 @@ Tensor map_rows(const Tensor& x, const Shape& axes, Type result, const Function&
 /// Keeps several partial results, so that one step needn't wait for the last.
 template <typename Total, typename T, typename Combine>
 Total fold(std::span<const T> row, Total identity, Combine combine) {
-  std::array<Total, 8> lanes;
-  lanes.fill(identity);
-  for (; row.size() >= lanes.size(); row = row.subspan(lanes.size())) {
-    for (std::size_t i = 0; i < lanes.size(); ++i) lanes[i] = combine(lanes[i], Total{row[i]});
-  }
+  constexpr std::size_t kLanes = 8;
+  const std::size_t blocks = row.size() / kLanes;
+  const auto fold_blocks = [=, elements = row.data()] {
+    std::array<Total, kLanes> lanes;
+    lanes.fill(identity);
+    for (std::size_t block = 0; block < blocks; ++block) {
+#pragma GCC unroll 8
+      for (std::size_t i = 0; i < kLanes; ++i) lanes[i] = combine(lanes[i], Total{elements[(block * kLanes) + i]});
+    }
+    return lanes;
+  };
+  const std::array<Total, kLanes> lanes = vectorized(fold_blocks);
   Total total = std::accumulate(lanes.begin(), lanes.end(), identity, combine);
-  for (const T element : row) total = combine(total, Total{element});
+  for (const T element : row.subspan(blocks * kLanes)) total = combine(total, Total{element});
   return total;
 }
 
