@@ -79,8 +79,8 @@ def _evaluator_row(session: Session, network: str) -> None:
     exported = session.store.exported(network)
     runs = 5 * session.repeats
     theirs = measure.median(session.store.with_peer(lambda peer: peer.time_eager(network, session.threads, runs)))
-    files = [exported / "model.pt2", "-i", exported / "inputs.npz", "-o", session.scratch / "outputs.npz"]
-    command = [session.compiler, "run", *files]
+    files: measure.Command = ["-i", exported / "inputs.npz", "-o", session.scratch / "outputs.npz"]
+    command: measure.Command = [session.compiler, "run", exported / "model.pt2", *files]
     whole = measure.median_cost(measure.run(command) for _ in range(runs))
     timed = measure.run([*command, "--timing", str(runs + 1)])
     calls = re.findall(r"evaluate: ([\d.]+) ms, ([\d.]+) ms of CPU time", timed.log)[1:]
@@ -90,7 +90,14 @@ def _evaluator_row(session: Session, network: str) -> None:
 
 def evaluator(session: Session) -> None:
     """Our evaluator in float, beside PyTorch's eager mode"""
-    columns = ["Network", "Ours, whole process", "Ours, one warm call", "PyTorch, one warm call", "Ratio", "In CPU time"]
+    columns = [
+        "Network",
+        "Ours, whole process",
+        "Ours, one warm call",
+        "PyTorch, one warm call",
+        "Ratio",
+        "In CPU time",
+    ]
     session.results.table("Evaluating in float", "a ratio of at most 1.5", columns)
     for network in session.chosen(IMAGE_NETWORKS):
         with session.results.attempt(network):

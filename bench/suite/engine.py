@@ -40,7 +40,8 @@ def _opt_command(session: Session, graph: str, ops: int, output: Path) -> list[s
 def _mlir_row(session: Session, graph: str, ops: int) -> None:
     our_output, their_output = session.scratch / "out.rir", session.scratch / "out.mlir"
     source = session.graphs.mlir(graph, ops, major=int(mlir_version().split(".")[0]))
-    commands = [_opt_command(session, graph, ops, our_output), [MLIR_OPT, *MLIR_FLAGS, source, "-o", their_output]]
+    canonicalize: measure.Command = [MLIR_OPT, *MLIR_FLAGS, source, "-o", their_output]
+    commands = [_opt_command(session, graph, ops, our_output), canonicalize]
     ours, theirs = measure.interleaved(commands, session.repeats, measure.run_with_peak)
     # Only MLIR needs constants for these graphs, so they don't count.
     left, their_left = _count_ops(our_output, r" = "), _count_ops(their_output, r" = tosa\.(?!const)")
@@ -95,7 +96,7 @@ def idle_rules(session: Session) -> None:
 
 def _scaling_rows(session: Session, graph: str) -> None:
     commands = [session.compile_command(session.graphs.rir(graph, ops), FLOAT) for ops in session.sizes]
-    smaller = None
+    smaller: list[measure.Run] = []
     all_runs = measure.interleaved(commands, session.repeats, measure.run_with_peak)
     for ops, runs in zip(session.sizes, all_runs, strict=True):
         cost, growth = measure.median_cost(runs), []

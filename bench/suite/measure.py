@@ -18,6 +18,10 @@ class Failure(Exception):
     """One measurement can't be had; the others go on."""
 
 
+class PeerFailure(Failure):
+    """The peer can't do the work, which is a result and no fault of ours."""
+
+
 class Cost(NamedTuple):
     """In seconds. CPU time covers all threads and child processes."""
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from suite.graphs import Graphs
-from suite.measure import MIB, Cost, Failure
+from suite.measure import MIB, Cost, Failure, PeerFailure
 from suite.store import Store
 
 
@@ -81,7 +81,7 @@ class Results:
         try:
             yield
         except Failure as failure:
-            self.failed = True
+            self.failed |= not isinstance(failure, PeerFailure)
             self.row(label, f"Not measured: {failure}".replace("|", "\\|"))
 
 

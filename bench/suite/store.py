@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from suite.measure import Failure
+from suite.measure import PeerFailure
 from suite.vela import CHIPS
 
 Result = TypeVar("Result")
@@ -54,10 +54,10 @@ class Store:
         sender.close()
         try:
             if not receiver.poll(self.timeout):
-                raise Failure(f"the peer gives no answer in {self.timeout:g} s")
+                raise PeerFailure(f"the peer gives no answer in {self.timeout:g} s")
             return receiver.recv()
         except EOFError:
-            raise Failure(f"the peer fails; see {self.log.name}") from None
+            raise PeerFailure(f"the peer fails; see {self.log.name}") from None
         finally:
             process.kill()
             process.join()
