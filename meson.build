@@ -11,8 +11,10 @@ project(
 fs = import('fs')
 list_files = find_program('scripts/list-files')
 embed = find_program('scripts/embed')
+hint = 'On Debian or Ubuntu: sudo apt-get install '
+flatbuffers = dependency('flatbuffers', not_found_message: hint + 'libflatbuffers-dev flatbuffers-compiler')
 # The one beside the headers: Python packages put other versions of flatc on PATH, whose code these reject.
-flatc = find_program(dependency('flatbuffers').get_variable('includedir') / '../bin/flatc', 'flatc')
+flatc = find_program(flatbuffers.get_variable('includedir') / '../bin/flatc', 'flatc')
 
 # Contraction into fused multiply-adds would make folded constants depend on the machine.
 add_project_arguments('-Wno-missing-field-initializers', '-Wno-non-virtual-dtor', '-ffp-contract=off', language: 'cpp')
@@ -24,10 +26,22 @@ else
   add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')
 endif
 
-base = [dependency('fmt'), dependency('threads')]
-algorithms = [dependency('boost', version: '>=1.74'), dependency('range-v3', method: 'cmake')]
-formats = [dependency('flatbuffers'), dependency('simdjson'), dependency('zlib')]
-program_options = dependency('boost', version: '>=1.74', modules: ['program_options'])
+base = [dependency('fmt', not_found_message: hint + 'libfmt-dev'), dependency('threads')]
+algorithms = [
+  dependency('boost', version: '>=1.74', not_found_message: hint + 'libboost-dev'),
+  dependency('range-v3', method: 'cmake', not_found_message: hint + 'librange-v3-dev'),
+]
+formats = [
+  flatbuffers,
+  dependency('simdjson', not_found_message: hint + 'libsimdjson-dev'),
+  dependency('zlib', not_found_message: hint + 'zlib1g-dev'),
+]
+program_options = dependency(
+  'boost',
+  version: '>=1.74',
+  modules: ['program_options'],
+  not_found_message: hint + 'libboost-program-options-dev',
+)
 
 sources = {'kernels': []}
 foreach folder : ['ir', 'patterns', 'targets', 'passes', 'serialize', 'cli', 'tests']
@@ -83,7 +97,18 @@ cli = static_library(
   link_with: [passes, serialize],
   dependencies: [base, program_options],
 )
-executable('rewrite', 'cli/main.cc', link_with: cli, dependencies: base, install: true)
+program = executable('rewrite', 'cli/main.cc', link_with: cli, dependencies: base, install: true)
+static_library(
+  'rewrite',
+  objects: [ir.extract_all_objects(recursive: true), patterns.extract_all_objects(recursive: true)],
+  install: true,
+)
+foreach folder : ['ir', 'patterns']
+  headers = run_command(list_files, '*.hpp', folder, check: true).stdout().split()
+  install_headers(headers, subdir: 'rewrite', preserve_path: true)
+endforeach
+subdir('packaging')
+
 executable(
   'mutate_rules',
   ['bench/mutate_rules.cpp', 'bench/mutate_rules_edits.cpp'],

@@ -9,6 +9,7 @@
 #include <boost/program_options/parsers.hpp>
 #include <boost/program_options/value_semantic.hpp>
 
+#include "cli/completion.hpp"
 #include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
@@ -97,7 +98,9 @@ std::string overview(const std::vector<Verb>& verbs) {
   std::string text = "Usage: rewrite VERB [ARGUMENT]...\n\nCompiles PyTorch exports (.pt2) for edge NPUs.\n\n";
   for (const Verb& verb : verbs)
     text += fmt::format("  {:<9}{}\n", verb.name, verb.summary.substr(0, verb.summary.find('\n')));
-  return text + "\n`rewrite VERB --help` describes a verb; `rewrite --version` prints the version.\n";
+  return text +
+         "\n`rewrite VERB --help` describes a verb; `rewrite --version` prints the version.\n"
+         "`source <(rewrite --completion)` makes Bash complete verbs, options and targets.\n";
 }
 
 int dispatch(const std::vector<std::string>& arguments, const Console& console) {
@@ -109,6 +112,10 @@ int dispatch(const std::vector<std::string>& arguments, const Console& console) 
   const std::string& word = arguments.front();
   if (word == "--help" || word == "-h" || word == "help" || word == "--version") {
     console.out(word == "--version" ? "rewrite " REWRITE_VERSION "\n" : overview(verbs));
+    return 0;
+  }
+  if (word == "--completion") {
+    console.out(completion_script(verbs));
     return 0;
   }
   std::vector<std::string_view> names;

@@ -1,0 +1,12 @@
+# A project of its own, which uses an installed rewrite. Copy this folder to start from it.
+cmake_minimum_required(VERSION 3.25)
+project(own_rules LANGUAGES CXX)
+
+find_package(rewrite 0.1 REQUIRED)
+find_package(doctest REQUIRED)
+
+add_executable(own_rules own_rules.cc)
+target_link_libraries(own_rules PRIVATE rewrite::rewrite doctest::doctest)
+
+enable_testing()
+add_test(NAME own_rules COMMAND own_rules WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

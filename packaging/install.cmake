@@ -1,0 +1,44 @@
+# What `cmake --install`, CPack and pip install.
+
+if(SKBUILD)
+  install(TARGETS rewrite DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  return()
+endif()
+
+include(GNUInstallDirs)
+install(TARGETS rewrite)
+
+add_custom_command(
+  OUTPUT ${generated}/completion.bash
+  COMMAND rewrite --completion > ${generated}/completion.bash
+  DEPENDS rewrite
+  VERBATIM)
+add_custom_target(completion ALL DEPENDS ${generated}/completion.bash)
+install(FILES ${generated}/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME rewrite)
+
+add_library(rewrite_library STATIC $<TARGET_OBJECTS:rewrite_ir> $<TARGET_OBJECTS:rewrite_patterns>)
+set_target_properties(rewrite_library PROPERTIES OUTPUT_NAME rewrite LINKER_LANGUAGE CXX)
+install(TARGETS rewrite_library)
+install(DIRECTORY ir patterns DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rewrite
+        FILES_MATCHING PATTERN *.hpp PATTERN rules EXCLUDE)
+
+# The templates hold only relative paths, so an installation may be moved.
+file(RELATIVE_PATH LIB_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+foreach(file rewrite.pc rewriteConfig.cmake)
+  configure_file(packaging/${file}.in ${generated}/${file} @ONLY)
+endforeach()
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(${generated}/rewriteConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${generated}/rewrite.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+install(FILES ${generated}/rewriteConfig.cmake ${generated}/rewriteConfigVersion.cmake
+        DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/rewrite)
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The rewrite developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler from PyTorch exports to edge NPUs")
+set(CPACK_PACKAGE_DESCRIPTION "Compiles .pt2 files to ExecuTorch programs for Ethos-U, VGF, TOSA and Exynos.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, doctest-dev")
+include(CPack)
