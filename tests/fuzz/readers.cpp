@@ -7,7 +7,8 @@
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
-#include "passes/functionalize.hpp"
+#include "passes/memory_plan.hpp"
+#include "passes/pipeline.hpp"
 #include "patterns/test_runner.hpp"
 #include "serialize/dot/dot.hpp"
 #include "serialize/npy/bind.hpp"
@@ -29,6 +30,7 @@ struct Shipped {
   Library library;
   TargetCatalog catalog{library};
   Target host = catalog.find("host");
+  Target accelerator = catalog.find("TOSA-1.0+FP+INT+int16");
 };
 
 Shipped& shipped() {
@@ -84,6 +86,15 @@ void read_data(const Bytes& file) {
 
 void read_text(const Bytes& file) { use(parse_program({"fuzz.rir", file.text()}, ops())); }
 
+/// A `.rir` file of any size, through all the passes and writers.
+void compile_text(const Bytes& file) {
+  const Shipped& tools = shipped();
+  Graph graph = functionalize(parse_graph(file.text(), ops()), {}, ops());
+  const Program program = compile(std::move(graph), tools.library, tools.accelerator, tools.host, {}).program;
+  for (const Delegate& delegate : program.delegates) (void)write_tosa(delegate.graph);
+  (void)write_pte(program, plan_memory(program.main), tools.host.kernels);
+}
+
 void read_binary(const Bytes& file) { use(read_rwb(file, "fuzz.rwb", ops())); }
 
 void read_tosa_graph(const Bytes& file) { use({read_tosa(file, "fuzz.tosa")}); }
@@ -128,7 +139,7 @@ void read_descriptor(const Bytes& file) {
   }
 }
 
-constexpr std::array<Reader, 9> kReaders{{
+constexpr std::array<Reader, 10> kReaders{{
     {"pt2", read_export},
     {"npz", read_data},
     {"rwb", read_binary},
@@ -136,6 +147,7 @@ constexpr std::array<Reader, 9> kReaders{{
     {"pte", read_executorch},
     {"vela", read_vela},
     {"rir", read_text},
+    {"compile", compile_text},
     {"rules", read_rules},
     {"target", read_descriptor},
 }};
