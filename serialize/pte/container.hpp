@@ -7,6 +7,7 @@
 #include "ir/support/bytes.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "pte_generated.h"
+#include "serialize/aligned_items.hpp"
 
 namespace rewrite::pte {
 
@@ -23,9 +24,14 @@ template <typename T>
 }
 
 template <typename T>
+[[nodiscard]] const flatbuffers::Vector<T>& items_of(const flatbuffers::Vector<T>* items, std::string_view what) {
+  return sizeof(T) == sizeof(std::uint64_t) ? with_aligned_items(required(items, what)) : required(items, what);
+}
+
+template <typename T>
 [[nodiscard]] auto item_of(const flatbuffers::Vector<T>* items, std::int64_t index, std::string_view what) {
   if (index < 0 || index >= size_of(items)) throw error("there is no {} {}", what, index);
-  return items->Get(static_cast<std::uint32_t>(index));
+  return items_of(items, what).Get(static_cast<std::uint32_t>(index));
 }
 
 /// Of a string or a vector of bytes.

@@ -89,7 +89,7 @@ template <typename Item, typename Convert>
 Attr ValueReader::list(const flatbuffers::Vector<Item>* items, const Convert& convert) {
   spend(size_of(items));
   std::vector<Attr> converted;
-  for (const Item item : required(items, "the items of a list")) converted.emplace_back(convert(item));
+  for (const Item item : items_of(items, "the items of a list")) converted.emplace_back(convert(item));
   return converted;
 }
 

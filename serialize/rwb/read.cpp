@@ -1,6 +1,7 @@
 #include <bit>
 
 #include "rwb_generated.h"
+#include "serialize/aligned_items.hpp"
 #include "serialize/little_endian.hpp"
 #include "serialize/rwb/layout.hpp"
 #include "serialize/rwb/rwb.hpp"
@@ -46,15 +47,6 @@ const Root& verified(const Bytes& structure) {
   return *flatbuffers::GetSizePrefixedRoot<Root>(structure.data());
 }
 
-/// The verifier checks only that a vector's length is aligned, and not its 8-byte items.
-template <typename Vector>
-const Vector& with_aligned_items(const Vector* vector) {
-  if (vector->size() > 0 && reinterpret_cast<std::uintptr_t>(vector->Data()) % alignof(std::uint64_t) != 0) {
-    throw damaged("a vector is misaligned");
-  }
-  return *vector;
-}
-
 class Reader {
  public:
   Reader(const Bytes& file, std::size_t structure_size, OpTable& ops)
@@ -63,7 +55,7 @@ class Reader {
   Program read(const rwb::Program& stored) && {
     Program program;
     for (const rwb::Type* type : *stored.types()) {
-      const auto& shape = with_aligned_items(type->shape());
+      const auto& shape = with_aligned_items(*type->shape());
       types_.emplace_back(dtype_named(text(type->dtype())), Shape(shape.begin(), shape.end()));
     }
     read_tensors(stored);
@@ -95,7 +87,7 @@ class Reader {
     if (data_start_ > file_.size()) throw error("the file is cut short");
     const Bytes data = file_.slice(data_start_, file_.size() - data_start_);
     std::uint64_t end = 0;
-    for (const rwb::Tensor* tensor : with_aligned_items(stored.tensors())) {
+    for (const rwb::Tensor* tensor : with_aligned_items(*stored.tensors())) {
       if (tensor->offset() < end) throw damaged("its tensors overlap");
       const Type type = at(types_, tensor->type());
       FieldReader fields(data.text(), "the file");
