@@ -83,7 +83,9 @@ int run(const CommandLine& line, const Console& console) {
   Graph graph = workspace.functional_graph(model, path);
   options.calibration = calibration_of(line, console, model, graph);
   options.build_payload = [&](Delegate& delegate) { return payloads.build(delegate); };
-  options.choose_form = [&](Delegate& delegate, const FormMaker& make) { payloads.choose_form(delegate, make); };
+  // A faster form may need more memory, so a budget must have the others to fall back on.
+  if (options.optimize || budget.ram_bytes || budget.flash_bytes)
+    options.choose_form = [&](Delegate& delegate, const FormMaker& make) { payloads.choose_form(delegate, make); };
   const std::vector<Tensor> test_vector = header ? test_vector_for(line, model, graph, options) : std::vector<Tensor>();
   const Graph source = options.precision.min_snr_db ? graph : Graph();
   Compiled compiled = about_file(

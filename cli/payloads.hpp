@@ -26,7 +26,7 @@ struct BuiltPayload {
   std::optional<VelaFigures> figures;
   std::vector<VendorFile> vendor_files;
   std::optional<std::string> refusal;
-  /// Set if `-O2` compared several forms of the delegate.
+  /// Set if several forms of the delegate were compared.
   struct Form {
     Graph graph;
     Switches switches;

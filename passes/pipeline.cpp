@@ -116,8 +116,7 @@ class Pipeline {
                                    plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
     Partitioned parts = partition(std::move(graph), target_, engine_,
-                                  {is_judged, options_.last_phase, options_.build_payload, veto,
-                                   options_.optimize ? options_.choose_form : FormChooser()});
+                                  {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form});
     return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, std::move(accuracy)};
   }
 

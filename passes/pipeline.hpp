@@ -26,7 +26,7 @@ struct CompileOptions {
   /// Asked at most once, and only if there is something to calibrate.
   std::function<Samples()> calibration;
   PayloadBuilder build_payload;  ///< may be empty
-  FormChooser choose_form;       ///< may be empty; asked only with `optimize`
+  FormChooser choose_form;       ///< may be empty
   Phase last_phase = Phase::Host;
   Watcher* watcher = nullptr;
 };

@@ -47,7 +47,7 @@ struct Report {
     std::int64_t payload_bytes = 0;
     std::int64_t scratch_bytes = 0;
     std::optional<Estimate> estimate;
-    std::string form;  ///< the features that `-O2` switched, or empty
+    std::string form;  ///< the features that were switched for it, or empty
   };
   struct HostOp {
     Origin origin;

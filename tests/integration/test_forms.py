@@ -48,7 +48,7 @@ def test_a_form_that_is_slower_is_dropped(compile_for):
 def test_a_budget_may_choose_a_slower_form(compile_for, rewrite, tmp_path):
     slower, _ = compile_for("lacks separable_pools")
     flash = (tmp_path / "model.pte").stat().st_size
-    fitted, _ = compile_for("tries separable_pools", "-O2", "--flash", str(flash))
+    fitted, _ = compile_for("tries separable_pools", "--flash", str(flash))
     assert fitted["form"] == "without separable_pools"
     assert fitted["estimate"] == slower["estimate"]
     assert rewrite("show", "kept/delegate_0.tosa").stdout.count("max_pool2d") == 1
