@@ -81,6 +81,7 @@ def describe_machine(compiler: Path, threads: int) -> dict[str, str]:
     return {
         "processor": next(iter(processors), platform.machine()),
         "threads": str(threads),
+        "load at the start": f"{os.getloadavg()[0]:.1f}",
         "memory": f"{os.sysconf('SC_PHYS_PAGES') * os.sysconf('SC_PAGE_SIZE') / 2**30:.0f} GiB",
         "system": platform.freedesktop_os_release()["PRETTY_NAME"],
         "rewrite": version.split()[-1],
