@@ -28,7 +28,7 @@ foreach(file rewrite.pc rewriteConfig.cmake)
   configure_file(packaging/${file}.in ${generated}/${file} @ONLY)
 endforeach()
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(${generated}/rewriteConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(${generated}/rewriteConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${generated}/rewrite.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 install(FILES ${generated}/rewriteConfig.cmake ${generated}/rewriteConfigVersion.cmake
         DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/rewrite)

@@ -20,5 +20,5 @@ endforeach
 import('cmake').write_basic_package_version_file(
   name: 'rewrite',
   version: meson.project_version(),
-  compatibility: 'SameMinorVersion',
+  compatibility: 'AnyNewerVersion',
 )

@@ -26,11 +26,14 @@ def attention():
     queries, keys, values = (f"permute(view({part}, [48,2,32]), [1,0,2])" for part in parts)
     scaled = rounded(f"mul({queries}, {rounded('f32[]{0.42}', 0.00165, -128)})", 0.0089, 7)
     mixed = rounded(f"matmul({rounded('softmax(scores, 2)', 0.0039, -128)}, {values})", 0.0093)
-    return [1, 3, 24, 32], f"""
+    return (
+        [1, 3, 24, 32],
+        f"""
         tokens = permute(view({rounded(patches, 0.0213)}, [1,64,48]), [0,2,1])
         joined = {rounded(f"linear(tokens, {weight([192, 64], 2)})", 0.0171, -4)}
         scores = {rounded(f"matmul({scaled}, permute({keys}, [0,2,1]))", 0.0577, 2)}
-        -> {rounded(f"add(tokens, view(permute({mixed}, [1,0,2]), [1,48,64]))", 0.0239)}"""
+        -> {rounded(f"add(tokens, view(permute({mixed}, [1,0,2]), [1,48,64]))", 0.0239)}""",
+    )
 
 
 def recurrent():
