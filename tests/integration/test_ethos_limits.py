@@ -26,7 +26,8 @@ def vela_verdict(path, chip):
 
 
 def ops_of(path):
-    return Tosa(path.read_bytes()).ops
+    """Without reshapes, which give every op four axes and do no work."""
+    return {op: count for op, count in Tosa(path.read_bytes()).ops.items() if op not in ("RESHAPE", "CONST_SHAPE")}
 
 
 @pytest.fixture

@@ -56,6 +56,7 @@ MERGED_TWINS = {
     "two_transposes": "y = abs(x) z = permute(y, [1,0]) -> y, z, permute(z, [1,0])",
     "plus_zero": "y = abs(x) -> y, add(y, f32[2,3]{0}), mul(y, f32[]{1})",
     "swapped_operands": "y = abs(x) -> add(x, y), add(y, x)",
+    "two_magnitudes": "y = abs(x) -> y, abs(y)",
     "two_flips": "y = abs(x) -> y, reverse(reverse(y, 1), 1)",
     "slice_of_concat": "y = abs(x) -> y, slice(concat([y, x], 0), 0, 0, 2)",
     "equal_constants": "-> fill([2,3], 2, f32), add(fill([2,3], 1, f32), fill([2,3], 1, f32)), abs(x)",
@@ -64,7 +65,6 @@ MERGED_TWINS = {
 FOLDED_TWINS = {
     "input_plus_zero": "-> add(x, f32[2,3]{0}), sub(x, f32[2,3]{0}), abs(x)",
     "two_negations": "y = abs(x) -> y, neg(neg(y))",
-    "two_magnitudes": "y = abs(x) -> y, abs(y)",
     "slice_of_pad": "y = abs(x) -> y, slice(pad(y, [1,0], [0,0]), 0, 1, 3)",
     "times_zero": "-> mul(x, f32[2,3]{0}), mul(abs(x), f32[2,3]{0})",
     "known_choice": "y = abs(x) -> y, where(bool[2,3]{true}, y, x)",
