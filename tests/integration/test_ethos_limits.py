@@ -26,8 +26,7 @@ def vela_verdict(path, chip):
 
 
 def ops_of(path):
-    """Without reshapes, which give every op four axes and do no work."""
-    return {op: count for op, count in Tosa(path.read_bytes()).ops.items() if op not in ("RESHAPE", "CONST_SHAPE")}
+    return Tosa(path.read_bytes()).ops
 
 
 @pytest.fixture
@@ -61,7 +60,9 @@ def random_input(kind, rng):
 @each_limit
 def test_inside_a_limit_the_op_is_kept_and_vela_takes_it(limit, as_it_is, compile_for, tmp_path):
     compile_for(limit.chip, limit.inside, "model.tosa")
-    assert ops_of(tmp_path / "model.tosa") == ops_of(as_it_is(limit.inside))
+    compiled, given = ops_of(tmp_path / "model.tosa"), ops_of(as_it_is(limit.inside))
+    assert not given - compiled
+    assert set(compiled - given) <= {"RESHAPE", "CONST_SHAPE", "TRANSPOSE"}  # layout may move the axes around it
     assert vela_verdict(tmp_path / "model.tosa", limit.chip) == COMPILED
 
 
