@@ -54,7 +54,7 @@ int run(const CommandLine& line, const Console& console) {
   if (output && extension_of(*output) != ".npz" && extension_of(*output) != ".npy")
     throw UsageError("the output must end in .npz or .npy");
   if (output) refuse_to_overwrite_inputs(*output, line);
-  const std::int64_t timed_runs = line.count("timing").value_or(0);
+  const std::int64_t timed_runs = line.count("time-runs").value_or(0);
   Workspace workspace(line, console);
   Loaded loaded = workspace.load(path, line.find("artifacts"));
   if (!loaded.opaque_delegates.empty()) {
@@ -101,7 +101,7 @@ Verb run_verb() {
           1,
           {{"input,i", "X.npz", "an array for each input; the default is the model's example inputs"},
            {"output,o", "Y.npz", "where to write the results; the default is to print them"},
-           {"timing", "N", "evaluate N times, and print how long each takes"},
+           {"time-runs", "N", "evaluate N times, and print how long each takes"},
            kArtifactsOption,
            kOwnOpsOption,
            kRulesOption},

@@ -82,7 +82,7 @@ def _evaluator_row(session: Session, network: str) -> None:
     files: measure.Command = ["-i", exported / "inputs.npz", "-o", session.scratch / "outputs.npz"]
     command: measure.Command = [session.compiler, "run", exported / "model.pt2", *files]
     whole = measure.median_cost(measure.run(command) for _ in range(runs))
-    timed = measure.run([*command, "--timing", str(runs + 1)])
+    timed = measure.run([*command, "--time-runs", str(runs + 1)])
     calls = re.findall(r"evaluate: ([\d.]+) ms, ([\d.]+) ms of CPU time", timed.log)[1:]
     ours = measure.median(measure.Cost(float(wall) / 1000, float(cpu) / 1000) for wall, cpu in calls)
     session.results.row(network, *(seconds(each.wall) for each in (whole, ours, theirs)), *cost_ratios(ours, theirs))

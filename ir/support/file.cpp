@@ -25,8 +25,6 @@ namespace {
 
 /// A stream is held in memory, and may never end.
 constexpr std::size_t kLongestStream = std::size_t{1} << 29;
-/// An interruption is noticed between writes.
-constexpr std::size_t kLongestWrite = std::size_t{1} << 24;
 
 class Descriptor {
  public:
@@ -82,6 +80,7 @@ std::vector<Batch> batches_of(const std::vector<Bytes>& parts) {
 }
 
 void write_batch(const Descriptor& file, const Batch& batch, bool can_seek, const std::string& path) {
+  require_not_interrupted();
   std::vector<Bytes> held;
   std::vector<iovec> vectors;
   for (const Bytes& piece : batch.pieces) {
