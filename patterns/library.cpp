@@ -60,9 +60,11 @@ void claim(std::unordered_map<std::string_view, Span>& taken, std::string_view n
 
 }  // namespace
 
-Library::Library(const std::vector<std::string>& paths) {
+Library::Library(const std::vector<std::string>& paths) : Library(shipped_rule_files(), paths) {}
+
+Library::Library(const std::vector<SourceFile>& built_in, const std::vector<std::string>& paths) {
   std::vector<const SourceFile*> files;
-  for (const SourceFile& shipped : shipped_rule_files()) files.push_back(&shipped);
+  for (const SourceFile& shipped : built_in) files.push_back(&shipped);
   ReadScope scope = ReadScope::Heads;
   for (const std::string& path : paths) {
     const std::string real = real_path_of(path);

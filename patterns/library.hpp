@@ -23,6 +23,8 @@ class Library {
  public:
   /// Loads the shipped files, and then `paths`. A path that ends in the name of a shipped file is read in its place.
   explicit Library(const std::vector<std::string>& paths = {});
+  /// The same, with `built_in` in place of the shipped files. They must outlive it.
+  Library(const std::vector<SourceFile>& built_in, const std::vector<std::string>& paths);
 
   /// What is loaded later may use what was loaded before, and overrides its rules, functions and ops by name.
   void load_files(const std::vector<std::string>& paths, const TargetParser& parse_target = {});

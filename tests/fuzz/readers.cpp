@@ -116,8 +116,14 @@ void read_vela(const Bytes& file) {
   read_vela_output(kGraph, result);
 }
 
+/// Each input needs a new library, and loading all the shipped files would take most of the time.
+const std::vector<SourceFile>& base_rules() {
+  static const std::vector<SourceFile> kFiles{{"base.rules", "fn is_last(d: int, x: tensor) = d == x.rank - 1"}};
+  return kFiles;
+}
+
 void read_rules(const Bytes& file) {
-  Library library;
+  Library library(base_rules(), {});
   library.load_text("fuzz.rules", std::string(file.text()));
   for (const RuleTest* test : library.tests()) {
     if (test->span.file->name == "fuzz.rules" && is_small(parse_test(*test, library.ops()).given))
@@ -126,7 +132,7 @@ void read_rules(const Bytes& file) {
 }
 
 void read_descriptor(const Bytes& file) {
-  Library library;
+  Library library(base_rules(), {});
   TargetCatalog catalog(library);
   const Target target = catalog.from_text("fuzz.target", std::string(file.text()));
   Graph graph = parse_graph(R"((x: f32[1,2,4,4], y: i32[2,3])
