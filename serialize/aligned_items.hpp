@@ -8,11 +8,11 @@
 namespace rewrite {
 
 template <typename Vector>
-const Vector& with_aligned_items(const Vector& vector) {
-  if (vector.size() > 0 && reinterpret_cast<std::uintptr_t>(vector.Data()) % alignof(std::uint64_t) != 0) {
+const Vector& with_aligned_items(const Vector* vector) {
+  if (vector->size() > 0 && reinterpret_cast<std::uintptr_t>(vector->Data()) % alignof(std::uint64_t) != 0) {
     throw error("the file is damaged: a vector is misaligned");
   }
-  return vector;
+  return *vector;
 }
 
 }  // namespace rewrite

@@ -25,7 +25,7 @@ template <typename T>
 
 template <typename T>
 [[nodiscard]] const flatbuffers::Vector<T>& items_of(const flatbuffers::Vector<T>* items, std::string_view what) {
-  return sizeof(T) == sizeof(std::uint64_t) ? with_aligned_items(required(items, what)) : required(items, what);
+  return sizeof(T) == sizeof(std::uint64_t) ? with_aligned_items(&required(items, what)) : required(items, what);
 }
 
 template <typename T>

@@ -55,7 +55,7 @@ class Reader {
   Program read(const rwb::Program& stored) && {
     Program program;
     for (const rwb::Type* type : *stored.types()) {
-      const auto& shape = with_aligned_items(*type->shape());
+      const auto& shape = with_aligned_items(type->shape());
       types_.emplace_back(dtype_named(text(type->dtype())), Shape(shape.begin(), shape.end()));
     }
     read_tensors(stored);
@@ -87,7 +87,7 @@ class Reader {
     if (data_start_ > file_.size()) throw error("the file is cut short");
     const Bytes data = file_.slice(data_start_, file_.size() - data_start_);
     std::uint64_t end = 0;
-    for (const rwb::Tensor* tensor : with_aligned_items(*stored.tensors())) {
+    for (const rwb::Tensor* tensor : with_aligned_items(stored.tensors())) {
       if (tensor->offset() < end) throw damaged("its tensors overlap");
       const Type type = at(types_, tensor->type());
       FieldReader fields(data.text(), "the file");
