@@ -64,6 +64,7 @@ Library::Library(const std::vector<std::string>& paths) : Library(shipped_rule_f
 
 Library::Library(const std::vector<SourceFile>& built_in, const std::vector<std::string>& paths) {
   std::vector<const SourceFile*> files;
+  files.reserve(built_in.size());
   for (const SourceFile& shipped : built_in) files.push_back(&shipped);
   ReadScope scope = ReadScope::Heads;
   for (const std::string& path : paths) {

@@ -114,7 +114,9 @@ Kind Lexer::scan_punctuation() {
     case '!': joins('='); break;
     case '*':
     case '|': joins(c); break;
-    case '.': (void)(joins('.') && joins('.')); break;
+    case '.':
+      if (joins('.')) joins('.');
+      break;
     case '&': return joins('&') ? Kind::Punctuation : Kind::Invalid;
     default:
       while ((at(position_) & 0xC0) == 0x80) ++position_;  // the rest of a UTF-8 character
