@@ -100,8 +100,8 @@ std::vector<Tensor> evaluate_node(const Graph& graph, NodeId node, std::span<con
     if (op.expand) return evaluate_definition(graph, node, operands);
     const Kernel kernel = kernel_of(op);
     if (kernel == nullptr) throw error("`{}` has no definition to run", op.name);
-    const std::vector<Type> operand_types = graph.operand_types(node);
-    const std::vector<Type> result_types = graph.result_types(node);
+    const std::vector<Type>& operand_types = graph.operand_types(node);
+    const std::vector<Type>& result_types = graph.result_types(node);
     return kernel(KernelCall{{op, graph.stored_arguments(node), operand_types}, operands, result_types});
   } catch (const Error& failure) {
     if (graph.origin(node) == nullptr) throw;

@@ -146,7 +146,7 @@ class Writer {
       names_[value] = add_constant(*constant);
       return;
     }
-    const std::vector<Type> operand_types = graph_.operand_types(node);
+    const std::vector<Type>& operand_types = graph_.operand_types(node);
     const Call call{op, graph_.stored_arguments(node), operand_types};
     const Type result = graph_.type(value);
     std::vector<Name> inputs;
