@@ -17,6 +17,8 @@ struct Console {
   std::function<void(std::string_view)> out;
   std::function<void(std::string_view)> err;
   bool err_is_terminal = false;
+  /// If set, ends the process with this status. A verb that is done may call it, to be spared freeing all that it made.
+  std::function<void(int)> leave;
 };
 
 /// A wrong call, as opposed to a failure. The program exits with 2.

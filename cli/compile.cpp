@@ -123,6 +123,7 @@ int run(const CommandLine& line, const Console& console) {
   for (const Diagnostic& warning : compiled.warnings) console.err(warning.render());
   console.out(summarize(report));
   console.out(accuracy);
+  if (console.leave) console.leave(0);
   return 0;
 }
 

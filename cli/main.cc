@@ -1,5 +1,6 @@
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <string_view>
 
 #include <malloc.h>
@@ -16,6 +17,12 @@ void report_lost_input(int /*signal*/) {
   ::_exit(1);
 }
 
+int after_flushing(int status) {
+  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
+  std::perror("error: cannot write the output");
+  return 1;
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -30,9 +37,7 @@ int main(int count, char** words) {
   const auto writer_to = [](std::FILE* stream) {
     return [stream](std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stream); };
   };
-  const int status = rewrite::run_program({words + 1, words + count},
-                                          {writer_to(stdout), writer_to(stderr), ::isatty(STDERR_FILENO) != 0});
-  if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
-  std::perror("error: cannot write the output");
-  return 1;
+  const rewrite::Console console{writer_to(stdout), writer_to(stderr), ::isatty(STDERR_FILENO) != 0,
+                                 [](int status) { std::exit(after_flushing(status)); }};
+  return after_flushing(rewrite::run_program({words + 1, words + count}, console));
 }

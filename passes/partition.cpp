@@ -29,7 +29,7 @@ class Partitioner {
     do {
       placement_.update();
     } while (!build_delegates());
-    return {assemble(), host_ops()};
+    return {options_.assembles ? assemble() : Program(), host_ops()};
   }
 
  private:
@@ -69,7 +69,7 @@ class Partitioner {
     if (options_.build_payload && !delegate.graph.outputs().empty()) {
       if (std::optional<std::string> refusal = options_.build_payload(delegate)) return Rejection{std::move(*refusal)};
     }
-    built_.push_back({std::move(*interface), std::move(delegate)});
+    if (options_.assembles) built_.push_back({std::move(*interface), std::move(delegate)});
     return std::nullopt;
   }
 

@@ -33,6 +33,8 @@ struct PartitionOptions {
   /// Gives the reason if a node must stay on the host, whatever the target could do; may be empty.
   std::function<std::optional<Rejection>(const Graph&, NodeId)> veto;
   FormChooser choose_form;  ///< may be empty
+  /// If not, only the ops that stay on the host are found, and the program is empty.
+  bool assembles = true;
 };
 
 struct Partitioned {

@@ -88,7 +88,8 @@ class Pipeline {
         options_(options),
         engine_{library, capabilities_for(target, options), options.watcher} {}
 
-  [[nodiscard]] Compiled place(Graph graph) const {
+  /// Unless it `assembles`, a partitioned program is left empty.
+  [[nodiscard]] Compiled place(Graph graph, bool assembles = true) const {
     if (runs(Phase::Decompose)) simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize});
     const PrecisionPlan plan(graph, options_.precision.modules);
     std::optional<Accuracy> accuracy = runs(Phase::Annotate) ? quantize_chosen(graph, plan) : std::nullopt;
@@ -115,8 +116,9 @@ class Pipeline {
       return Rejection{fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
                                    plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
-    Partitioned parts = partition(std::move(graph), target_, engine_,
-                                  {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form});
+    Partitioned parts =
+        partition(std::move(graph), target_, engine_,
+                  {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form, assembles});
     return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, std::move(accuracy)};
   }
 
@@ -145,24 +147,27 @@ class Pipeline {
 
 /// Finds out by trying. Where ops go doesn't depend on the scales, so one sample will do, or made-up inputs.
 /// The vendor's compiler is not asked again, so its `refusals` stand.
-void note_what_o2_would_delegate(Compiled& compiled, const Graph& graph, const Library& library, const Target& target,
+void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library& library, const Target& target,
                                  const SourceFacts& facts, const CompileOptions& given,
                                  const std::set<std::string>& refusals) {
   CompileOptions options{
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
   options.precision.modules = given.precision.modules;
   options.quantizer.method = RangeMethod::MinMax;
+  std::vector<Type> input_types;
+  input_types.reserve(graph.inputs().size());
+  for (const Input& input : graph.inputs()) input_types.push_back(graph.type(input.value));
   options.calibration = [&] {
     if (given.quantize) return Samples{1, given.calibration().at};
     std::vector<Tensor> ones;
-    for (const Input& input : graph.inputs())
-      ones.push_back(Tensor::filled(graph.type(input.value), is_float(graph.type(input.value).dtype()) ? 1 : 0));
+    ones.reserve(input_types.size());
+    for (const Type type : input_types) ones.push_back(Tensor::filled(type, is_float(type.dtype()) ? 1 : 0));
     return Samples{1, [ones](std::size_t) { return ones; }};
   };
   try {
     // By op too, because -O2 may leave a cast on the host for the op that it moves.
     std::set<std::pair<OriginId, const OpDef*>> stay;
-    for (const HostOp& op : Pipeline(library, target, facts, options).place(graph).host_ops)
+    for (const HostOp& op : Pipeline(library, target, facts, options).place(std::move(graph), false).host_ops)
       stay.emplace(op.origin, op.op);
     for (HostOp& op : compiled.host_ops)
       op.o2_would_delegate = !stay.contains({op.origin, op.op}) && !refusals.contains(op.why.reason);
@@ -216,10 +221,10 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
 
   const bool may_recommend_o2 =
       !options.optimize && options.last_phase == Phase::Host && target.vocabulary != TargetVocabulary::Host;
-  const Graph kept = may_recommend_o2 ? graph : Graph();
+  Graph kept = may_recommend_o2 ? graph : Graph();
   Compiled compiled = Pipeline(library, target, facts, options).place(std::move(graph));
   if (may_recommend_o2 && !compiled.host_ops.empty())
-    note_what_o2_would_delegate(compiled, kept, library, target, facts, options, refusals);
+    note_what_o2_would_delegate(compiled, std::move(kept), library, target, facts, options, refusals);
   warn_of_float_work(compiled, target, options);
   warn_of_ruin(compiled, target, options);
   if (options.last_phase == Phase::Host)
