@@ -11,6 +11,7 @@
 
 #include "cli/completion.hpp"
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -148,9 +149,7 @@ std::optional<std::string> CommandLine::choice(std::string_view option,
                                                const std::vector<std::string_view>& choices) const {
   std::optional<std::string> value = find(option);
   if (!value || std::find(choices.begin(), choices.end(), *value) != choices.end()) return value;
-  std::string listed;
-  for (const std::string_view each : choices) listed += fmt::format("{}{}", listed.empty() ? "" : ", ", each);
-  throw UsageError(fmt::format("--{} can't be `{}`; it is one of {}", option, *value, listed));
+  throw UsageError(fmt::format("--{} can't be `{}`; it is one of {}", option, *value, joined(choices)));
 }
 
 std::optional<std::int64_t> CommandLine::count(std::string_view option) const {

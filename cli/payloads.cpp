@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "ir/support/parallel.hpp"
+#include "ir/support/words.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
 
@@ -147,13 +148,11 @@ std::vector<const BuiltPayload*> PayloadMaker::forms_of(const Delegate& delegate
 }
 
 std::string PayloadMaker::describe_form(const Delegate& delegate) const {
-  std::string text;
-  if (const auto& form = of(delegate).form) {
-    for (const std::string& feature : form->switches)
-      text += fmt::format("{}{} {}", text.empty() ? "" : ", ", target_.capabilities.has(feature) ? "without" : "with",
-                          feature);
-  }
-  return text;
+  const std::shared_ptr<const BuiltPayload::Form>& form = of(delegate).form;
+  if (!form) return "";
+  return joined(form->switches, [&](const std::string& feature) {
+    return (target_.capabilities.has(feature) ? "without " : "with ") + feature;
+  });
 }
 
 const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {

@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "ir/support/words.hpp"
+
 namespace rewrite {
 namespace {
 
@@ -58,8 +60,8 @@ std::string describe_damage(const Accuracy& accuracy, const Graph& model) {
 std::string describe_widening(const Accuracy& accuracy, const Graph& model) {
   if (accuracy.widened.empty())
     return fmt::format("no layer needs widening: the model has {:.1f} dB\n", accuracy.snr_db);
-  std::string text = fmt::format("widened {} layer{} to 16 bits, which gives {:.1f} dB:\n", accuracy.widened.size(),
-                                 accuracy.widened.size() == 1 ? "" : "s", accuracy.snr_db);
+  std::string text = fmt::format("widened {} to 16 bits, which gives {:.1f} dB:\n",
+                                 counted(accuracy.widened.size(), "layer"), accuracy.snr_db);
   for (const OriginId layer : accuracy.widened) text += "  " + to_string(model.origin(layer)) + "\n";
   return text;
 }

@@ -5,6 +5,7 @@
 
 #include "cli/report.hpp"
 #include "ir/order.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -13,11 +14,6 @@ struct Finding {
   std::string cause;
   std::string remedy;
 };
-
-bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::any_of(phrases.begin(), phrases.end(),
-                     [&](std::string_view phrase) { return text.find(phrase) != std::string_view::npos; });
-}
 
 /// For a reason that the op itself answers for.
 std::string plain_remedy(std::string_view reason) {
@@ -30,9 +26,9 @@ std::string plain_remedy(std::string_view reason) {
 }
 
 /// Follows dtypes and scales back through the host's graph.
-class Tracer {
+class CauseFinder {
  public:
-  explicit Tracer(const Compiled& compiled) : compiled_(compiled), graph_(compiled.program.main) {
+  explicit CauseFinder(const Compiled& compiled) : compiled_(compiled), graph_(compiled.program.main) {
     for (const Input& input : graph_.inputs()) input_names_[input.value] = &input.name;
     for (const NodeId node : topological_order(graph_)) visit(node);
   }
@@ -143,7 +139,7 @@ class Tracer {
 
 std::vector<Report::HostOp> explain_host_ops(const Compiled& compiled) {
   if (compiled.host_ops.empty()) return {};
-  const Tracer tracer(compiled);
+  const CauseFinder finder(compiled);
   std::vector<Report::HostOp> explained;
   IdMap<OriginId, bool> seen;
   std::map<std::pair<const SourceFile*, std::size_t>, std::string> places;  // finding a line scans its file
@@ -152,7 +148,7 @@ std::vector<Report::HostOp> explain_host_ops(const Compiled& compiled) {
     seen[op.origin] = true;
     std::string& place = places[{op.why.span.file, op.why.span.offset}];
     if (place.empty() && op.why.span.file != nullptr) place = op.why.span.place();
-    Finding finding = tracer.explain(op);
+    Finding finding = finder.explain(op);
     explained.push_back({compiled.program.main.origin(op.origin), op.why.reason, place, std::move(finding.cause),
                          op.o2_would_delegate ? "-O2 would delegate it" : std::move(finding.remedy)});
   }

@@ -48,7 +48,7 @@ std::string describe_host(const Report& report) {
   if (report.memory) text += fmt::format("; {} arena", size_text(report.memory->arena_bytes));
   if (report.kernels.empty()) return text + "\n";
   const std::span<const std::string> listed = at_most(kMostKernelsListed, report.kernels);
-  text += "\n  kernels to link: " + joined({listed.begin(), listed.end()});
+  text += "\n  kernels to link: " + joined(listed);
   if (report.kernels.size() > listed.size())
     text += fmt::format(", and {} more", report.kernels.size() - listed.size());
   return text + "\n";

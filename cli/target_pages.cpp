@@ -4,6 +4,7 @@
 #include <iterator>
 #include <set>
 
+#include "ir/support/words.hpp"
 #include "passes/support.hpp"
 
 namespace rewrite {
@@ -62,9 +63,8 @@ std::vector<std::string> limits_of(const Target& target, const Target* but_not_o
     const auto on_this_line = [&](const Limit& other) { return is_same_line(*first, other); };
     const auto end = std::find_if_not(first, limits.end(), on_this_line);
     if (but_not_of == nullptr || std::none_of(but_not_of->limits().begin(), but_not_of->limits().end(), on_this_line)) {
-      std::string ops;
-      for (auto each = first; each != end; ++each)
-        ops += (ops.empty() ? "" : ", ") + (each->op != nullptr ? each->op->name : "any op");
+      const std::string ops = joined(std::span(first, end),
+                                     [](const Limit& each) { return each.op != nullptr ? each.op->name : "any op"; });
       entries.push_back(fmt::format("{}{}\n      {} [{}]", first->reason, first->soft ? " (soft: not with -O2)" : "",
                                     ops, first->span.place()));
     }
@@ -114,11 +114,9 @@ std::string list_targets(const TargetCatalog& catalog) {
       words += " " + descriptor.name;
       continue;
     }
-    std::string variants;
-    for (const std::int64_t variant : descriptor.variants)
-      variants += fmt::format("{}{}", variants.empty() ? "[-" : "|", variant);
-    const std::string name =
-        descriptor.name == "tosa" ? "TOSA-1.0+WORD..." : descriptor.name + variants + (variants.empty() ? "" : "]");
+    const std::string variants =
+        descriptor.variants.empty() ? "" : fmt::format("[-{}]", fmt::join(descriptor.variants, "|"));
+    const std::string name = descriptor.name == "tosa" ? "TOSA-1.0+WORD..." : descriptor.name + variants;
     text += fmt::format("{:<36}{}\n", name, descriptor.about);
   }
   return text + fmt::format("\nThe words of a TOSA string are{}.\nA descriptor file is a target too.\n", words);

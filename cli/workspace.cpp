@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "ir/support/file.hpp"
+#include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
 #include "serialize/pt2/pt2.hpp"
@@ -65,11 +66,13 @@ Loaded Workspace::load(const std::string& path, const std::optional<std::string>
   const Bytes file = read_file(path);
   const std::string extension = extension_of(path);
   return about_file(path, [&]() -> Loaded {
+    // Text may spell a format's identifier by chance, but has no zero byte before it.
+    const bool is_text = extension == ".rir" && file.text().substr(0, 8).find('\0') == std::string_view::npos;
+    if (is_text) return {parse_program({path, file.text()}, library_.ops())};
     if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
     if (is_pte(file)) return load_pte(file, path, artifacts);
     if (is_tosa(file)) return {{read_tosa(file, path)}};
-    if (extension == ".rir") return {parse_program({path, file.text()}, library_.ops())};
-    if (extension == ".rwb" || extension == ".pte" || extension == ".tosa")
+    if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa"}))
       throw error("this is not a {} file, or it is cut short", extension);
     return load_export(file, path, library_.ops(), console_);
   });

@@ -15,6 +15,19 @@ std::string float_text(double value) {
   return text.find_first_of(".ei") == std::string::npos ? text + ".0" : text;
 }
 
+std::string abridged_within(const Attr& attr, const std::function<std::string(ValueId)>& name_of, int levels) {
+  constexpr std::size_t kMostItems = 8;
+  if (attr.is_value()) return name_of ? name_of(attr.value()) : "a tensor";
+  if (!attr.is_list()) return to_string(attr);
+  std::string text = "[";
+  for (std::size_t i = 0; i < attr.list().size(); ++i) {
+    if (i > 0) text += ",";
+    if (i == kMostItems || levels == 0) return text + "...]";
+    text += abridged_within(attr.list()[i], name_of, levels - 1);
+  }
+  return text + "]";
+}
+
 template <typename T, typename Read>
 std::vector<T> read_each(const std::vector<Attr>& items, Read read) {
   std::vector<T> result;
@@ -27,12 +40,23 @@ std::vector<T> read_each(const std::vector<Attr>& items, Read read) {
 
 Attr::Attr(std::vector<Attr> items) : kind_(Kind::List) {
   std::size_t combined = items.size();
+  std::int64_t count = std::ssize(items);
+  int depth = 0;
+  unsigned kinds = 0;
   bool has_values = false;
   for (const Attr& item : items) {
     combined = hash_combine(combined + 1, item.hash());
+    kinds |= 1U << static_cast<unsigned>(item.kind());
     has_values = has_values || item.holds_values();
+    if (!item.is_list()) continue;
+    count += item.nested_items();
+    depth = std::max<int>(depth, item.list_data().depth);
   }
-  bits_ = std::bit_cast<std::int64_t>(new ListData{std::move(items), combined, has_values, 1});
+  if (count > kMaxNestedItems) throw error("a list and those in it are past the limit of {} items", kMaxNestedItems);
+  if (depth == kMaxListDepth) throw error("a list nests deeper than the limit of {}", kMaxListDepth);
+  bits_ = std::bit_cast<std::int64_t>(new ListData{std::move(items), combined, static_cast<std::uint32_t>(count),
+                                                   static_cast<std::uint8_t>(depth + 1),
+                                                   static_cast<std::uint8_t>(kinds), has_values, 1});
 }
 
 void Attr::release_list() {
@@ -55,8 +79,7 @@ std::vector<ValueId> Attr::values() const {
 void Attr::throw_wrong_kind(Kind wanted) const {
   constexpr std::array<std::string_view, 8> kNames{"none",    "a bool",   "an int",   "a number",
                                                    "a dtype", "a string", "a tensor", "a list"};
-  throw error("expected {}, but found {}", kNames[static_cast<std::size_t>(wanted)],
-              is_value() ? "a tensor" : to_string(*this));
+  throw error("expected {}, but found {}", kNames[static_cast<std::size_t>(wanted)], abridged(*this));
 }
 
 bool same_value(const Attr& a, const Attr& b) {
@@ -82,6 +105,11 @@ std::string to_string(const Attr& attr) {
   std::string text = "[";
   for (const Attr& item : attr.list()) text += (text.size() > 1 ? "," : "") + to_string(item);
   return text + "]";
+}
+
+std::string abridged(const Attr& attr, const std::function<std::string(ValueId)>& name_of) {
+  constexpr int kMostLevels = 3;
+  return abridged_within(attr, name_of, kMostLevels);
 }
 
 std::string quoted(std::string_view text) {

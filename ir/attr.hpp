@@ -6,6 +6,7 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <utility>
@@ -16,6 +17,11 @@
 #include "ir/support/symbol.hpp"
 
 namespace rewrite {
+
+/// Lists share their items, so without these a short rule could build one that is too deep to free or too large to
+/// walk.
+constexpr std::int64_t kMaxNestedItems = std::int64_t{1} << 24;
+constexpr int kMaxListDepth = 200;
 
 /// None, a bool, an int, a float, a dtype, a string, a tensor of a graph, or an immutable list of these.
 /// An accessor throws an `Error` if the attribute holds another kind.
@@ -34,6 +40,7 @@ class Attr {
   Attr(Symbol value) : bits_(std::bit_cast<std::int64_t>(value)), kind_(Kind::String) {}
   /// None if `value` is no id.
   Attr(ValueId value) : bits_(value ? value.index : 0), kind_(value ? Kind::Value : Kind::None) {}
+  /// Throws past `kMaxNestedItems` or `kMaxListDepth`.
   Attr(std::vector<Attr> items);
   Attr(const std::vector<std::int64_t>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
   Attr(const std::vector<double>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
@@ -79,6 +86,11 @@ class Attr {
 
   /// Whether it is a tensor, or a list with one at any depth.
   [[nodiscard]] bool holds_values() const { return is_value() || (is_list() && list_data().holds_values); }
+  /// The items of a list at every depth; 0 for anything else.
+  [[nodiscard]] std::int64_t nested_items() const { return is_list() ? list_data().nested_items : 0; }
+  /// Of a list: a bit for each `Kind` among its own items.
+  [[nodiscard]] unsigned item_kinds() const { return as(Kind::List).list_data().item_kinds; }
+
   /// A copy with each tensor `v`, from left to right, replaced by `replace(v)`.
   template <typename Replace>
   [[nodiscard]] Attr map_values(const Replace& replace) const {
@@ -98,6 +110,9 @@ class Attr {
   struct ListData {
     std::vector<Attr> items;
     std::size_t hash;
+    std::uint32_t nested_items;
+    std::uint8_t depth;
+    std::uint8_t item_kinds;
     bool holds_values;
     std::atomic<std::uint32_t> owners;
   };
@@ -128,6 +143,8 @@ class Attr {
 
 /// As the text forms spell it, so that it parses back to an equal attribute. A tensor is `%index`.
 [[nodiscard]] std::string to_string(const Attr& attr);
+/// The same for a message: long and deep lists are cut short, and a tensor is what `name_of` says, or "a tensor".
+[[nodiscard]] std::string abridged(const Attr& attr, const std::function<std::string(ValueId)>& name_of = {});
 [[nodiscard]] std::string quoted(std::string_view text);
 
 }  // namespace rewrite

@@ -27,8 +27,9 @@ std::string to_string(AttrType type) {
 }
 
 bool is_list_of(const Attr& attr, AttrType item) {
-  return attr.is_list() &&
-         std::all_of(attr.list().begin(), attr.list().end(), [&](const Attr& each) { return conforms(each, item); });
+  if (!attr.is_list()) return false;
+  if (item.depth > 0) return std::ranges::all_of(attr.list(), [&](const Attr& each) { return conforms(each, item); });
+  return (attr.item_kinds() & ~kinds_of(item.base) & ~(item.optional ? kind_bit(Attr::Kind::None) : 0)) == 0;
 }
 
 std::optional<Attr> converted(const Attr& attr, AttrType type) {

@@ -30,24 +30,33 @@ struct AttrType {
 [[nodiscard]] std::optional<AttrType::Base> parse_base_type(std::string_view name);
 [[nodiscard]] std::string to_string(AttrType type);
 
+[[nodiscard]] constexpr unsigned kind_bit(Attr::Kind kind) { return 1U << static_cast<unsigned>(kind); }
+
+/// A bit for each kind of attribute that is of this type.
+[[nodiscard]] constexpr unsigned kinds_of(AttrType::Base base) {
+  using enum Attr::Kind;
+  constexpr unsigned kNumbers = kind_bit(Bool) | kind_bit(Int) | kind_bit(Float);
+  switch (base) {
+    case AttrType::Base::Bool: return kind_bit(Bool);
+    case AttrType::Base::Int: return kind_bit(Int);
+    case AttrType::Base::Float: return kind_bit(Float);
+    case AttrType::Base::Number: return kNumbers;
+    case AttrType::Base::DType: return kind_bit(DType);
+    case AttrType::Base::String: return kind_bit(String);
+    case AttrType::Base::Tensor: return kind_bit(Value);
+    case AttrType::Base::Operand: return kNumbers | kind_bit(Value);
+    case AttrType::Base::Any: break;
+  }
+  return ~0U;
+}
+
 [[nodiscard]] bool is_list_of(const Attr& attr, AttrType item);
 
 /// Whether `attr` is of this type exactly.
 [[nodiscard]] inline bool conforms(const Attr& attr, AttrType type) {
   if (attr.is_none() && type.optional) return true;
   if (type.depth > 0) return is_list_of(attr, type.item());
-  switch (type.base) {
-    case AttrType::Base::Any: return true;
-    case AttrType::Base::Bool: return attr.is_bool();
-    case AttrType::Base::Int: return attr.is_int();
-    case AttrType::Base::Float: return attr.is_float();
-    case AttrType::Base::Number: return attr.is_number();
-    case AttrType::Base::DType: return attr.kind() == Attr::Kind::DType;
-    case AttrType::Base::String: return attr.kind() == Attr::Kind::String;
-    case AttrType::Base::Tensor: return attr.is_value();
-    case AttrType::Base::Operand: break;
-  }
-  return attr.is_value() || attr.is_number();
+  return (kinds_of(type.base) & kind_bit(attr.kind())) != 0;
 }
 
 /// `attr` as this type, if there is a harmless way: an int serves as a float, 0 and 1 as bools and the reverse, and a

@@ -119,7 +119,7 @@ Call Graph::separate_operands(const OpDef& op, std::span<Attr> arguments) {
       std::optional<Attr> fitted = converted(arguments[i], param.type);
       if (!fitted) {
         throw error("`{}` of `{}` must be {}, but is {}", param.name, op.name, to_string(param.type),
-                    arguments[i].is_value() ? "a tensor" : to_string(arguments[i]));
+                    abridged(arguments[i]));
       }
       arguments[i] = std::move(*fitted);
     }
@@ -236,6 +236,18 @@ void Graph::erase_if_unused(NodeId node, std::vector<NodeId>* survivors) {
       survivors->push_back(next);
     }
   }
+}
+
+std::vector<Type> Graph::input_types() const {
+  std::vector<Type> types(inputs_.size());
+  std::ranges::transform(inputs_, types.begin(), [&](const Input& input) { return type(input.value); });
+  return types;
+}
+
+std::vector<Type> Graph::output_types() const {
+  std::vector<Type> types(outputs_.size());
+  std::ranges::transform(outputs_, types.begin(), [&](const Output& output) { return type(value_of(output)); });
+  return types;
 }
 
 std::vector<ValueId> Graph::results(NodeId node) const {

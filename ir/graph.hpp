@@ -90,6 +90,8 @@ class Graph {
 
   [[nodiscard]] const std::vector<Input>& inputs() const { return inputs_; }
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
+  [[nodiscard]] std::vector<Type> input_types() const;
+  [[nodiscard]] std::vector<Type> output_types() const;
   [[nodiscard]] ValueId value_of(const Output& output) const { return operands(output.node).front(); }
 
   /// The id that the next node will get.

@@ -94,8 +94,7 @@ struct OpDef {
   Traits traits;
   /// Rules see its results as a list, even when there is one.
   bool returns_list = false;
-  /// A built-in op has `infer`, and a kernel in `ir/eval`. An op from a pattern file has `expand`, or neither, and
-  /// then whoever adds it states its result types.
+  /// A built-in op has `infer`, and a kernel in `ir/eval`. An op from a pattern file has `expand`, or neither.
   Infer infer = nullptr;
   Expand expand;
   /// For an `InPlace` op, the op that computes the new contents. If this op has one more parameter than that one, it
@@ -103,6 +102,11 @@ struct OpDef {
   const OpDef* functional = nullptr;
 
   [[nodiscard]] bool has(Trait trait) const { return traits.has(trait); }
+  /// If not, whoever adds it states its result types.
+  [[nodiscard]] bool infers_types() const { return infer != nullptr || expand; }
+  [[nodiscard]] bool writes_to_out() const {
+    return functional != nullptr && params.size() > functional->params.size();
+  }
   [[nodiscard]] std::optional<std::size_t> find_param(std::string_view param) const;
   /// As `slice(x: tensor, axis: int, ...)`.
   [[nodiscard]] std::string signature() const;

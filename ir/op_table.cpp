@@ -98,8 +98,7 @@ const OpDef& OpTable::declare_in_place(std::string name, const OpDef& functional
                   .traits = Trait::InPlace | Trait::Pinned,
                   .infer =
                       [](const Call& call) {
-                        const bool to_out = call.op.params.size() > call.op.functional->params.size();
-                        const Attr& written = to_out ? call.arguments.back() : call.arguments.front();
+                        const Attr& written = call.op.writes_to_out() ? call.arguments.back() : call.arguments.front();
                         return std::vector<Type>{call.operand_types[written.value().index]};
                       },
                   .functional = &functional});

@@ -27,11 +27,8 @@ void verify_call(const Program& program, NodeId call) {
   const std::int64_t index = program.main.argument(call, "index").integer();
   if (index < 0 || index >= std::ssize(program.delegates)) throw error("there is no delegate {}", index);
   const Graph& callee = program.delegates[index].graph;
-  std::vector<Type> inputs;
-  std::vector<Type> outputs;
-  for (const Input& input : callee.inputs()) inputs.push_back(callee.type(input.value));
-  for (const Output& output : callee.outputs()) outputs.push_back(callee.type(callee.value_of(output)));
-  if (inputs != program.main.operand_types(call) || outputs != program.main.result_types(call)) {
+  if (callee.input_types() != program.main.operand_types(call) ||
+      callee.output_types() != program.main.result_types(call)) {
     throw error("the call of delegate {} doesn't agree with its inputs and outputs", index);
   }
 }

@@ -57,6 +57,12 @@ Tensor Tensor::filled(Type type, const Attr& number) {
   return tensor;
 }
 
+Tensor Tensor::clone() const {
+  Tensor copy = allocate(type_);
+  std::ranges::copy(bytes_.span(), copy.mutable_data<std::byte>().begin());
+  return copy;
+}
+
 Attr Tensor::at(std::int64_t index) const {
   return visit_storage(dtype(), [&]<typename T>(T) -> Attr {
     const T element = data<T>()[index];

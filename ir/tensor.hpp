@@ -46,6 +46,8 @@ class Tensor {
   /// Converts as a cast does: floats truncate and saturate, integers wrap.
   void set(std::int64_t index, const Attr& number);
 
+  /// A copy of the data, which may be changed before it is shared.
+  [[nodiscard]] Tensor clone() const;
   /// Shares the data.
   [[nodiscard]] Tensor reshaped(const Shape& shape) const { return {type_.with_shape(shape), bytes_}; }
   /// Whether it has elements, all with the same bits.

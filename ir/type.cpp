@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <mutex>
+#include <numeric>
 #include <unordered_map>
 
 #include "ir/support/checked.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -44,16 +46,10 @@ Type::Type(DType dtype, const Shape& shape) {
 std::string to_string(Type type) { return std::string(to_string(type.dtype())) + to_string(type.shape()); }
 
 std::string to_string(const std::vector<Type>& types) {
-  std::string text;
-  for (const Type type : types) text += (text.empty() ? "" : ", ") + to_string(type);
-  return text;
+  return joined(types, [](Type type) { return to_string(type); });
 }
 
-std::string to_string(const Shape& shape) {
-  std::string text = "[";
-  for (const std::int64_t size : shape) text += (text.size() > 1 ? "," : "") + std::to_string(size);
-  return text + "]";
-}
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
 
 std::int64_t product(std::span<const std::int64_t> sizes) {
   std::int64_t total = 1;
@@ -80,6 +76,12 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     }
   }
   return result;
+}
+
+Shape counting(std::int64_t count) {
+  Shape numbers(count);
+  std::iota(numbers.begin(), numbers.end(), std::int64_t{0});
+  return numbers;
 }
 
 bool is_permutation(const Shape& order) {

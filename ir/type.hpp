@@ -63,6 +63,8 @@ class Type {
 [[nodiscard]] Shape row_major_strides(const Shape& shape);
 /// NumPy's broadcasting. Throws if the shapes don't agree.
 [[nodiscard]] Shape broadcast_shapes(const Shape& a, const Shape& b);
+/// 0, 1, 2 and so on, which is also the order that moves no axis.
+[[nodiscard]] Shape counting(std::int64_t count);
 [[nodiscard]] bool is_permutation(const Shape& order);
 /// `result[i] = values[order[i]]`.
 [[nodiscard]] Shape permuted(const Shape& values, const Shape& order);

@@ -25,7 +25,7 @@ void verify(const Graph& graph) {
 
   for (const NodeId node : topological_order(graph)) {
     const OpDef& op = graph.op(node);
-    if (op.infer == nullptr && !op.expand) continue;
+    if (!op.infers_types()) continue;
     const std::vector<Type> inferred =
         graph.infer({op, graph.stored_arguments(node), graph.operand_types(node)}, graph.operands(node));
     if (inferred != graph.result_types(node)) {

@@ -1,10 +1,10 @@
 #include "passes/functionalize.hpp"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -39,7 +39,7 @@ bool only_rearranges(const Graph& graph, NodeId node) {
   ValueId value = graph.op(node).expand(definition, arguments, true).front();
   for (; value != operand; value = definition.operands(definition.producer(value)).front()) {
     const std::string& name = definition.op(definition.producer(value)).name;
-    if (name != "view" && name != "permute" && name != "slice" && name != "take") return false;
+    if (!is_among(name, {"view", "permute", "slice", "take"})) return false;
   }
   return true;
 }
@@ -118,7 +118,7 @@ class Functionalizer {
   void visit_in_place(NodeId node) {
     const OpDef& functional = *source_.op(node).functional;
     std::vector<Attr> arguments = source_.arguments(node);
-    const bool to_out = arguments.size() > functional.params.size();
+    const bool to_out = source_.op(node).writes_to_out();
     const ValueId written = canonical((to_out ? arguments.back() : arguments.front()).value());
     arguments.resize(functional.params.size());
     for (Attr& argument : arguments) argument = argument.map_values([&](ValueId value) { return read(value); });
@@ -181,8 +181,7 @@ class Functionalizer {
   /// Makes the operand of `as_strided` lie as it did in PyTorch's memory, and the offset count from its start.
   void address_storage(ValueId operand, std::vector<Attr>& arguments) {
     const Shape strides = strides_of(operand);
-    Shape order(strides.size());
-    std::iota(order.begin(), order.end(), 0);
+    Shape order = counting(std::ssize(strides));
     std::stable_sort(order.begin(), order.end(),
                      [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
     const Shape shape = permuted(source_.type(operand).shape(), order);
@@ -201,7 +200,7 @@ class Functionalizer {
     while (shown != whole) {
       const NodeId step = out_.producer(shown);
       const std::string& name = out_.op(step).name;
-      if (name != "view" && name != "permute" && name != "slice") return written_by_index(view, whole, part);
+      if (!is_among(name, {"view", "permute", "slice"})) return written_by_index(view, whole, part);
       shown = out_.operands(step).front();
       if (name == "view") {
         changed = out_.apply(out_.op(step), {changed, out_.type(shown).shape()});

@@ -1,7 +1,6 @@
 #include "passes/layout.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <set>
 #include <unordered_map>
 #include <utility>
@@ -132,8 +131,7 @@ class LayoutChooser {
     if (!target_.costs.contains(&graph_.op(node)) || !graph_.op(node).find_param("axis")) return std::nullopt;
     if (graph_.type(graph_.result(node)).size() >= graph_.type(graph_.operands(node).front()).size())
       return std::nullopt;
-    Shape order(static_cast<std::size_t>(graph_.type(graph_.result(node)).rank()));
-    std::iota(order.begin(), order.end(), 0);
+    Shape order = counting(graph_.type(graph_.result(node)).rank());
     if (target_.layout_cost(graph_, node, order) == 0) return std::nullopt;
     const auto moved = order.begin() + std::min(graph_.argument(node, "axis").integer(), std::ssize(order) - 2);
     std::rotate(moved, moved + 1, order.end());
@@ -163,8 +161,7 @@ class LayoutChooser {
         cost += exit_cost(graph_.result(node), order) + target_.layout_cost(graph_, node, order);
       return cost;
     };
-    Shape unchanged = *candidates.begin();
-    std::sort(unchanged.begin(), unchanged.end());
+    const Shape unchanged = counting(std::ssize(*candidates.begin()));
     std::pair<std::int64_t, Shape> best{cost_in(unchanged), unchanged};
     for (const Shape& order : candidates) best = std::min(best, {cost_in(order), order});
     return !is_identity(best.second) && reorder(region, best.second);

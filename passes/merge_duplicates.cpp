@@ -25,9 +25,7 @@ bool are_duplicates(const Graph& graph, NodeId a, NodeId b) {
 }
 
 /// An op without a definition may be random, or have effects.
-bool is_pure(const OpDef& op) {
-  return !op.has(Trait::Pinned) && (op.infer != nullptr || op.expand || op.has(Trait::Idle));
-}
+bool is_pure(const OpDef& op) { return !op.has(Trait::Pinned) && (op.infers_types() || op.has(Trait::Idle)); }
 
 /// The nodes met so far, no two of which are duplicates.
 class Distinct {

@@ -92,12 +92,9 @@ class Partitioner {
     NodeId call;
     if (!callee.outputs().empty()) {
       std::vector<ValueId> arguments;
-      std::vector<Type> types;
       arguments.reserve(built.interface.arguments.size());
-      types.reserve(callee.outputs().size());
       for (const ValueId argument : built.interface.arguments) arguments.push_back(copier[argument]);
-      for (const Output& output : callee.outputs()) types.push_back(callee.type(callee.value_of(output)));
-      call = program.main.add(builtin_op("delegate"), {program.delegates.size(), arguments}, types);
+      call = program.main.add(builtin_op("delegate"), {program.delegates.size(), arguments}, callee.output_types());
       program.delegates.push_back(std::move(built.delegate));
     }
     for (const DelegateGraph::Result& result : built.interface.results) {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/order.hpp"
+#include "ir/support/words.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
 #include "passes/source_facts.hpp"
@@ -50,14 +51,12 @@ void check_scheme(const Target& target, const CompileOptions& options) {
 
 void refuse_float_layers(const Graph& graph, const Target& target) {
   const std::vector<NodeId> order = topological_order(graph);
-  const auto is_among = [&](NodeId node, std::initializer_list<std::string_view> names) {
-    return std::find(names.begin(), names.end(), graph.op(node).name) != names.end();
-  };
-  if (std::any_of(order.begin(), order.end(),
-                  [&](NodeId node) { return is_among(node, {"quantize", "dequantize", "dequantize_channels"}); }))
+  if (std::any_of(order.begin(), order.end(), [&](NodeId node) {
+        return is_among(graph.op(node).name, {"quantize", "dequantize", "dequantize_channels"});
+      }))
     return;
   for (const NodeId node : order) {
-    if (!is_among(node, {"conv", "conv_transpose", "linear", "matmul"}) ||
+    if (!is_among(graph.op(node).name, {"conv", "conv_transpose", "linear", "matmul"}) ||
         !is_float(graph.type(graph.result(node)).dtype()))
       continue;
     throw error("{} runs only integers, and the model is not quantized", target.name)
@@ -154,9 +153,7 @@ void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library&
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
   options.precision.modules = given.precision.modules;
   options.quantizer.method = RangeMethod::MinMax;
-  std::vector<Type> input_types;
-  input_types.reserve(graph.inputs().size());
-  for (const Input& input : graph.inputs()) input_types.push_back(graph.type(input.value));
+  const std::vector<Type> input_types = graph.input_types();
   options.calibration = [&] {
     if (given.quantize) return Samples{1, given.calibration().at};
     std::vector<Tensor> ones;

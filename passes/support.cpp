@@ -6,15 +6,11 @@
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
 #include "ir/support/parallel.hpp"
+#include "ir/support/words.hpp"
 #include "patterns/test_runner.hpp"
 
 namespace rewrite {
 namespace {
-
-bool mentions(std::string_view name, std::initializer_list<std::string_view> words) {
-  return std::any_of(words.begin(), words.end(),
-                     [&](std::string_view word) { return name.find(word) != std::string_view::npos; });
-}
 
 /// Examples are awkward on purpose. This is one use from an example as a model would have it: with f32 data if
 /// `as_floats`, 32-bit indices, constant weights, and only its first result read.

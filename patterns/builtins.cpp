@@ -1,8 +1,8 @@
 #include "patterns/builtins.hpp"
 
-#include <algorithm>
 #include <map>
 
+#include "ir/support/words.hpp"
 #include "ir/text/signature.hpp"
 
 namespace rewrite {
@@ -10,12 +10,9 @@ namespace {
 
 using BuiltinTable = std::map<std::string_view, Builtin>;
 
-bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 Builtin::Walks walks_of(std::string_view name) {
   if (is_among(name, {"[]", "len", "shape", "rank", "size", "dtype", "!"})) return Builtin::Walks::Nothing;
+  if (is_among(name, {"==", "!=", "in", "all_equal", "index_of", "constant"})) return Builtin::Walks::Nested;
   return is_among(name, {"[:]", "permuted"}) ? Builtin::Walks::Result : Builtin::Walks::All;
 }
 

@@ -26,7 +26,7 @@ struct BuiltinEntry {
 
 struct Builtin : BuiltinEntry {
   /// Which lists it goes through, and so what a call counts towards the limit of steps.
-  enum class Walks : std::uint8_t { Nothing, Result, All };
+  enum class Walks : std::uint8_t { Nothing, Result, All, Nested };
 
   Walks walks = Walks::All;
   bool sees_only_types = false;  ///< of the tensors that it is given

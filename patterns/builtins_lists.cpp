@@ -90,7 +90,7 @@ Attr index_of(Builder& /*builder*/, Arguments in) {
   const List& items = in[0].list();
   const auto found =
       std::find_if(items.begin(), items.end(), [&](const Attr& item) { return same_value(item, in[1]); });
-  if (found == items.end()) throw error("{} is not in the list", to_string(in[1]));
+  if (found == items.end()) throw error("{} is not in the list", abridged(in[1]));
   return found - items.begin();
 }
 

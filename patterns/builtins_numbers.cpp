@@ -51,9 +51,9 @@ Attr miss(Builder& builder, Arguments in) {
   for (const Attr& part : in) {
     if (part.is_none()) continue;
     if (!reason.empty() && reason.back() != ' ') reason += ' ';
-    reason += part.kind() == Attr::Kind::String ? std::string(part.string())
-              : part.is_value()                 ? to_string(builder.graph.type(part.value()))
-                                                : to_string(part);
+    reason += part.kind() == Attr::Kind::String
+                  ? std::string(part.string())
+                  : abridged(part, [&](ValueId value) { return to_string(builder.graph.type(value)); });
   }
   throw MissSignal{reason};
 }

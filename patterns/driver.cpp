@@ -6,6 +6,7 @@
 
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
+#include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
 #include "patterns/interpreter.hpp"
 
@@ -16,8 +17,10 @@ constexpr std::size_t kFreeRewrites = 1000;
 constexpr std::size_t kRewritesPerNode = 100;
 /// The rules that fire in this many rewrites past the budget are the ones that loop.
 constexpr std::size_t kLoopSample = 200;
-/// Rewriting a node that was itself just made counts once more for this many new nodes, so a loop can't fill memory.
+/// Rewriting a node that was itself just made counts once more for this many new nodes or steps, so that a loop can
+/// neither fill memory nor run for long.
 constexpr std::size_t kNodesPerRewrite = 1024;
+constexpr std::size_t kStepsPerRewrite = 16384;
 /// How many elements the folds of one run may add together, besides a multiple of the graph's own constants.
 constexpr std::int64_t kFreeElements = std::int64_t{1} << 25;
 constexpr std::int64_t kElementsPerConstantElement = 8;
@@ -117,7 +120,7 @@ class Driver {
         graph_.erase_unused(rewrite->first_new);
         continue;
       }
-      count(*rewrite);
+      count(*rewrite, static_cast<std::size_t>(candidates.steps()));
       replace(node, rewrite->replacement, rewrite->first_new);
       return true;
     }
@@ -173,16 +176,15 @@ class Driver {
         .with_help("compute the large tensors once, and keep them in buffers");
   }
 
-  void count(const Rewrite& rewrite) {
+  void count(const Rewrite& rewrite, std::size_t steps) {
     const Rule& rule = rewrite.rule;
-    const std::size_t added = rewrite.node < first_made_ ? 0 : graph_.next_node().index - rewrite.first_new.index;
+    const std::size_t added = graph_.next_node().index - rewrite.first_new.index;
     ++rewrites_;
-    spent_ += 1 + (added / kNodesPerRewrite);
+    spent_ += 1 + (rewrite.node < first_made_ ? 0 : std::max(added / kNodesPerRewrite, steps / kStepsPerRewrite));
     if (spent_ <= budget_) return;
     looping_[rule.name.text()] = &rule;
     if (spent_ < budget_ + kLoopSample) return;
-    std::string names;
-    for (const auto& entry : looping_) names += fmt::format("{}`{}`", names.empty() ? "" : ", ", entry.first);
+    const std::string names = joined(looping_, [](const auto& entry) { return fmt::format("`{}`", entry.first); });
     Error failure = error("rewriting doesn't end: {} still fire{} after {} rewrites", names,
                           looping_.size() == 1 ? "s" : "", std::min(rewrites_, budget_))
                         .at(rule.span())
@@ -219,7 +221,9 @@ std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId n
   if (candidates == nullptr) read_whole(rule);
   try {
     Interpreter interpreter({graph, capabilities});
-    if (const std::optional<Attr> built = interpreter.apply(rule, node, miss)) {
+    const std::optional<Attr> built = interpreter.apply(rule, node, miss);
+    if (candidates != nullptr) candidates->add_steps(interpreter.steps());
+    if (built) {
       Rewrite rewrite{rule, node, checked_replacement(graph, node, *built), first_new};
       if (depends_on_root(graph, rewrite)) {
         if (miss != nullptr)

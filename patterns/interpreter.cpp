@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "ir/op_table.hpp"
+#include "ir/support/words.hpp"
 #include "patterns/builtins.hpp"
 
 namespace rewrite {
@@ -52,26 +53,14 @@ void assign(const Clause& clause, Attr value, Frame frame) {
   for (std::size_t i = 0; i < clause.names.size(); ++i) frame[clause.names[i].slot] = value.list()[i];
 }
 
-/// The items of a list at every depth, counted no further than `most`. Lists share their items, so a loop that nests
-/// what it carries could otherwise cheaply build one that is too deep to free or too large to walk.
-std::int64_t count_nested_items(const Attr& value, std::int64_t most, int depth = 0) {
-  if (!value.is_list()) return 0;
-  if (depth == kMaxNesting) throw error("this list nests deeper than the limit of {}", kMaxNesting);
-  std::int64_t count = std::ssize(value.list());
-  for (const Attr& item : value.list()) {
-    if (count > most) break;
-    count += count_nested_items(item, most - count, depth + 1);
-  }
-  return count;
-}
-
 /// How many items of lists a built-in read or wrote. Indexing touches only those that it gives.
 std::int64_t items_touched(const Builtin& builtin, std::span<const Attr> arguments, const Attr& result) {
   if (builtin.walks == Builtin::Walks::Nothing) return 0;
   const auto size_of = [](const Attr& value) { return value.is_list() ? std::ssize(value.list()) : 0; };
   std::int64_t most = size_of(result);
   if (builtin.walks == Builtin::Walks::Result) return most;
-  for (const Attr& argument : arguments) most = std::max(most, size_of(argument));
+  for (const Attr& argument : arguments)
+    most = std::max(most, builtin.walks == Builtin::Walks::Nested ? argument.nested_items() : size_of(argument));
   return most;
 }
 
@@ -89,12 +78,11 @@ void collect_variables(const Expr& expr, std::map<std::uint32_t, std::string_vie
 std::string describe_variables(const Graph& graph, const Expr& expr, std::span<const Attr> frame) {
   std::map<std::uint32_t, std::string_view> variables;
   collect_variables(expr, variables);
-  std::string text;
+  std::vector<std::string> items;
   for (const auto& [slot, name] : variables) {
-    if (slot < frame.size())
-      text += fmt::format("{}{} = {}", text.empty() ? "" : ", ", name, describe(graph, frame[slot]));
+    if (slot < frame.size()) items.push_back(fmt::format("{} = {}", name, describe(graph, frame[slot])));
   }
-  return text;
+  return joined(items);
 }
 
 NodeId subject_of(const Graph& graph, NodeId node) {
@@ -286,7 +274,7 @@ Attr Interpreter::build(const OpDef& op, Frame arguments) {
   const NodeId twin = sight_.matched(graph, op);
   if (twin) graph.set_provenance(graph.origin_id(twin), rule_name_);
   Attr result;
-  if (op.infer == nullptr && !op.expand && sight_.root()) {
+  if (!op.infers_types() && sight_.root()) {
     // Only the node that is being replaced can tell the types of an op without a definition.
     const NodeId node = graph.add(op, {arguments.begin(), arguments.end()}, graph.result_types(sight_.root()));
     result = Builder::as_results(op, graph.results(node));
@@ -314,9 +302,7 @@ void Interpreter::iterate(const Expr& expr, std::size_t clause, Frame frame, std
     if (std::ssize(items) == kMaxListSize)
       throw error("this list is past the limit of {} items", kMaxListSize).at(expr.span);
     items.push_back(evaluate(expr.items.front(), frame));
-    if (expr.clauses.front().kind != Clause::Kind::Carry) return;
-    spend(count_nested_items(items.back(), kMostSteps * kItemsPerStep) / kItemsPerStep, expr.span);
-    assign(expr.clauses.front(), items.back(), frame);
+    if (expr.clauses.front().kind == Clause::Kind::Carry) assign(expr.clauses.front(), items.back(), frame);
     return;
   }
   const Clause& step = expr.clauses[clause];

@@ -27,6 +27,7 @@ class Interpreter {
 
   /// Whether all that it did so far follows from the node's `Neighbourhood`, or from the types of a call's tensors.
   [[nodiscard]] bool stayed_local() const { return !sight_.went_outside; }
+  [[nodiscard]] std::int64_t steps() const { return steps_; }
 
  private:
   std::optional<Attr> apply_in_order(const Rule& rule, NodeId node, std::uint32_t order, Frame frame, Miss* miss);

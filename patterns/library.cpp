@@ -146,6 +146,18 @@ const std::vector<const Rule*>& Library::rules() const {
   return rules_;
 }
 
+std::vector<const Rule*> Library::rules_named(std::string_view name) const {
+  std::vector<const Rule*> named = rules();
+  std::erase_if(named, [&](const Rule* rule) { return rule->name.text() != name; });
+  return named;
+}
+
+std::vector<std::string_view> Library::rule_names() const {
+  std::vector<std::string_view> names(rules_.size());
+  std::ranges::transform(rules_, names.begin(), [](const Rule* rule) { return rule->name.text(); });
+  return names;
+}
+
 void Library::declare(Declarations& batch) {
   std::unordered_map<std::string_view, Span> callables;
   for (OpDeclaration& declaration : batch.ops) {

@@ -36,7 +36,10 @@ class Library {
   [[nodiscard]] const OpTable& ops() const { return ops_; }
   /// Rules and definitions that are not overridden, in the order in which they are tried.
   [[nodiscard]] const std::vector<const Rule*>& rules() const;
-  /// The same, without waiting for all to be read. See `read_whole`.
+  /// Several for a family, and none for an unknown name.
+  [[nodiscard]] std::vector<const Rule*> rules_named(std::string_view name) const;
+  [[nodiscard]] std::vector<std::string_view> rule_names() const;
+  /// As `rules`, without waiting for all to be read. See `read_whole`.
   [[nodiscard]] const std::vector<const Rule*>& rule_heads() const { return rules_; }
   [[nodiscard]] std::vector<const RuleTest*> tests() const;
 

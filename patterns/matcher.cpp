@@ -20,18 +20,10 @@ std::uint32_t swap_bits_of(const Pattern& pattern) {
 }  // namespace
 
 std::string describe(const Graph& graph, const Attr& value) {
-  constexpr std::size_t kLongestList = 8;
-  if (value.is_value()) {
-    const Tensor* constant = graph.constant(value.value());
-    return constant != nullptr && constant->size() == 1 ? print_constant(*constant)
-                                                        : to_string(graph.type(value.value()));
-  }
-  if (!value.is_list()) return to_string(value);
-  std::string text = "[";
-  for (std::size_t i = 0; i < std::min(value.list().size(), kLongestList); ++i) {
-    text += (i > 0 ? "," : "") + describe(graph, value.list()[i]);
-  }
-  return text + (value.list().size() > kLongestList ? ",...]" : "]");
+  return abridged(value, [&](ValueId tensor) {
+    const Tensor* constant = graph.constant(tensor);
+    return constant != nullptr && constant->size() == 1 ? print_constant(*constant) : to_string(graph.type(tensor));
+  });
 }
 
 bool Matcher::mismatch(const Pattern& pattern, const Attr& found, std::string_view wanted) {

@@ -34,6 +34,10 @@ class RuleSet {
     /// Says that the rule that `next` gave misses wherever the neighbourhood is like this node's.
     void rule_out();
 
+    /// The interpreter's steps in all the rules that were tried.
+    [[nodiscard]] std::int64_t steps() const { return steps_; }
+    void add_steps(std::int64_t steps) { steps_ += steps; }
+
    private:
     friend class RuleSet;
     Candidates() = default;
@@ -46,6 +50,7 @@ class RuleSet {
     Memo held_;
     std::span<const Rule* const> rules_;
     std::size_t next_ = 0;
+    std::int64_t steps_ = 0;
     bool has_gaps_ = false;
   };
 

@@ -5,26 +5,9 @@ namespace {
 
 using Base = AttrType::Base;
 
-constexpr unsigned kBool = 1;
-constexpr unsigned kInt = 2;
-constexpr unsigned kFloat = 4;
-constexpr unsigned kNumber = kBool | kInt | kFloat;
-constexpr unsigned kTensor = 8;
-
-unsigned kinds_of(Base base) {
-  switch (base) {
-    case Base::Bool: return kBool;
-    case Base::Int: return kInt;
-    case Base::Float: return kFloat;
-    case Base::Number: return kNumber;
-    case Base::Tensor: return kTensor;
-    case Base::Operand: return kNumber | kTensor;
-    case Base::DType: return 16;
-    case Base::String: return 32;
-    case Base::Any: break;
-  }
-  return ~0U;
-}
+constexpr unsigned kInt = kinds_of(Base::Int);
+constexpr unsigned kNumber = kinds_of(Base::Number);
+constexpr unsigned kOperand = kinds_of(Base::Operand);
 
 bool is_number(AttrType type) { return type.depth == 0 && (kinds_of(type.base) & ~kNumber) == 0; }
 
@@ -57,10 +40,10 @@ bool may_fit(AttrType given, AttrType wanted) {
 AttrType joined(AttrType a, AttrType b) {
   if (a.depth != b.depth) return {Base::Any, std::min(a.depth, b.depth)};
   const unsigned kinds = kinds_of(a.base) | kinds_of(b.base);
-  const Base base = a.base == b.base                      ? a.base
-                    : (kinds & ~kNumber) == 0             ? Base::Number
-                    : (kinds & ~(kNumber | kTensor)) == 0 ? Base::Operand
-                                                          : Base::Any;
+  const Base base = a.base == b.base           ? a.base
+                    : (kinds & ~kNumber) == 0  ? Base::Number
+                    : (kinds & ~kOperand) == 0 ? Base::Operand
+                                               : Base::Any;
   return {base, a.depth, a.optional || b.optional, a.optional_items || b.optional_items};
 }
 

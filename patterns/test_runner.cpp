@@ -4,6 +4,7 @@
 
 #include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
+#include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
 #include "patterns/driver.hpp"
@@ -46,15 +47,11 @@ std::vector<const Rule*> rules_under_test(const RuleTest& test, const Library& l
     std::vector<const Rule*> rules = rules_of(library, {*phase}, test.capabilities);
     return phase == Phase::Import ? with_definitions(std::move(rules), library, false) : rules;
   }
-  std::vector<const Rule*> rules;
-  std::vector<std::string_view> names(kPhaseNames.begin(), kPhaseNames.end());
-  for (const Rule* rule : library.rules()) {
-    names.push_back(rule->name.text());
-    if (rule->name.text() == test.subject) rules.push_back(rule);
-  }
-  if (rules.empty())
-    throw error("there is no rule, op or phase `{}`", test.subject).with_help(did_you_mean(test.subject, names));
-  return rules;
+  std::vector<const Rule*> rules = library.rules_named(test.subject);
+  if (!rules.empty()) return rules;
+  std::vector<std::string_view> names = library.rule_names();
+  names.insert(names.begin(), kPhaseNames.begin(), kPhaseNames.end());
+  throw error("there is no rule, op or phase `{}`", test.subject).with_help(did_you_mean(test.subject, names));
 }
 
 void compare_results(const Graph& before, const Graph& after, Tolerance tolerance) {
@@ -74,9 +71,7 @@ void compare_results(const Graph& before, const Graph& after, Tolerance toleranc
 
 std::string difference_in_lines(const Graph& expected, const Graph& actual) {
   const auto marked = [](const Graph& graph, std::string_view mark) {
-    std::string text = "\n" + print_graph(graph, {.most_elements = 64, .nested = true});
-    for (std::size_t at = 0; (at = text.find('\n', at)) != std::string::npos; ++at) text.insert(at + 1, mark);
-    return text;
+    return indented("\n" + print_graph(graph, {.most_elements = 64, .nested = true}), mark);
   };
   return "expected (-) and actual (+):" + marked(expected, "  - ") + marked(actual, "  + ");
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/order.hpp"
+#include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
 
 namespace rewrite {
@@ -11,14 +12,9 @@ namespace {
 constexpr std::size_t kMostMissesShown = 5;
 constexpr std::size_t kMostOpsShown = 8;
 
-std::vector<const Rule*> rules_named(std::string_view name, const Library& library) {
-  std::vector<const Rule*> found;
-  std::vector<std::string_view> names;
-  for (const Rule* rule : library.rules()) {
-    names.push_back(rule->name.text());
-    if (names.back() == name) found.push_back(rule);
-  }
-  if (found.empty()) throw error("there is no rule `{}`", name).with_help(did_you_mean(name, names));
+std::vector<const Rule*> known_rules_named(std::string_view name, const Library& library) {
+  std::vector<const Rule*> found = library.rules_named(name);
+  if (found.empty()) throw error("there is no rule `{}`", name).with_help(did_you_mean(name, library.rule_names()));
   return found;
 }
 
@@ -35,9 +31,8 @@ std::string node_with_origin(const Graph& graph, NodeId node) {
 std::string ops_of_replacement(const Graph& graph, const Rewrite& rewrite) {
   const std::vector<NodeId> added = cone_since(graph, rewrite.replacement, rewrite.first_new);
   if (added.empty()) return "a value that was already there";
-  std::string text;
-  for (const NodeId node : std::span(added).first(std::min(added.size(), kMostOpsShown)))
-    text += (text.empty() ? "" : ", ") + graph.op(node).name;
+  const std::string text = joined(std::span(added).first(std::min(added.size(), kMostOpsShown)),
+                                  [&](NodeId node) { return graph.op(node).name; });
   return added.size() > kMostOpsShown ? fmt::format("{} and {} more", text, added.size() - kMostOpsShown) : text;
 }
 
@@ -45,8 +40,8 @@ std::string ops_of_replacement(const Graph& graph, const Rewrite& rewrite) {
 
 Tracer::Tracer(const Library& library, TraceOptions options, std::function<void(std::string_view)> write)
     : options_(std::move(options)), write_(std::move(write)) {
-  if (options_.explained) explained_ = rules_named(*options_.explained, library);
-  if (options_.listed && !parse_phase(*options_.listed)) rules_named(*options_.listed, library);
+  if (options_.explained) explained_ = known_rules_named(*options_.explained, library);
+  if (options_.listed && !parse_phase(*options_.listed)) known_rules_named(*options_.listed, library);
 }
 
 bool Tracer::permit(const Graph& graph, const Rewrite& rewrite) {
@@ -103,10 +98,10 @@ std::string Tracer::statistics() const {
 
 std::string Tracer::explanation() const {
   const Rule& rule = *explained_.front();
-  const auto counted = counts_.find(rule.name.text());
-  const std::int64_t fired = counted == counts_.end() ? 0 : counted->second.second;
-  std::string text = fmt::format("`{}` fired {} time{}, and missed at {} node{}\n", rule.name.text(), fired,
-                                 fired == 1 ? "" : "s", misses_.size(), misses_.size() == 1 ? "" : "s");
+  const auto entry = counts_.find(rule.name.text());
+  const std::int64_t fired = entry == counts_.end() ? 0 : entry->second.second;
+  std::string text = fmt::format("`{}` fired {}, and missed at {}\n", rule.name.text(), counted(fired, "time"),
+                                 counted(misses_.size(), "node"));
   if (fired == 0 && misses_.empty()) {
     text += fmt::format(
         "It was never tried: no `{}` reached it in the phase `{}`{}.\n", rule.root->name, to_string(phase_of(rule)),
@@ -115,7 +110,7 @@ std::string Tracer::explanation() const {
   }
   std::vector<const NearMiss*> closest;
   closest.reserve(misses_.size());
-  for (const auto& entry : misses_) closest.push_back(&entry.second);
+  for (const auto& miss : misses_) closest.push_back(&miss.second);
   std::sort(closest.begin(), closest.end(), [](const NearMiss* a, const NearMiss* b) {
     return std::tie(b->miss.progress, a->order) < std::tie(a->miss.progress, b->order);
   });

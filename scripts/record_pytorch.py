@@ -157,6 +157,7 @@ def main() -> None:
         importlib.import_module(library)
 
     entries = [f"// Written by scripts/record_pytorch.py with PyTorch {torch.__version__}. Don't edit it by hand."]
+    entries.append("version 1")
     failures = []
     for example in examples_in(files, options.program):
         try:

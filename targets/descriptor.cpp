@@ -25,11 +25,7 @@ void parse_features(Lexer& lexer, std::vector<std::string>& features) {
 template <typename Enum>
 Enum parse_choice(Lexer& lexer, const std::vector<std::string_view>& words) {
   const auto found = std::find(words.begin(), words.end(), lexer.peek().text());
-  if (found == words.end()) {
-    std::string listed;
-    for (const std::string_view word : words) listed += fmt::format("{}`{}`", listed.empty() ? "one of " : ", ", word);
-    throw lexer.unexpected(listed);
-  }
+  if (found == words.end()) throw lexer.unexpected(fmt::format("one of `{}`", fmt::join(words, "`, `")));
   lexer.next();
   return static_cast<Enum>(found - words.begin());
 }

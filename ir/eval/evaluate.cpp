@@ -28,7 +28,16 @@ std::vector<Tensor> evaluate_definition(const Graph& graph, NodeId node, std::sp
   for (Attr& argument : arguments) {
     argument = argument.map_values([&](ValueId position) { return definition.add_constant(operands[position.index]); });
   }
-  for (const ValueId value : graph.op(node).expand(definition, arguments, false)) definition.add_output(value);
+  const std::vector<ValueId> results = graph.op(node).expand(definition, arguments, false);
+  // An export states the types, and the ops that read these results rely on them.
+  for (std::size_t i = 0; i < graph.result_count(node); ++i) {
+    const ValueId stated = graph.result(node, i);
+    if (graph.is_used(stated) && (i >= results.size() || definition.type(results[i]) != graph.type(stated))) {
+      throw error("result {} of `{}` is said to be {}, but its definition gives {}", i, graph.op(node).name,
+                  to_string(graph.type(stated)), i < results.size() ? to_string(definition.type(results[i])) : "none");
+    }
+    if (i < results.size()) definition.add_output(results[i]);
+  }
   return evaluate(definition, {});
 }
 

@@ -50,9 +50,8 @@ Tensors run_put(const KernelCall& call) {
   const Tensor values = cast(call.tensor("values"), x.dtype());
   const Tensor indices = checked_indices(call.tensor("indices"), call.type("x"), axis);
 
-  Tensor result = Tensor::allocate(x.type());
+  Tensor result = x.clone();
   std::byte* out = result.mutable_data<std::byte>().data();
-  std::copy_n(x.bytes().data(), x.bytes().size(), out);
   const Rows from(values.type(), axis);
   const Rows to(x.type(), axis);
   for (std::int64_t outer = 0; outer < from.outer(); ++outer) {

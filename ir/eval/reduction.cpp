@@ -107,8 +107,7 @@ Tensors run_argmax(const KernelCall& call) {
 
 template <typename T>
 Shape top_positions(std::span<const T> row, std::size_t count, bool largest) {
-  Shape positions(row.size());
-  std::iota(positions.begin(), positions.end(), std::int64_t{0});
+  Shape positions = counting(std::ssize(row));
   const auto comes_first = [&](std::int64_t a, std::int64_t b) {
     if (ranks_below(row[a], row[b])) return !largest;
     return ranks_below(row[b], row[a]) ? largest : a < b;

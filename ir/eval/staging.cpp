@@ -48,16 +48,10 @@ Shape nested(const Shape& outer, std::int64_t size, const Shape& inner) {
   return offsets;
 }
 
-Shape counted(std::int64_t count) {
-  Shape numbers(count);
-  std::iota(numbers.begin(), numbers.end(), std::int64_t{0});
-  return numbers;
-}
-
 }  // namespace
 
 Staging::Staging(const Call& call, Type result)
-    : copies_{{0, 0, 1}}, windows_{counted(call.type("weight").dim(1)), {0}, 1} {
+    : copies_{{0, 0, 1}}, windows_{counting(call.type("weight").dim(1)), {0}, 1} {
   for (int i = 0; i + 2 < result.rank(); ++i) {
     const StagedAxis axis(call, result, i);
     cells_ *= axis.cells;
@@ -84,7 +78,7 @@ Staging::Staging(const Call& call, Type result)
     windows_.rows = nested(windows_.rows, axis.size(), axis.taps);
     // Lines join as long as nothing lies between them.
     if (axis.size() != axis.windows) {
-      windows_.lines = nested(windows_.lines, 1, counted(windows_.width));
+      windows_.lines = nested(windows_.lines, 1, counting(windows_.width));
       windows_.width = 1;
     }
     windows_.lines = nested(windows_.lines, axis.size(), {0});

@@ -1,7 +1,6 @@
 // Kernels for TOSA's products, pools and resize. The core kernels do the work, with the channels moved to the front.
 #include <bit>
 #include <cmath>
-#include <numeric>
 
 #include "ir/eval/tosa_kernels.hpp"
 
@@ -11,8 +10,7 @@ namespace {
 using Int = std::int64_t;
 
 Shape channels_first_order(int rank) {
-  Shape order(rank);
-  std::iota(order.begin(), order.end(), 0);
+  Shape order = counting(rank);
   std::rotate(order.begin() + 1, order.end() - 1, order.end());
   return order;
 }

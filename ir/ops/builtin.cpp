@@ -31,6 +31,19 @@ void require_rank(Type type, int rank, std::string_view name) {
   if (type.rank() != rank) throw error("`{}` must have rank {}, but is {}", name, rank, to_string(type));
 }
 
+void require_numbers(Type type) {
+  if (type.dtype() == DType::Bool) throw error("it takes numbers, not bool");
+}
+
+Shape matmul_shape(const Call& call) {
+  const Type a = call.type("a");
+  const Type b = call.type("b");
+  require_rank(a, 3, "a");
+  require_rank(b, 3, "b");
+  if (a.dim(0) != b.dim(0) || a.dim(2) != b.dim(1)) throw error("{} and {} don't multiply", to_string(a), to_string(b));
+  return {a.dim(0), a.dim(1), b.dim(2)};
+}
+
 void require_float(Type type) {
   if (!is_float(type.dtype())) throw error("it takes floats, not {}", to_string(type));
 }

@@ -33,6 +33,9 @@ Shape list_argument(const Call& call, std::string_view name, std::int64_t count,
 DType common_dtype(const Call& call);
 void require_rank(Type type, int rank, std::string_view name);
 void require_float(Type type);
+void require_numbers(Type type);
+/// The shape of the product of `a` and `b`, which are [batch, m, k] and [batch, k, n].
+Shape matmul_shape(const Call& call);
 
 // Inference that core and TOSA ops have in common. Each names the parameters that it reads.
 Types infer_view(const Call& call);     ///< x, shape

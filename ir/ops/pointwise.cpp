@@ -21,7 +21,7 @@ Types infer_any(const Call& call) {
 }
 
 Types infer_numbers(const Call& call) {
-  if (call.operand_types.front().dtype() == DType::Bool) throw error("it takes numbers, not bool");
+  require_numbers(call.operand_types.front());
   return infer_any(call);
 }
 

@@ -19,10 +19,6 @@ Type reduced_type(const Call& call) {
   return x.with_shape(shape);
 }
 
-void require_numbers(Type type) {
-  if (type.dtype() == DType::Bool) throw error("it takes numbers, not bool");
-}
-
 Types infer_arithmetic(const Call& call) {
   require_numbers(call.type("x"));
   return {reduced_type(call)};
@@ -61,13 +57,9 @@ Types infer_topk(const Call& call) {
 }
 
 Types infer_matmul(const Call& call) {
-  const Type a = call.type("a");
-  const Type b = call.type("b");
-  require_numbers(a);
-  require_rank(a, 3, "a");
-  require_rank(b, 3, "b");
-  if (a.dim(0) != b.dim(0) || a.dim(2) != b.dim(1)) throw error("{} and {} don't multiply", to_string(a), to_string(b));
-  return {Type(common_dtype(call), {a.dim(0), a.dim(1), b.dim(2)})};
+  require_numbers(call.type("a"));
+  const Shape shape = matmul_shape(call);
+  return {Type(common_dtype(call), shape)};
 }
 
 Types infer_linear(const Call& call) {

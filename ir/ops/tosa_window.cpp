@@ -145,15 +145,11 @@ Types infer_resize(const Call& call) {
 }
 
 Types infer_matmul(const Call& call) {
-  const Type a = call.type("a");
-  const Type b = call.type("b");
   const DType dtype = common_dtype(call);
-  require_rank(a, 3, "a");
-  require_rank(b, 3, "b");
-  if (a.dim(0) != b.dim(0) || a.dim(2) != b.dim(1)) throw error("{} and {} don't multiply", to_string(a), to_string(b));
+  const Shape shape = matmul_shape(call);
   require_zero_point(call, "a_zero", dtype);
   require_zero_point(call, "b_zero", dtype);
-  return {Type(tosa_accumulator(dtype), {a.dim(0), a.dim(1), b.dim(2)})};
+  return {Type(tosa_accumulator(dtype), shape)};
 }
 
 }  // namespace
@@ -187,8 +183,8 @@ std::vector<BuiltinOp> tosa_window_ops() {
        "after: int[] = [0, 0], input_zero: int = 0, output_zero: int = 0)",
        {},
        on<kActivations, with_zero_points<infer_pool>>},
-      {"tosa.max_pool2d(x: tensor, kernel: int[], stride: int[] = [1, 1], before: int[] = [0, 0], after: int[] = [0, "
-       "0])",
+      {"tosa.max_pool2d(x: tensor, kernel: int[], stride: int[] = [1, 1], before: int[] = [0, 0], "
+       "after: int[] = [0, 0])",
        {},
        on<kActivations, infer_pool>},
       // `scale` is [y_n, y_d, x_n, x_d], and output cell i samples (i * d + offset) / n. "nearest" rounds halves up.

@@ -33,7 +33,7 @@ Shape kernel_of(const Call& call) {
   const Type weight = call.type("weight");
   const std::int64_t groups = call["groups"].integer();
   require_rank(weight, spatial_rank(x) + 2, "weight");
-  if (x.dtype() == DType::Bool) throw error("it takes numbers, not bool");
+  require_numbers(x);
   if (groups < 1 || weight.dim(0) % groups != 0 || checked_mul(weight.dim(1), groups) != x.dim(1)) {
     throw error("the weight {} in {} groups doesn't fit {}", to_string(weight), groups, to_string(x));
   }
@@ -104,8 +104,7 @@ std::vector<BuiltinOp> window_ops() {
        {},
        infer_conv},
       // Input cell i adds tap k to output cell i * stride + k * dilation - before. The weight is laid out as for
-      // `conv`,
-      // unlike PyTorch's. `before` and `after` crop the result, or extend it when negative.
+      // `conv`, unlike PyTorch's. `before` and `after` crop the result, or extend it when negative.
       {"conv_transpose(x: tensor, weight: tensor, bias: tensor?, stride: int[], before: int[], after: int[], "
        "dilation: int[], groups: int = 1)",
        {},

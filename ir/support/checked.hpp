@@ -31,6 +31,11 @@ namespace rewrite {
   return (dividend / divisor) + (dividend % divisor != 0 ? 1 : 0);
 }
 
+/// The least multiple of `alignment` from `offset` on.
+[[nodiscard]] constexpr std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
+  return (offset + alignment - 1) / alignment * alignment;
+}
+
 [[nodiscard]] constexpr std::size_t hash_combine(std::size_t seed, std::size_t value) {
   const std::size_t mixed = (seed ^ value) * 0x9E3779B97F4A7C15ULL;
   return mixed ^ (mixed >> 32);

@@ -271,7 +271,7 @@ class GraphParser {
     } else {
       types.push_back(parse_type(lexer_));
     }
-    if (op.infer == nullptr && !op.expand) return graph_.add(op, std::move(arguments), types);
+    if (!op.infers_types()) return graph_.add(op, std::move(arguments), types);
     const NodeId node = graph_.add(op, std::move(arguments));
     if (graph_.result_types(node) != types)
       throw error("this gives {}, not {}", to_string(graph_.result_types(node)), to_string(types));

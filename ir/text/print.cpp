@@ -135,7 +135,7 @@ class GraphPrinter {
       return print_constant(*constant, options_.most_elements);
     const std::size_t longest_list = std::max<std::size_t>(options_.most_elements, kMaxRank);
     std::string call = print_call(graph_, node, [&](ValueId value) { return term(value); }, longest_list);
-    if (!options_.types && (op.infer != nullptr || op.expand)) return call;
+    if (!options_.types && op.infers_types()) return call;
     const std::string types = to_string(graph_.result_types(node));
     return call + (graph_.result_count(node) == 1 ? ": " + types : ": (" + types + ")");
   }

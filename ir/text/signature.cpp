@@ -8,7 +8,7 @@ namespace {
 
 using Base = AttrType::Base;
 
-constexpr int kMaxListDepth = 8;
+constexpr int kMostListsInType = 8;
 
 void parse_param_type(Lexer& lexer, Param& param) {
   if (lexer.accept("axis")) {
@@ -79,7 +79,7 @@ AttrType parse_attr_type(Lexer& lexer) {
   }
   AttrType type{*base};
   type.optional = lexer.accept("?");
-  while (type.depth < kMaxListDepth && lexer.accept("[")) {
+  while (type.depth < kMostListsInType && lexer.accept("[")) {
     lexer.expect("]");
     type = type.list();
     type.optional = lexer.accept("?");

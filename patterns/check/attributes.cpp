@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
+
+#include "ir/support/words.hpp"
 
 namespace rewrite::check {
 namespace {
@@ -13,17 +14,15 @@ using Base = AttrType::Base;
 /// A count of cells stays below this, so that no rule is made to build something huge.
 constexpr std::int64_t kLargestCount = 40;
 
-bool is_named(const Param& param, std::initializer_list<std::string_view> names) {
-  return std::find(names.begin(), names.end(), param.name) != names.end();
-}
-
 /// Whether the parameter is compared with elements, and doesn't count cells.
 bool holds_element(const Param& param) {
-  return param.type.base != Base::Int || is_named(param, {"min", "max"}) ||
+  return param.type.base != Base::Int || is_among(param.name, {"min", "max"}) ||
          param.name.find("zero") != std::string::npos;
 }
 
-bool is_step_size(const Param& param) { return param.type.base == Base::Float && is_named(param, {"scale", "scales"}); }
+bool is_step_size(const Param& param) {
+  return param.type.base == Base::Float && is_among(param.name, {"scale", "scales"});
+}
 
 }  // namespace
 
@@ -74,16 +73,15 @@ Attr AttributeSource::any_string() {
 }
 
 Shape AttributeSource::guess_integers(const Param& param, Type x) {
-  Shape items(x.rank());
-  std::iota(items.begin(), items.end(), 0);
+  Shape items = counting(x.rank());
   if (param.name == "shape" || (param.name == "size" && random_.one_in(2))) return x.shape();
-  if (is_named(param, {"order", "dims"})) {
+  if (is_among(param.name, {"order", "dims"})) {
     random_.shuffle(items);
-  } else if (is_named(param, {"axes", "dim"})) {
+  } else if (is_among(param.name, {"axes", "dim"})) {
     std::erase_if(items, [&](std::int64_t) { return random_.one_in(2); });
   } else {
     if (param.layout != LayoutRole::PerAxis && x.rank() > 2) items.resize(x.rank() - 2);
-    const std::int64_t least = is_named(param, {"before", "after", "padding", "start", "offset", "zeros"}) ? 0 : 1;
+    const std::int64_t least = is_among(param.name, {"before", "after", "padding", "start", "offset", "zeros"}) ? 0 : 1;
     for (std::int64_t& item : items) item = least + random_.pick({0, 0, 1, 2});
   }
   return items;
@@ -93,7 +91,7 @@ Attr AttributeSource::guess_item(const Param& param, Type x, Sketch& sketch) {
   switch (param.type.base) {
     case Base::Tensor:
     case Base::Operand:
-      if (is_named(param, {"indices", "index"})) return sketch.add_input(Type(DType::I64, {2}));
+      if (is_among(param.name, {"indices", "index"})) return sketch.add_input(Type(DType::I64, {2}));
       if (param.name == "bias" && x.rank() > 0) return sketch.add_input(x.with_shape({x.dim(0)}));
       return sketch.add_input(param.name == "condition" ? x.with_dtype(DType::Bool) : x);
     case Base::Bool: return random_.one_in(2);
@@ -101,8 +99,9 @@ Attr AttributeSource::guess_item(const Param& param, Type x, Sketch& sketch) {
     case Base::String: return any_string();
     case Base::Float: return is_step_size(param) ? random_.real(0.01, 0.05) : random_.real(0, 2);
     case Base::Int:
-      if (is_named(param, {"min", "max"})) return param.name == "min" ? -128 : 127;
-      return is_named(param, {"axis", "dim"}) ? random_.between(0, std::max(x.rank() - 1, 0)) : random_.between(0, 3);
+      if (is_among(param.name, {"min", "max"})) return param.name == "min" ? -128 : 127;
+      return is_among(param.name, {"axis", "dim"}) ? random_.between(0, std::max(x.rank() - 1, 0))
+                                                   : random_.between(0, 3);
     default: return random_.between(-2, 2);
   }
 }
@@ -167,7 +166,8 @@ Attr AttributeSource::changed_list(const Attr& old, const Param& param, const st
   if (items.empty()) return param.type.base == Base::Int ? Attr(Shape{random_.between(0, 2)}) : old;
   const auto position = static_cast<std::ptrdiff_t>(random_.below(items.size()));
   const std::optional<Shape> integers = integers_of(old);
-  const bool is_order = integers && items.size() > 1 && is_permutation(*integers) && is_named(param, {"order", "dims"});
+  const bool is_order =
+      integers && items.size() > 1 && is_permutation(*integers) && is_among(param.name, {"order", "dims"});
   // In PyTorch a negative count of padding crops, which is easily forgotten.
   if (integers && param.name == "pad" && random_.one_in(3)) {
     Shape cropping = *integers;
@@ -184,7 +184,7 @@ Attr AttributeSource::changed_list(const Attr& old, const Param& param, const st
     items.assign(items.size(), changed(items[position], item_param, others));
   } else if (choice == 2) {
     for (Attr& item : items) item = random_.one_in(2) ? item : changed(item, item_param, others);
-  } else if (choice <= 6 && is_named(param, {"shape", "size", "axes", "dim"}) && random_.one_in(2)) {
+  } else if (choice <= 6 && is_among(param.name, {"shape", "size", "axes", "dim"}) && random_.one_in(2)) {
     if (random_.one_in(2)) {
       items.erase(items.begin() + position);
     } else {

@@ -204,12 +204,6 @@ void discount(Tensor& discounted, const Tensor& got, const Tensor& wanted, const
   }
 }
 
-Tensor writable_copy(const Tensor& tensor) {
-  Tensor copy = Tensor::allocate(tensor.type());
-  std::copy_n(tensor.bytes().data(), tensor.bytes().size(), copy.mutable_data<std::byte>().data());
-  return copy;
-}
-
 /// The first element that is still too far off when discounted, with the value that it really has.
 std::string describe_fault(const Tensor& discounted, const Tensor& got, const Tensor& wanted, Tolerance tolerance) {
   const auto element = [](const Tensor& tensor, std::int64_t i) {
@@ -217,7 +211,7 @@ std::string describe_fault(const Tensor& discounted, const Tensor& got, const Te
   };
   std::int64_t first = 0;
   while (!difference(element(discounted, first), element(wanted, first), tolerance)) ++first;
-  Tensor shown = writable_copy(wanted);
+  Tensor shown = wanted.clone();
   shown.set(first, got.at(first));
   return difference(shown, wanted).value_or("it is too far off");
 }
@@ -225,7 +219,7 @@ std::string describe_fault(const Tensor& discounted, const Tensor& got, const Te
 std::optional<std::string> unexplained_difference(const Graph& original, std::span<const Tensor> inputs,
                                                   std::size_t output, const Tensor& got, const Tensor& wanted,
                                                   const Leeway& leeway) {
-  Tensor discounted = writable_copy(got);
+  Tensor discounted = got.clone();
   for (std::uint64_t run = 0; run < kDisturbedRuns; ++run) {
     try {
       discount(discounted, got, wanted, evaluate_disturbed(original, inputs, run, leeway)[output]);

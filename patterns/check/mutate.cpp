@@ -133,7 +133,10 @@ class Mutator {
     const std::int64_t first = random_.between(0, 2);
     const std::int64_t step = random_.pick({1, 1, 2, 0});
     for (std::int64_t i = 0; i < type.size(); ++i) tensor.set(i, draw == 3 ? Attr(first + (i * step)) : old.at(i));
-    if (draw > 3) tensor.set(random_.between(0, type.size() - 1), one_value());
+    if (draw > 3) {
+      const Attr odd = one_value();
+      tensor.set(random_.between(0, type.size() - 1), odd);
+    }
     return tensor;
   }
 

@@ -11,6 +11,8 @@
 namespace rewrite::check {
 namespace {
 
+constexpr std::int64_t kRecordingVersion = 1;
+
 void compare_entry(const Rule& definition, const Recorded& entry, const Library& library) {
   Graph graph = entry.given;
   apply_rules(graph, RuleSet({&definition}), {library, {}});
@@ -34,6 +36,7 @@ bool Recorded::calls(const OpDef& op) const {
 
 std::vector<Recorded> read_recording(const SourceFile& file, OpTable& ops) {
   Lexer lexer(file);
+  lexer.accept_version(kRecordingVersion);
   std::vector<Recorded> recording;
   while (!lexer.at_end()) {
     const Span span = lexer.expect("given").span;

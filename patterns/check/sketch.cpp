@@ -110,7 +110,7 @@ NodeId add_op(Graph& graph, Step& step, const std::vector<NodeId>& nodes) {
       return graph.result(producer, result_of(operand));
     });
   }
-  if (step.op->infer == nullptr && !step.op->expand) return graph.add(*step.op, std::move(arguments), step.types);
+  if (!step.op->infers_types()) return graph.add(*step.op, std::move(arguments), step.types);
   const NodeId node = graph.add(*step.op, std::move(arguments));
   step.types = graph.result_types(node);
   if (step.types.empty()) throw error("an op has no results");

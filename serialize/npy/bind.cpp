@@ -12,12 +12,11 @@ namespace rewrite {
 namespace {
 
 std::string describe_inputs(const Graph& graph) {
-  std::string text;
+  std::vector<std::string> passed;
   for (const Input& input : graph.inputs()) {
-    if (input.state) continue;
-    text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", input.name, to_string(graph.type(input.value)));
+    if (!input.state) passed.push_back(input.name + ": " + to_string(graph.type(input.value)));
   }
-  return fmt::format("the model takes ({})", text);
+  return fmt::format("the model takes ({})", joined(passed));
 }
 
 /// An array for each input; that of an input with state is empty.

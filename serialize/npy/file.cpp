@@ -144,10 +144,9 @@ std::vector<NpyArray> read_raw_arrays(const Bytes& file, const std::string& file
 }
 
 Bytes write_npy(const Tensor& tensor) {
-  std::string sizes;
-  for (const std::int64_t size : tensor.shape()) sizes += fmt::format("{}{}", sizes.empty() ? "" : ", ", size);
-  std::string header = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}",
-                                   descr_of(tensor.dtype()), sizes, tensor.shape().size() == 1 ? "," : "");
+  std::string header =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descr_of(tensor.dtype()),
+                  fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
   std::string file(kMagic);
   append_field<std::uint16_t>(file, 1);  // version 1.0
   header.append(kAlignment - 1 - ((file.size() + 2 + header.size()) % kAlignment), ' ') += '\n';

@@ -201,8 +201,7 @@ class Lister {
     const bool in_place = op.has(Trait::InPlace);
     if (!in_place && !op.has(Trait::Aliases) && !op.has(Trait::MayAlias)) return;
     if (step.arguments.empty()) throw error("it has no tensor to view or to write to");
-    const bool to_out = in_place && op.params.size() > op.functional->params.size();
-    const Attr& shared = to_out ? step.arguments.back() : step.arguments.front();
+    const Attr& shared = op.writes_to_out() ? step.arguments.back() : step.arguments.front();
     if (!in_place && !shared.is_value()) return;
     const Listing::Value& source = (*this)[shared.value()];
     if (in_place) (*this)[source.base].written = true;

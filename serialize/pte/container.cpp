@@ -36,13 +36,10 @@ ExtendedHeader header_of(const Bytes& file) {
 
 }  // namespace
 
-Container::Container(Bytes file) : file_(std::move(file)) {
+Container::Container(const Bytes& file) : file_(aligned_buffer(file)) {
   if (!is_pte(file_)) throw error("this is not an ExecuTorch program");
   if (!schema::FileBufferHasIdentifier(file_.data())) {
     throw error("its format is {}, but only {} is supported", file_.text().substr(4, 4), schema::FileIdentifier());
-  }
-  if (reinterpret_cast<std::uintptr_t>(file_.data()) % alignof(std::uint64_t) != 0) {
-    file_ = Bytes(std::string(file_.text()));
   }
   const ExtendedHeader header = header_of(file_);
   const Bytes tables = part_of(file_, 0, header.flatbuffer_bytes, "the program");

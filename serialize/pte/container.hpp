@@ -7,7 +7,7 @@
 #include "ir/support/bytes.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "pte_generated.h"
-#include "serialize/aligned_items.hpp"
+#include "serialize/alignment.hpp"
 
 namespace rewrite::pte {
 
@@ -44,7 +44,7 @@ template <typename T>
 class Container {
  public:
   /// Throws unless the header and the FlatBuffer are sound.
-  explicit Container(Bytes file);
+  explicit Container(const Bytes& file);
 
   /// `forward`, or else the first.
   [[nodiscard]] const schema::Method& method() const;

@@ -13,12 +13,6 @@ constexpr std::int64_t kMaxZeroedBytes = std::int64_t{1} << 30;
 
 bool fits(Type type, const Slot& slot) { return type.dtype() == slot.type.dtype() && type.size() == slot.type.size(); }
 
-Shape row_major_order(const Slot& slot) {
-  Shape order = slot.dim_order;
-  std::sort(order.begin(), order.end());
-  return order;
-}
-
 }  // namespace
 
 void Memory::add_input(const Slot& slot) {
@@ -36,7 +30,7 @@ void Memory::add_state(const Slot& slot, const Bytes& contents) {
 
 void Memory::write(const Slot& slot, ValueId value) { store(slot.address, {value, slot.dim_order}); }
 
-void Memory::write_stored(const Slot& slot, ValueId value) { store(slot.address, {value, row_major_order(slot)}); }
+void Memory::write_stored(const Slot& slot, ValueId value) { store(slot.address, {value, counting(slot.type.rank())}); }
 
 ValueId Memory::read(const Slot& slot) {
   const Contents& contents = contents_of(slot);

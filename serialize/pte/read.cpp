@@ -187,7 +187,7 @@ class MethodReader {
 
   const OpDef& undefined_op(const std::string& name, std::size_t arguments, const std::vector<Type>& results) {
     if (const OpDef* known = ops_.find(name)) {
-      if (known->infer != nullptr || known->expand) throw error("`{}` is not one of the host's kernels", name);
+      if (known->infers_types()) throw error("`{}` is not one of the host's kernels", name);
       return *known;
     }
     if (arguments >= kMaxParams) throw error("it has more than {} arguments", kMaxParams - 1);

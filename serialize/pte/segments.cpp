@@ -1,5 +1,7 @@
 #include "serialize/pte/segments.hpp"
 
+#include "ir/support/checked.hpp"
+
 namespace rewrite::pte {
 
 std::uint64_t Parts::append(const Bytes& bytes, std::uint64_t alignment) {

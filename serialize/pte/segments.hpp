@@ -12,10 +12,6 @@ namespace rewrite::pte {
 constexpr std::uint64_t kTensorAlignment = 16;
 constexpr std::uint64_t kSegmentAlignment = 128;
 
-[[nodiscard]] constexpr std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
-  return (offset + alignment - 1) / alignment * alignment;
-}
-
 /// A run of bytes, held as its parts.
 class Parts {
  public:

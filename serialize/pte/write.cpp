@@ -2,6 +2,7 @@
 #include <map>
 
 #include "ir/order.hpp"
+#include "ir/support/checked.hpp"
 #include "serialize/pte/format.hpp"
 #include "serialize/pte/pte.hpp"
 #include "serialize/pte/segments.hpp"

@@ -176,9 +176,8 @@ std::string module_table(std::span<const Module> modules) {
   }
   html += "</tr></thead><tbody>\n";
   for (const Module& module : modules) {
-    std::vector<std::string> ops = module.ops;
-    for (std::string& op : ops) op = short_op_name(op);
-    html += fmt::format("<tr><td>{}</td><td>{}</td><td>", markup(name_of(module)), markup(joined(ops)));
+    html += fmt::format("<tr><td>{}</td><td>{}</td><td>", markup(name_of(module)),
+                        markup(joined(module.ops, short_op_name)));
     for (const std::size_t delegate : module.delegates) html += delegate_tag(delegate);
     html += (module.on_host ? tag("host", "host") : "") + "</td>";
     for (const auto& [measure, highest] : columns) html += figure_cell(*measure, measure->of(module), highest);

@@ -3,6 +3,7 @@
 #include <initializer_list>
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/words.hpp"
 #include "serialize/report/text.hpp"
 
 namespace rewrite {
@@ -15,9 +16,8 @@ constexpr const char* kNull = "null";
 using Members = std::initializer_list<std::pair<std::string_view, std::string>>;
 
 std::string members_text(Members members, std::string_view separator) {
-  std::vector<std::string> items;
-  for (const auto& [key, value] : members) items.push_back(fmt::format("\"{}\": {}", key, value));
-  return joined(items, separator);
+  return joined(
+      members, [](const auto& member) { return fmt::format("\"{}\": {}", member.first, member.second); }, separator);
 }
 
 std::string object(Members members) { return "{" + members_text(members, ", ") + "}"; }
@@ -32,9 +32,7 @@ std::string json(DType dtype) { return json_string(to_string(dtype)); }
 
 template <typename T>
 std::string json(const std::vector<T>& items) {
-  std::string text;
-  for (const T& item : items) text += (text.empty() ? "" : ", ") + json(item);
-  return "[" + text + "]";
+  return "[" + joined(items, [](const T& item) { return json(item); }) + "]";
 }
 
 std::string json(const Report::Estimate& estimate) {
@@ -120,9 +118,8 @@ std::string json(const Report::Step& step) {
 /// An item a line, so that two reports compare well.
 template <typename T>
 std::string rows(const std::vector<T>& items) {
-  std::string text;
-  for (const T& item : items) text += (text.empty() ? "\n    " : ",\n    ") + json(item);
-  return text.empty() ? "[]" : "[" + text + "\n  ]";
+  return items.empty() ? "[]"
+                       : "[\n    " + joined(items, [](const T& item) { return json(item); }, ",\n    ") + "\n  ]";
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -91,22 +92,14 @@ std::string port_text(const Report::Port& port) {
 std::string short_op_name(const std::string& op) { return op.substr(op.find('.') + 1); }
 
 std::string tools_text(const std::vector<Report::Tool>& tools) {
-  std::vector<std::string> items;
-  items.reserve(tools.size());
-  for (const Report::Tool& tool : tools)
-    items.push_back(tool.name + " " + (tool.version.empty() ? "(version unknown)" : tool.version));
-  return joined(items);
+  return joined(tools, [](const Report::Tool& tool) {
+    return tool.name + " " + (tool.version.empty() ? "(version unknown)" : tool.version);
+  });
 }
 
 std::string_view to_string(Report::Step::Kind kind) {
   constexpr std::array<std::string_view, 4> kNames{"input", "output", "host", "delegate"};
   return kNames.at(static_cast<std::size_t>(kind));
-}
-
-std::string joined(const std::vector<std::string>& items, std::string_view separator) {
-  std::string text;
-  for (std::size_t i = 0; i < items.size(); ++i) text.append(i == 0 ? "" : separator).append(items[i]);
-  return text;
 }
 
 }  // namespace rewrite

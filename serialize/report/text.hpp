@@ -28,6 +28,5 @@ namespace rewrite {
 /// As "rewrite 0.1.0, Vela 5.1.0".
 [[nodiscard]] std::string tools_text(const std::vector<Report::Tool>& tools);
 [[nodiscard]] std::string_view to_string(Report::Step::Kind kind);
-[[nodiscard]] std::string joined(const std::vector<std::string>& items, std::string_view separator = ", ");
 
 }  // namespace rewrite

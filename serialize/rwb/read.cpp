@@ -1,7 +1,7 @@
 #include <bit>
 
 #include "rwb_generated.h"
-#include "serialize/aligned_items.hpp"
+#include "serialize/alignment.hpp"
 #include "serialize/little_endian.hpp"
 #include "serialize/rwb/layout.hpp"
 #include "serialize/rwb/rwb.hpp"
@@ -32,9 +32,7 @@ Bytes structure_of(const Bytes& file) {
   FieldReader fields(file.text(), "the file");
   const std::size_t size = sizeof(std::uint32_t) + fields.take(fields.read<std::uint32_t>()).size();
   if (size >= FLATBUFFERS_MAX_BUFFER_SIZE) throw damaged("its graph is too large");
-  const Bytes structure = file.slice(0, size);
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(file.data()) % alignof(std::uint64_t) == 0;
-  return is_aligned ? structure : Bytes(std::string(structure.text()));
+  return aligned_buffer(file.slice(0, size));
 }
 
 template <typename Root>

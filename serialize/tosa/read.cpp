@@ -2,6 +2,7 @@
 
 #include "ir/op_table.hpp"
 #include "ir/support/diagnostic.hpp"
+#include "serialize/alignment.hpp"
 #include "serialize/tosa/encoding.hpp"
 #include "serialize/tosa/tosa.hpp"
 
@@ -327,9 +328,7 @@ bool is_tosa(const Bytes& bytes) {
 }
 
 Graph read_tosa(const Bytes& bytes, const std::string& name) {
-  // FlatBuffers reads its numbers in place.
-  const bool aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % alignof(std::uint32_t) == 0;
-  const Bytes file = aligned ? bytes : Bytes(std::string(bytes.text()));
+  const Bytes file = aligned_buffer(bytes);
   try {
     return tosa_file::Reader(file, tosa_file::verified_block(file)).read();
   } catch (const Error& failure) {

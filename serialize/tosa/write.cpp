@@ -6,6 +6,7 @@
 
 #include "ir/ops/tosa.hpp"
 #include "ir/order.hpp"
+#include "ir/support/checked.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "serialize/tosa/encoding.hpp"
 #include "serialize/tosa/tosa.hpp"
@@ -239,7 +240,7 @@ class Writer {
     const auto& entries = *GetFile(tables.data())->regions()->Get(0)->blocks()->Get(0)->tensors();
     std::size_t end = tables.size();
     for (const auto& [entry, contents] : appended_) {
-      const std::size_t start = (end + sizeof(Length) + kDataAlignment - 1) / kDataAlignment * kDataAlignment;
+      const std::size_t start = aligned(end + sizeof(Length), kDataAlignment);
       require_room(start + contents.size());
       const auto* table = reinterpret_cast<const flatbuffers::Table*>(entries.Get(static_cast<Length>(entry)));
       const std::size_t field = table->GetAddressOf(TensorEntry::VT_DATA) - tables.data();

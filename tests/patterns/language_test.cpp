@@ -116,7 +116,7 @@ TEST_CASE("language: size and depth are limited") {
 
 TEST_CASE("language: a loop can't build a list too deep to free, or too large to compare") {
   check_contains(value_of("len(reduce([s] for i in 0..1000000 carry s = 0))"), "deeper than the limit");
-  check_contains(value_of("len(reduce([s, s] for i in 0..60 carry s = 0))"), "limit of 16777216 steps");
+  check_contains(value_of("len(reduce([s, s] for i in 0..60 carry s = 0))"), "limit of 16777216 items");
   check_contains(value_of("[0 for xs in [0..1000000] for i in xs if -1 in xs]"), "limit of 16777216 steps");
 }
 
