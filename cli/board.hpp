@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/budget.hpp"
 #include "cli/footprint.hpp"
 #include "cli/payloads.hpp"
 #include "passes/pipeline.hpp"
@@ -13,15 +14,6 @@
 namespace rewrite {
 
 std::vector<Option> board_options();
-
-/// For the whole program.
-struct Budget {
-  std::optional<std::int64_t> ram_bytes;
-  std::optional<std::int64_t> flash_bytes;
-
-  /// From `--sram` and `--flash`. Throws a `UsageError` for what is no size.
-  [[nodiscard]] static Budget of(const CommandLine& line);
-};
 
 struct Image {
   std::vector<Bytes> parts;  ///< of the .pte

@@ -6,7 +6,7 @@
 #include "cli/report.hpp"
 #include "cli/summary.hpp"
 #include "ir/support/file.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/test_inputs.hpp"
 
 namespace rewrite {
 namespace {

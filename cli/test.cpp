@@ -4,6 +4,7 @@
 #include "cli/command_line.hpp"
 #include "ir/support/file.hpp"
 #include "ir/text/print.hpp"
+#include "patterns/test_inputs.hpp"
 #include "patterns/test_runner.hpp"
 
 namespace rewrite {

@@ -70,6 +70,11 @@ const OpDef* OpTable::find(std::string_view name) const {
   return found == by_name_.end() ? nullptr : found->second;
 }
 
+const OpDef& OpTable::named_at(std::string_view name, Span span) const {
+  if (const OpDef* op = find(name)) return *op;
+  throw error("there is no op `{}`", name).at(span).with_help(did_you_mean(name, names()));
+}
+
 const OpDef* OpTable::find_with_in_place(std::string_view name) {
   if (const OpDef* op = find(name)) return op;
   if (name.ends_with(kOutSuffix)) {

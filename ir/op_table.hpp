@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/op.hpp"
+#include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
 
@@ -23,6 +24,8 @@ class OpTable {
 
   /// `aten.relu.default` may be written `aten.relu`. Null if there is no such op.
   [[nodiscard]] const OpDef* find(std::string_view name) const;
+  /// As `find`, for a name in a text. Throws an `Error` that suggests another name.
+  [[nodiscard]] const OpDef& named_at(std::string_view name, Span span) const;
   /// As `find`, but the in-place spellings of a PyTorch op (`aten.relu_`, `aten.add_.Tensor`, `aten.__iand__.Tensor`)
   /// are declared on first use.
   [[nodiscard]] const OpDef* find_with_in_place(std::string_view name);

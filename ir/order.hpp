@@ -1,4 +1,4 @@
-// Orders in which to visit a graph's nodes, and copying in such an order.
+// Orders in which to visit a graph's nodes.
 #pragma once
 
 #include <functional>
@@ -24,25 +24,5 @@ namespace rewrite {
 
 /// For messages: the user's op and module if the node has an origin, or else its own op.
 [[nodiscard]] std::string describe(const Graph& graph, NodeId node);
-
-/// Copies nodes from one graph into another, keeping track of which value became which.
-class GraphCopier {
- public:
-  GraphCopier(const Graph& from, Graph& to) : from_(from), to_(to) {}
-
-  /// Its operands must have been copied or mapped. Inputs and outputs are added as such.
-  void copy(NodeId node);
-  void map(ValueId original, ValueId copy) { copies_[original] = copy; }
-  /// No id if it has been neither copied nor mapped.
-  [[nodiscard]] ValueId operator[](ValueId original) const { return copies_.get(original); }
-  [[nodiscard]] std::vector<Attr> arguments(NodeId node) const;
-
- private:
-  const Graph& from_;
-  Graph& to_;
-  IdMap<ValueId, ValueId> copies_;
-  std::size_t inputs_copied_ = 0;
-  std::size_t outputs_copied_ = 0;
-};
 
 }  // namespace rewrite

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
-#include <random>
 #include <type_traits>
 
 #include "ir/support/checked.hpp"
@@ -136,25 +135,6 @@ Tensor strided_tensor(Type type, const Bytes& storage, const Shape& strides, std
   Tensor copy = Tensor::allocate(type);
   copy_strided(storage.data() + (offset * width), width, sizes, steps, copy.mutable_data<std::byte>().data());
   return {type, copy.bytes()};
-}
-
-Tensor random_tensor(Type type, std::uint64_t seed) {
-  const DType dtype = type.dtype();
-  if (is_float(dtype)) return random_tensor(type, seed, -2, 2);
-  if (bit_width(dtype) > 16) return random_tensor(type, seed, -20, 20);
-  return random_tensor(type, seed, static_cast<double>(lowest_integer(dtype)),
-                       static_cast<double>(highest_integer(dtype)));
-}
-
-Tensor random_tensor(Type type, std::uint64_t seed, double low, double high) {
-  // The standard fixes the engine's output but not the distributions', so the bits are scaled here.
-  std::mt19937_64 engine(seed);
-  Tensor tensor = Tensor::allocate(type);
-  for (std::int64_t i = 0; i < type.size(); ++i) {
-    const double share = static_cast<double>(engine() >> 11) * 0x1p-53;
-    tensor.set(i, is_float(type.dtype()) ? low + (share * (high - low)) : std::floor(low + (share * (high - low + 1))));
-  }
-  return tensor;
 }
 
 }  // namespace rewrite

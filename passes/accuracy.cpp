@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "ir/eval/tensor_ops.hpp"
-#include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/parallel.hpp"
 
@@ -15,32 +14,6 @@ namespace {
 constexpr double kRuinedDb = 10;
 /// From here on a value is a mask, which is meant to saturate.
 constexpr double kLargestSignal = 1e30;
-
-class Powers {
- public:
-  void add(const Tensor& exact, const Tensor& noisy) {
-    const Tensor wanted = cast(exact, DType::F32);
-    const Tensor got = cast(noisy, DType::F32);
-    const std::span<const float> right = wanted.data<float>();
-    const std::span<const float> wrong = got.data<float>();
-    for (std::size_t i = 0; i < right.size(); ++i) {
-      const double value = right[i];
-      if (std::isnan(value) || std::abs(value) >= kLargestSignal) continue;
-      signal_ += value * value;
-      noise_ += (wrong[i] - value) * (wrong[i] - value);
-    }
-  }
-
-  /// Where there is no signal, there is none to lose.
-  [[nodiscard]] double ratio_db() const {
-    if (noise_ == 0 || signal_ == 0) return kExactDb;
-    return std::isfinite(noise_) ? std::clamp(10 * std::log10(signal_ / noise_), -kExactDb, kExactDb) : -kExactDb;
-  }
-
- private:
-  double signal_ = 0;
-  double noise_ = 0;
-};
 
 /// What the caller gets, less indices and flags if there are floats too: their distance means little.
 std::vector<std::size_t> judged_outputs(const Graph& graph) {
@@ -53,7 +26,26 @@ std::vector<std::size_t> judged_outputs(const Graph& graph) {
   return floats.empty() ? others : floats;
 }
 
-/// Rounding may make a run fail, as by pushing an index out of range, and no answer is worse than that.
+}  // namespace
+
+void Powers::add(const Tensor& exact, const Tensor& noisy) {
+  const Tensor wanted = cast(exact, DType::F32);
+  const Tensor got = cast(noisy, DType::F32);
+  const std::span<const float> right = wanted.data<float>();
+  const std::span<const float> wrong = got.data<float>();
+  for (std::size_t i = 0; i < right.size(); ++i) {
+    const double value = right[i];
+    if (std::isnan(value) || std::abs(value) >= kLargestSignal) continue;
+    signal_ += value * value;
+    noise_ += (wrong[i] - value) * (wrong[i] - value);
+  }
+}
+
+double Powers::ratio_db() const {
+  if (noise_ == 0 || signal_ == 0) return kExactDb;
+  return std::isfinite(noise_) ? std::clamp(10 * std::log10(signal_ / noise_), -kExactDb, kExactDb) : -kExactDb;
+}
+
 double or_worst(const std::function<double()>& measure) {
   try {
     return measure();
@@ -61,8 +53,6 @@ double or_worst(const std::function<double()>& measure) {
     return -kExactDb;
   }
 }
-
-}  // namespace
 
 Baseline::Baseline(const Graph& exact, const Samples& samples, std::size_t most)
     : inputs_(std::min(most, samples.count)), outputs_(inputs_.size()), judged_(judged_outputs(exact)) {
@@ -88,160 +78,6 @@ double Baseline::snr_db(std::span<const std::vector<Tensor>> outputs) const {
     worst = std::min(worst, powers.ratio_db());
   }
   return worst;
-}
-
-Simulation::Simulation(const Graph& quantized, std::span<const Rounding> roundings, const Baseline& baseline)
-    : graph_(quantized), baseline_(baseline), exact_(baseline.inputs().size()) {
-  list_steps(roundings);
-  assign_layers();
-  parallel_for(std::ssize(exact_), [&](std::int64_t i) { exact_[i] = run_exactly(baseline.inputs()[i]); });
-}
-
-void Simulation::list_steps(std::span<const Rounding> roundings) {
-  IdMap<NodeId, const Rounding*> by_node;
-  for (const Rounding& rounding : roundings) by_node[graph_.producer(rounding.value)] = &rounding;
-  std::vector<NodeId> order = topological_order(graph_);
-  std::reverse(order.begin(), order.end());
-  IdMap<NodeId, bool> is_needed;
-  for (const NodeId node : order) {
-    const bool is_output = graph_.result_count(node) == 0;
-    if (!is_output && (!is_needed.get(node) || graph_.is_input(graph_.result(node)))) continue;
-    Step step{node, {}, by_node.get(node)};
-    if (step.rounding != nullptr && step.rounding->exact) {
-      step.rounded_constant = evaluate_constant(graph_, step.rounding->value);
-    } else {
-      const NodeId reader = step.rounding != nullptr ? graph_.producer(graph_.operands(node).front()) : node;
-      step.operands.assign(graph_.operands(reader).begin(), graph_.operands(reader).end());
-    }
-    for (const ValueId operand : step.operands) is_needed[graph_.producer(operand)] = true;
-    steps_.push_back(std::move(step));
-  }
-  std::reverse(steps_.begin(), steps_.end());
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
-    for (const ValueId operand : steps_[i].operands) last_read_[operand] = i;
-  }
-}
-
-void Simulation::assign_layers() {
-  IdMap<ValueId, const Step*> rounded_by;
-  IdMap<ValueId, OriginId> first_reader;
-  for (const Step& step : steps_) {
-    for (const ValueId operand : step.operands) {
-      if (!first_reader.get(operand)) first_reader[operand] = graph_.origin_id(step.node);
-    }
-  }
-  const auto layer_of = [&](const Step& step) {
-    if (step.operands.empty() || graph_.is_input(step.operands.front())) return first_reader.get(step.rounding->value);
-    const NodeId writer = graph_.producer(step.operands.front());
-    for (const ValueId operand : graph_.operands(writer)) {
-      const Step* before = rounded_by.get(operand);
-      if (before != nullptr && before->rounding->grid == step.rounding->grid) return before->layer;
-    }
-    const bool is_fused = graph_.op(writer).name == "clamp" && rounded_by.get(graph_.operands(writer)[0]) == nullptr;
-    return graph_.origin_id(is_fused ? graph_.producer(graph_.operands(writer)[0]) : writer);
-  };
-  for (Step& step : steps_) {
-    if (step.rounding == nullptr) continue;
-    step.layer = layer_of(step);
-    rounded_by[step.rounding->value] = &step;
-    if (!step.layer) continue;
-    const ValueId latest = layer_outputs_.get(step.layer);
-    if (!latest) layers_.push_back(step.layer);
-    const bool only_passes_on = latest && rounded_by.get(latest)->rounding->grid == step.rounding->grid &&
-                                graph_.origin_id(step.node) != step.layer;
-    if (!only_passes_on) layer_outputs_[step.layer] = step.rounding->value;
-  }
-}
-
-std::vector<Tensor> Simulation::compute(const Step& step, const std::vector<Tensor>& operands, bool rounds) const {
-  if (step.rounding == nullptr) return evaluate_node(graph_, step.node, operands);
-  if (step.rounding->exact) return {rounds ? step.rounded_constant : step.rounding->exact};
-  if (!rounds) return operands;
-  const NodeId to_codes = graph_.producer(graph_.operands(step.node).front());
-  return evaluate_node(graph_, step.node, evaluate_node(graph_, to_codes, operands));
-}
-
-Simulation::Values Simulation::run_exactly(const std::vector<Tensor>& inputs) const {
-  Values values;
-  for (std::size_t i = 0; i < inputs.size(); ++i) values[graph_.inputs()[i].value] = inputs[i];
-  for (const Step& step : steps_) {
-    if (graph_.result_count(step.node) == 0) continue;
-    std::vector<Tensor> operands;
-    operands.reserve(step.operands.size());
-    for (const ValueId operand : step.operands) operands.push_back(values.get(operand));
-    const std::vector<Tensor> results = compute(step, operands, false);
-    for (std::size_t i = 0; i < results.size(); ++i) values[graph_.result(step.node, i)] = results[i];
-  }
-  return values;
-}
-
-/// Computes only what a rounding that is on can change.
-std::vector<Tensor> Simulation::rerun(const Values& exact, const Switches& is_on, const ValueObserver& seen) const {
-  Values changed;
-  std::vector<Tensor> outputs;
-  for (std::size_t at = 0; at < steps_.size(); ++at) {
-    const Step& step = steps_[at];
-    const bool rounds = step.rounding != nullptr && is_on(step);
-    bool differs = rounds;
-    std::vector<Tensor> operands;
-    for (const ValueId operand : step.operands) {
-      differs = differs || changed[operand];
-      operands.push_back(changed[operand] ? changed[operand] : exact.get(operand));
-    }
-    for (const ValueId operand : step.operands) {
-      if (last_read_.get(operand) == at) changed[operand] = {};
-    }
-    if (graph_.result_count(step.node) == 0) {
-      outputs.push_back(operands.front());
-    } else if (differs) {
-      const std::vector<Tensor> results = compute(step, operands, rounds);
-      for (std::size_t i = 0; i < results.size(); ++i) changed[graph_.result(step.node, i)] = results[i];
-      if (seen) seen(graph_.result(step.node), results.front());
-    }
-  }
-  return outputs;
-}
-
-double Simulation::snr_db(const Switches& is_on) const {
-  return or_worst([&] {
-    std::vector<std::vector<Tensor>> outputs(exact_.size());
-    parallel_for(std::ssize(exact_), [&](std::int64_t i) { outputs[i] = rerun(exact_[i], is_on, {}); });
-    return baseline_.snr_db(outputs);
-  });
-}
-
-std::vector<double> Simulation::each_alone_db(bool with_weights) const {
-  std::vector<double> figures(layers_.size());
-  parallel_for(std::ssize(layers_), [&](std::int64_t i) {
-    figures[i] =
-        snr_db([&](const Step& step) { return step.layer == layers_[i] && (with_weights || step.rounding->grid); });
-  });
-  return figures;
-}
-
-std::vector<double> Simulation::activations_alone_db() const { return each_alone_db(false); }
-
-double Simulation::snr_db_sparing(std::span<const OriginId> layers) const {
-  IdMap<OriginId, bool> is_spared;
-  for (const OriginId layer : layers) is_spared[layer] = true;
-  return snr_db([&](const Step& step) { return !step.rounding->grid || !is_spared.get(step.layer); });
-}
-
-std::vector<LayerAccuracy> Simulation::measure_layers() const {
-  IdMap<ValueId, Powers*> powers_at;
-  std::vector<Powers> powers(layers_.size());
-  for (std::size_t i = 0; i < layers_.size(); ++i) powers_at[layer_outputs_.get(layers_[i])] = &powers[i];
-  for (const Values& exact : exact_) {
-    const auto compare = [&](ValueId value, const Tensor& noisy) {
-      if (Powers* here = powers_at.get(value)) here->add(exact.get(value), noisy);
-    };
-    (void)rerun(exact, [](const Step&) { return true; }, compare);
-  }
-  const std::vector<double> alone = each_alone_db(true);
-  std::vector<LayerAccuracy> layers;
-  layers.reserve(layers_.size());
-  for (std::size_t i = 0; i < layers_.size(); ++i) layers.push_back({layers_[i], powers[i].ratio_db(), alone[i]});
-  return layers;
 }
 
 bool is_ruined(const Accuracy& accuracy) { return accuracy.snr_db < kRuinedDb; }

@@ -4,6 +4,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "ir/copier.hpp"
 #include "ir/order.hpp"
 #include "passes/layout.hpp"
 #include "passes/merge_duplicates.hpp"

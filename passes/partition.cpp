@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/copier.hpp"
 #include "ir/order.hpp"
 #include "passes/delegate_graph.hpp"
 

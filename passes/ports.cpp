@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/copier.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"

@@ -7,6 +7,7 @@
 
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
+#include "passes/simulation.hpp"
 
 namespace rewrite {
 namespace {

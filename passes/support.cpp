@@ -7,6 +7,7 @@
 #include "ir/order.hpp"
 #include "ir/support/parallel.hpp"
 #include "ir/support/words.hpp"
+#include "patterns/test_inputs.hpp"
 #include "patterns/test_runner.hpp"
 
 namespace rewrite {

@@ -37,6 +37,14 @@ bool may_fit(AttrType given, AttrType wanted) {
   return (kinds_of(given.base) & (kinds_of(wanted.base) | (wanted.base == Base::Float ? kInt : 0))) != 0;
 }
 
+void require_fit(AttrType given, AttrType wanted, Span span, std::string_view what) {
+  if (may_fit(given, wanted)) return;
+  const Error failure = error("{} must be {}, but this is {}", what, to_string(wanted), to_string(given)).at(span);
+  const bool divided =
+      given.base == Base::Float && wanted.base == Base::Int && span.text().find('/') != std::string_view::npos;
+  throw divided ? failure.with_help("`/` gives a float; `floor_div` gives an int") : failure;
+}
+
 AttrType joined(AttrType a, AttrType b) {
   if (a.depth != b.depth) return {Base::Any, std::min(a.depth, b.depth)};
   const unsigned kinds = kinds_of(a.base) | kinds_of(b.base);

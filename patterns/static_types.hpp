@@ -11,6 +11,9 @@ namespace rewrite {
 
 /// Whether some value of `given` could be passed as `wanted`.
 [[nodiscard]] bool may_fit(AttrType given, AttrType wanted);
+/// Throws if none could. `what` is the subject of the message.
+void require_fit(AttrType given, AttrType wanted, Span span, std::string_view what);
+
 /// A type that covers both.
 [[nodiscard]] AttrType joined(AttrType a, AttrType b);
 /// Throws if the arguments can't go together.

@@ -32,14 +32,6 @@ struct TestOutcome {
 
 [[nodiscard]] TestGraphs parse_test(const RuleTest& test, OpTable& ops);
 
-/// A tensor for each input: the contents that it is declared with, or else random ones.
-[[nodiscard]] std::vector<Tensor> test_inputs(const Graph& graph, std::uint64_t seed);
-
-/// A copy in which every input is declared with those contents.
-[[nodiscard]] Graph with_test_inputs(const Graph& graph, std::uint64_t seed);
-/// The same, with these contents.
-[[nodiscard]] Graph with_inputs(const Graph& graph, const std::vector<Tensor>& inputs);
-
 [[nodiscard]] TestOutcome run_test(const RuleTest& test, Library& library);
 
 /// The new text of each file, by its path, with the actual graphs in place of the expected ones.

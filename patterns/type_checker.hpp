@@ -33,6 +33,10 @@ class TypeChecker {
     Function* function;
   };
 
+  /// Each gives the type of the result.
+  AttrType check_body(Function& function);
+  AttrType check_pattern_and_body(Rule& rule, AttrType result);
+
   const OpTable& ops_;
   std::unordered_map<std::string_view, Function*> functions_;
   std::unordered_map<const OpDef*, Definition> definitions_;

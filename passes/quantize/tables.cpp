@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "ir/copier.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/fold.hpp"
 #include "ir/eval/tensor_ops.hpp"

@@ -4,9 +4,8 @@
 #include <cmath>
 
 #include "ir/eval/evaluate.hpp"
-#include "ir/eval/tensor_ops.hpp"
-#include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
+#include "patterns/check/open_results.hpp"
 #include "patterns/check/random.hpp"
 
 namespace rewrite::check {
@@ -20,117 +19,6 @@ struct Leeway {
   Tolerance tolerance;
   bool is_quantizing;  ///< if so, the operands of every op will be rounded
 };
-
-bool is_among(const OpDef& op, std::initializer_list<std::string_view> names) {
-  const std::string_view name = std::string_view(op.name).substr(op.vocabulary == Vocabulary::Tosa ? 5 : 0);
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
-/// Whether the op computes floats without rounding, so that its ties and its boundaries must be kept exactly.
-bool is_exact(const OpDef& op) {
-  return is_among(
-      op, {"input",     "const",         "output",    "fill",   "iota",       "view",       "reshape", "permute",
-           "transpose", "slice",         "set_slice", "concat", "repeat",     "tile",       "pad",     "reverse",
-           "take",      "gather",        "scatter",   "where",  "select",     "neg",        "negate",  "abs",
-           "clamp",     "maximum",       "minimum",   "floor",  "ceil",       "round",      "fmod",    "equal",
-           "greater",   "greater_equal", "amax",      "amin",   "reduce_max", "reduce_min", "argmax",  "topk",
-           "max_pool",  "max_pool2d",    "identity",  "cast"});
-}
-
-template <typename Predicate>
-bool any_element(const Tensor& tensor, const Predicate& holds) {
-  const Tensor reals = cast(tensor, DType::F64);
-  const std::span<const double> elements = reals.data<double>();
-  return std::any_of(elements.begin(), elements.end(), holds);
-}
-
-bool is_finite(const Tensor& tensor) {
-  return !is_float(tensor.dtype()) || !any_element(tensor, [](double x) { return !std::isfinite(x); });
-}
-
-bool leaves_range(const Tensor& values, DType dtype) {
-  return any_element(values, [&](double x) {
-    return !(x > static_cast<double>(lowest_integer(dtype)) - 1 && x < static_cast<double>(highest_integer(dtype)) + 1);
-  });
-}
-
-/// Runs integer arithmetic again in f64. Terms are summed by magnitude, since they may come in any order.
-bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands, DType dtype) {
-  const OpDef& op = graph.op(node);
-  const bool sums = is_among(op, {"sum", "cumsum", "matmul", "linear", "conv", "conv_transpose", "put"});
-  // A bias that fills half of the dtype leaves a TOSA convolution no room for its terms.
-  if (op.vocabulary == Vocabulary::Tosa && op.find_param("bias"))
-    return any_element(operands.back(),
-                       [&](double bias) { return 2 * std::fabs(bias) > static_cast<double>(highest_integer(dtype)); });
-  if (op.vocabulary != Vocabulary::Core || !(sums || is_among(op, {"add", "sub", "mul", "div", "neg", "abs", "prod"})))
-    return false;
-  Graph wide;
-  std::vector<Attr> arguments = graph.stored_arguments(node);
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    arguments[i] = arguments[i].map_values([&](ValueId position) {
-      const Tensor& operand = operands[position.index];
-      if (op.params[i].name == "indices") return wide.add_constant(operand);
-      return wide.add_constant(sums ? run_op("abs", {cast(operand, DType::F64)}) : cast(operand, DType::F64));
-    });
-  }
-  return leaves_range(evaluate_constant(wide, wide.apply(op, std::move(arguments))), dtype);
-}
-
-/// Whether PyTorch or TOSA would leave this result open, or it depends on the order of operations.
-bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, const Tensor& result) {
-  const OpDef& op = graph.op(node);
-  if (operands.empty()) return false;
-  const Tensor& x = operands.front();
-  if (is_among(op, {"quantize", "quantize_channels"}))
-    return any_element(x, [](double each) { return std::isnan(each); });
-  if (is_among(op, {"amax", "amin", "max_pool"})) {
-    // Where an extreme is of no elements, the kernel gives the end of the dtype and not 1.
-    const Tensor ones = Tensor::filled(x.type(), 1);
-    return any_element(evaluate_node(graph, node, {&ones, 1}).front(), [](double each) { return each != 1; });
-  }
-  if (is_among(op, {"cast"}) && is_float(x.dtype()) && is_integer(result.dtype()))
-    return leaves_range(x, result.dtype());
-  if (is_integer(result.dtype()) && bit_width(result.dtype()) >= 32)
-    return overflows(graph, node, operands, result.dtype());
-  if (is_exact(op)) return false;
-  if (is_among(op, {"prod"}) && is_float(x.dtype())) {
-    // In some order, the large factors come first.
-    const Tensor large = run_op("clamp", {run_op("abs", {x})}, {1});
-    if (!is_finite(evaluate_node(graph, node, {&large, 1}).front())) return true;
-  }
-  const bool has_finite_operands = std::all_of(operands.begin(), operands.end(), is_finite);
-  if (!op.has(Trait::Pointwise)) return !has_finite_operands || !is_finite(result);
-  return has_finite_operands && !is_finite(result) && is_among(op, {"add", "sub", "mul", "dequantize"});
-}
-
-/// As `evaluate`, with `run_node(node, operands)` in place of each op.
-template <typename RunNode>
-std::vector<Tensor> evaluate_with(const Graph& graph, std::span<const Tensor> inputs, const RunNode& run_node) {
-  IdMap<ValueId, Tensor> contents;
-  for (std::size_t i = 0; i < inputs.size(); ++i) contents[graph.inputs()[i].value] = inputs[i];
-  for (const NodeId node : topological_order(graph)) {
-    if (graph.result_count(node) == 0 || graph.is_input(graph.result(node))) continue;
-    std::vector<Tensor> operands;
-    for (const ValueId operand : graph.operands(node)) operands.push_back(contents[operand]);
-    const std::vector<Tensor> results = run_node(node, std::move(operands));
-    for (std::size_t i = 0; i < results.size(); ++i) contents[graph.result(node, i)] = results[i];
-  }
-  std::vector<Tensor> outputs;
-  for (const Output& output : graph.outputs()) outputs.push_back(contents[graph.value_of(output)]);
-  return outputs;
-}
-
-/// No code stands for an infinity or NaN, so those are open too in a graph that is being quantized.
-bool has_open_result(const Graph& graph, std::span<const Tensor> inputs, bool is_quantizing) {
-  bool found = is_quantizing && !std::all_of(inputs.begin(), inputs.end(), is_finite);
-  evaluate_with(graph, inputs, [&](NodeId node, const std::vector<Tensor>& operands) {
-    std::vector<Tensor> results = evaluate_node(graph, node, operands);
-    found = found || is_open(graph, node, operands, results.front()) ||
-            (is_quantizing && !operands.empty() && !is_finite(results.front()));
-    return results;
-  });
-  return found;
-}
 
 /// A little more than the last place.
 double noise_of(DType dtype) {

@@ -6,6 +6,7 @@
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "patterns/driver.hpp"
+#include "patterns/test_inputs.hpp"
 #include "patterns/test_runner.hpp"
 
 namespace rewrite::check {

@@ -4,9 +4,7 @@
 #include <map>
 
 #include "ir/order.hpp"
-#include "patterns/check/attributes.hpp"
 #include "patterns/check/mutate.hpp"
-#include "patterns/check/values.hpp"
 #include "patterns/driver.hpp"
 #include "patterns/test_runner.hpp"
 
@@ -89,69 +87,7 @@ void add_starts(Subject& subject, const Rule& member, const Given& given, const 
   }
 }
 
-class PatternSketcher {
- public:
-  PatternSketcher(const Mentions& mentions, Random& random) : source_(mentions, random), random_(random) {
-    Shape shape(random.between(1, 4));
-    for (std::int64_t& size : shape) size = random.between(2, 3);
-    x_ = Type(random.one_in(3) ? source_.any_dtype() : DType::F32, shape);
-  }
-
-  Sketch sketch(const Pattern& root) && {
-    sketch_.root = step_of(call(root));
-    sketch_.tidy();
-    return std::move(sketch_);
-  }
-
- private:
-  ValueId call(const Pattern& pattern) {
-    Step step{.op = pattern.op, .types = {x_}};
-    for (std::size_t i = 0; i < pattern.parts.size(); ++i)
-      step.arguments.push_back(argument(pattern.parts[i], pattern.op->params[i]));
-    if (pattern.op->name == "dequantize" && step.arguments.front().is_value()) {
-      Step& codes = sketch_.steps[step_of(step.arguments.front().value())];
-      codes.types = {x_.with_dtype(DType::I8)};
-    }
-    return reference(step_of(sketch_.add(std::move(step))), static_cast<std::size_t>(pattern.result.value_or(0)));
-  }
-
-  Attr argument(const Pattern& pattern, const Param& param) {
-    using enum Pattern::Kind;
-    if (pattern.kind == Literal) return pattern.literal;
-    if (pattern.kind == Op) return call(pattern);
-    if (pattern.kind == Same && bound_.contains(pattern.slot)) return bound_[pattern.slot];
-    if (pattern.kind == List || pattern.kind == Each) {
-      std::vector<Attr> items;
-      items.reserve(pattern.parts.size());
-      for (std::size_t i = 0; i < (pattern.kind == Each ? 2 : pattern.parts.size()); ++i)
-        items.push_back(argument(pattern.parts[i % pattern.parts.size()], {param.name, param.type.item()}));
-      return items;
-    }
-    Attr value = pattern.parts.empty() ? source_.guess(param, x_, sketch_) : argument(pattern.parts.front(), param);
-    if (pattern.kind == Bind) bound_[pattern.slot] = value;
-    // A guard may want a weight to be constant, and a scalar broadcasts against anything.
-    const bool is_weight = param.name == "weight" || param.name == "bias";
-    if (value.is_value() && (pattern.kind == Constant || (is_weight && random_.one_in(2)))) {
-      Step& leaf = sketch_.steps[step_of(value.value())];
-      if (!is_weight && random_.one_in(3)) leaf.types = {x_.with_shape({})};
-      leaf.contents = random_values(leaf.types.front(), Flavor::Plain, {}, random_);
-      leaf.is_constant = leaf.is_leaf();
-    }
-    return value;
-  }
-
-  AttributeSource source_;
-  Random& random_;
-  Type x_;
-  Sketch sketch_;
-  std::map<std::uint32_t, Attr> bound_;
-};
-
 }  // namespace
-
-Sketch sketch_from_pattern(const Subject& subject, Random& random) {
-  return PatternSketcher(subject.mentions, random).sketch(subject.rule->pattern);
-}
 
 std::vector<Subject> subjects_of(const std::vector<const Rule*>& rules, Library& library) {
   std::map<std::string_view, std::vector<const Rule*>> families;

@@ -43,8 +43,4 @@ struct TrialOptions {
 [[nodiscard]] Trial run_trial(const Subject& subject, const Library& library, Sketch& sketch,
                               const TrialOptions& options, Random& random);
 
-/// A smaller graph and simpler inputs on which the rule fails too.
-[[nodiscard]] Counterexample shrunk(Counterexample found, const Subject& subject, const Library& library,
-                                    Random& random);
-
 }  // namespace rewrite::check

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/support/diagnostic.hpp"
+#include "serialize/report/escape.hpp"
 #include "serialize/report/text.hpp"
 
 namespace rewrite {

@@ -5,6 +5,7 @@
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
 #include "serialize/report/drawing.hpp"
+#include "serialize/report/escape.hpp"
 #include "serialize/report/text.hpp"
 
 namespace rewrite {

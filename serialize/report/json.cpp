@@ -4,6 +4,7 @@
 
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
+#include "serialize/report/escape.hpp"
 #include "serialize/report/text.hpp"
 
 namespace rewrite {

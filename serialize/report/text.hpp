@@ -1,4 +1,4 @@
-// Users' text and our figures, as the summary and the reports write them.
+// Figures and names, as the summary and the reports write them.
 #pragma once
 
 #include <cstdint>
@@ -9,11 +9,6 @@
 #include "serialize/report/report.hpp"
 
 namespace rewrite {
-
-/// With its quotes. Here and below, a byte that is not valid UTF-8 becomes U+FFFD.
-[[nodiscard]] std::string json_string(std::string_view text);
-/// For the content of an element or a quoted attribute, in HTML or SVG. Control characters are spelled out.
-[[nodiscard]] std::string markup(std::string_view text);
 
 /// As "1.5 KiB".
 [[nodiscard]] std::string size_text(std::int64_t bytes);

@@ -9,6 +9,7 @@
 #include "ir/text/print.hpp"
 #include "passes/memory_plan.hpp"
 #include "passes/pipeline.hpp"
+#include "patterns/test_inputs.hpp"
 #include "patterns/test_runner.hpp"
 #include "serialize/dot/dot.hpp"
 #include "serialize/npy/bind.hpp"

@@ -1,0 +1,87 @@
+#include "patterns/check/shrink.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "patterns/check/judge.hpp"
+#include "patterns/check/mutate.hpp"
+
+namespace rewrite::check {
+namespace {
+
+constexpr int kShrinkingDraws = 4000;
+constexpr std::int64_t kShrinkingWork = 20'000'000;
+constexpr std::int64_t kMostElementsToSimplify = 64;
+
+std::int64_t weight_of(const Attr& attr) {
+  if (attr.is_int()) return static_cast<std::int64_t>(2 * std::log2(1 + std::fabs(attr.real())));
+  if (attr.is_float()) return std::ssize(to_string(attr));
+  std::int64_t weight = attr.is_none() ? 0 : 1;
+  for (const Attr& item : attr.is_list() ? attr.list() : std::vector<Attr>()) weight += 1 + weight_of(item);
+  return weight;
+}
+
+/// How hard a sketch is to read.
+std::int64_t weight_of(const Sketch& sketch) {
+  std::int64_t weight = 0;
+  for (const Step& step : sketch.steps) {
+    const Type type = step.types.front();
+    weight += (!step.is_leaf() ? 40 : step.is_constant ? 8 : 4) + (step.has_other_use ? 4 : 0);
+    if (step.is_leaf())
+      weight += (4 * type.rank()) + (4 * std::abs(type.size() - 1)) + (type.dtype() == DType::F32 ? 0 : 1);
+    for (std::size_t i = 0; i < step.arguments.size(); ++i) {
+      if (step.arguments[i] != step.op->params[i].default_value) weight += weight_of(step.arguments[i]);
+    }
+  }
+  return weight;
+}
+
+/// Rounds each element of the inputs, or makes it 0 or 1, if the fault stays.
+void simplify_inputs(Counterexample& found, const Subject& subject) {
+  for (Tensor& input : found.inputs) {
+    for (std::int64_t i = 0; i < input.size() && input.size() <= kMostElementsToSimplify; ++i) {
+      const Tensor old = input;
+      const double value = old.at(i).real();
+      for (const double simpler : {0.0, 1.0, std::round(value), std::round(value * 10) / 10}) {
+        if (simpler == value) break;
+        input = Tensor::allocate(old.type());
+        for (std::int64_t j = 0; j < old.size(); ++j) input.set(j, j == i ? Attr(simpler) : old.at(j));
+        if (const Verdict verdict =
+                judge(found.given, *found.rewritten, found.inputs, *subject.rule, subject.targets[found.sketch.target]);
+            verdict.fault) {
+          found.fault = *verdict.fault;
+          break;
+        }
+        input = old;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Counterexample shrunk(Counterexample found, const Subject& subject, const Library& library, Random& random) {
+  std::int64_t most_elements = 1024;
+  for (const Step& step : found.sketch.steps) most_elements = std::max(most_elements, step.types.front().size());
+  std::int64_t work = 0;
+  for (int draw = 0; draw < kShrinkingDraws && work < kShrinkingWork; ++draw) {
+    Sketch smaller = found.sketch;
+    try {
+      for (int changes = random.one_in(3) ? 2 : 1; changes > 0; --changes)
+        mutate(smaller, subject.mentions, subject.targets.size(), random);
+    } catch (const Error&) {
+      continue;
+    }
+    if (weight_of(smaller) >= weight_of(found.sketch)) continue;
+    Trial trial = run_trial(subject, library, smaller, {most_elements, 8}, random);
+    work += trial.work;
+    if (trial.counterexample && weight_of(smaller) < weight_of(found.sketch) &&
+        trial.counterexample->rewritten.has_value() == found.rewritten.has_value()) {
+      found = std::move(*trial.counterexample);
+    }
+  }
+  if (found.rewritten) simplify_inputs(found, subject);
+  return found;
+}
+
+}  // namespace rewrite::check
