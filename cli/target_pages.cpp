@@ -115,7 +115,7 @@ std::string list_targets(const TargetCatalog& catalog) {
       continue;
     }
     const std::string variants =
-        descriptor.variants.empty() ? "" : fmt::format("[-{}]", fmt::join(descriptor.variants, "|"));
+        descriptor.variants.empty() ? "" : fmt::format("[-{}]", joined(descriptor.variants, "|"));
     const std::string name = descriptor.name == "tosa" ? "TOSA-1.0+WORD..." : descriptor.name + variants;
     text += fmt::format("{:<36}{}\n", name, descriptor.about);
   }

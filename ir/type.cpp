@@ -49,7 +49,7 @@ std::string to_string(const std::vector<Type>& types) {
   return joined(types, [](Type type) { return to_string(type); });
 }
 
-std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape, ",")); }
+std::string to_string(const Shape& shape) { return "[" + joined(shape, ",") + "]"; }
 
 std::int64_t product(std::span<const std::int64_t> sizes) {
   std::int64_t total = 1;

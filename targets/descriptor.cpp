@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "ir/support/words.hpp"
 #include "ir/text/signature.hpp"
 #include "patterns/expression_parser.hpp"
 
@@ -25,7 +26,7 @@ void parse_features(Lexer& lexer, std::vector<std::string>& features) {
 template <typename Enum>
 Enum parse_choice(Lexer& lexer, const std::vector<std::string_view>& words) {
   const auto found = std::find(words.begin(), words.end(), lexer.peek().text());
-  if (found == words.end()) throw lexer.unexpected(fmt::format("one of `{}`", fmt::join(words, "`, `")));
+  if (found == words.end()) throw lexer.unexpected(fmt::format("one of `{}`", joined(words, "`, `")));
   lexer.next();
   return static_cast<Enum>(found - words.begin());
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <functional>
+#include <iterator>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -25,9 +26,14 @@ template <typename Items, typename TextOf>
   return text;
 }
 
-template <typename Texts>
-[[nodiscard]] std::string joined(const Texts& texts, std::string_view separator = ", ") {
-  return joined(texts, std::identity(), separator);
+/// Of texts or integers.
+template <typename Items>
+[[nodiscard]] std::string joined(const Items& items, std::string_view separator = ", ") {
+  if constexpr (std::is_integral_v<std::iter_value_t<decltype(std::begin(items))>>) {
+    return joined(items, [](auto number) { return std::to_string(number); }, separator);
+  } else {
+    return joined(items, std::identity(), separator);
+  }
 }
 
 /// `text` with `margin` after each line break.

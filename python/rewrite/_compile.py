@@ -30,7 +30,15 @@ class Program:
     """What `rewrite compile` prints."""
 
     def save(self, path: FilePath) -> None:
-        Path(path).write_bytes(self.data)
+        """Writes the file whole, or leaves an earlier one as it was."""
+        destination = Path(path).resolve()
+        if destination.exists() and not destination.is_file():
+            destination.write_bytes(self.data)
+            return
+        with tempfile.TemporaryDirectory(prefix=".rewrite-", suffix=".tmp", dir=destination.parent) as folder:
+            draft = Path(folder, destination.name)
+            draft.write_bytes(self.data)
+            draft.replace(destination)
 
 
 def compile(

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "ir/support/checked.hpp"
+#include "ir/support/words.hpp"
 #include "serialize/little_endian.hpp"
 #include "serialize/npy/npy.hpp"
 #include "serialize/within.hpp"
@@ -146,7 +147,7 @@ std::vector<NpyArray> read_raw_arrays(const Bytes& file, const std::string& file
 Bytes write_npy(const Tensor& tensor) {
   std::string header =
       fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}{}), }}", descr_of(tensor.dtype()),
-                  fmt::join(tensor.shape(), ", "), tensor.shape().size() == 1 ? "," : "");
+                  joined(tensor.shape()), tensor.shape().size() == 1 ? "," : "");
   std::string file(kMagic);
   append_field<std::uint16_t>(file, 1);  // version 1.0
   header.append(kAlignment - 1 - ((file.size() + 2 + header.size()) % kAlignment), ' ') += '\n';

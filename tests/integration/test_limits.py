@@ -77,6 +77,10 @@ RULES = {
     "list": ("rule r: neg(x) => view(x, 0..2 ** 40)", "limit of 4194304"),
     "loop": ("rule r: neg(x) => neg(sin(x))", "`r` still fires"),
     "growing_loop": ("rule r: neg(x) => neg(reduce(sin(s) for i in 0..100000 carry s = x))", "`r` still fires"),
+    "slow_loop": (
+        "rule r: neg(x) if len([0 for a in 0..1000 for b in 0..1000 if false]) == 0 => neg(sin(x))",
+        "`r` still fires",
+    ),
 }
 
 

@@ -21,7 +21,7 @@ def check_results(path):
             np.testing.assert_allclose(got[name], expected[name], rtol=1e-6)
 
 
-@pytest.mark.parametrize("release", ["2.7", "2.8", "2.9", "2.10", "2.13", "2.14"])
+@pytest.mark.parametrize("release", ["2.7", "2.8", "2.9", "2.10", "2.11", "2.12", "2.13", "2.14"])
 def test_export_of_each_release(release, rewrite, tmp_path):
     rewrite("run", RELEASES / f"{release}.pt2", "-o", "y.npz")
     check_results(tmp_path / "y.npz")
@@ -84,6 +84,12 @@ def test_text_of_a_newer_version(verb, name, rewrite, tmp_path):
     message = rewrite(verb, name, status=1).stderr
     assert message.count("error: ") == 1
     assert re.match(rf"{name}:.*format version 2, but this program reads versions up to 1", message)
+
+
+@pytest.mark.parametrize("identifier", ["TOSA", "ET12"])
+def test_text_whose_comment_spells_the_identifier_of_a_binary_format(identifier, rewrite, tmp_path):
+    (tmp_path / "model.rir").write_text(f"/// {identifier} is what this is for.\n() -> neg(f32[1]{{2}})")
+    assert rewrite("run", "model.rir").stdout == "f32[1]{-2.0}\n"
 
 
 def test_spaces_other_letters_and_upper_case_in_paths(rewrite, tmp_path, monkeypatch):

@@ -1,5 +1,7 @@
 """The Python package. The cases that export a model run only where PyTorch is installed."""
 
+import resource
+
 import numpy as np
 import pytest
 
@@ -36,6 +38,20 @@ def test_it_makes_the_same_program_as_the_command(rewrite, samples, tmp_path):
     assert program.report["memory"]["flash_bytes"] == len(program.data)
     program.save("saved.pte")
     assert (tmp_path / "saved.pte").read_bytes() == program.data
+
+
+def test_a_save_that_fails_keeps_the_earlier_file(tmp_path):
+    program = compile("sum.rir", target="host")
+    (tmp_path / "saved.pte").write_text("earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            program.save("saved.pte")
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (tmp_path / "saved.pte").read_text() == "earlier"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["saved.pte", "sum.rir"]
 
 
 def test_a_generator_may_reuse_its_buffers(samples):

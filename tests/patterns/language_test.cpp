@@ -120,6 +120,18 @@ TEST_CASE("language: a loop can't build a list too deep to free, or too large to
   check_contains(value_of("[0 for xs in [0..1000000] for i in xs if -1 in xs]"), "limit of 16777216 steps");
 }
 
+TEST_CASE("language: nor can a chain of variables") {
+  const auto chain = [](int links, std::string_view list) {
+    std::string text = "len([0 for v0 in [0]";
+    for (int i = 0; i < links; ++i) text += fmt::format(" let v{} = {}", i + 1, fmt::format(fmt::runtime(list), i));
+    return value_of(text + "])");
+  };
+  CHECK(chain(20, "[v{0}, v{0}]") == "1");
+  check_contains(chain(30, "[v{0}, v{0}]"), "limit of 16777216 items");
+  CHECK(chain(40, "[[[[[v{0}]]]]]") == "1");
+  check_contains(chain(41, "[[[[[v{0}]]]]]"), "a list nests deeper than the limit of 200");
+}
+
 TEST_CASE("language: every mistake of a file is shown in place") {
   CHECK(mistakes_in("rule a: veiw(x, _) => x\n"
                     "rule b: neg(x) = x\n"

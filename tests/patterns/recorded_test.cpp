@@ -21,5 +21,11 @@ TEST_CASE("recorded: every definition of a PyTorch op is in the recording, and g
   }
 }
 
+TEST_CASE("recorded: a recording of a newer version is refused by name") {
+  OpTable ops;
+  const SourceFile file{"my.recorded", "version 2\nnew syntax ~\n"};
+  testing::check_contains(testing::error_of([&] { (void)check::read_recording(file, ops); }), "format version 2");
+}
+
 }  // namespace
 }  // namespace rewrite
