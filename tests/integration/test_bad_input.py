@@ -1,5 +1,6 @@
 """Bad input gets one message and the right exit status, and no file is written or changed."""
 
+import json
 import re
 import zipfile
 from pathlib import Path
@@ -79,6 +80,18 @@ def test_unknown_op(refusal, tmp_path):
     message = refusal("custom.pt2", *FLOAT)
     for part in ("custom.pt2", "mine.squash", "stem", "--rules"):
         assert part in message
+
+
+def test_export_that_states_a_wrong_type(rewrite, tmp_path):
+    with zipfile.ZipFile(MODEL) as source, zipfile.ZipFile(tmp_path / "wrong.pt2", "w") as changed:
+        for name in source.namelist():
+            content = source.read(name)
+            if name.endswith("/model.json"):
+                program = json.loads(content)
+                program["graph_module"]["graph"]["tensor_values"]["relu"]["sizes"][-1]["as_int"] += 1
+                content = json.dumps(program)
+            changed.writestr(name, content)
+    assert "of `aten.relu` is said to be f32[" in rewrite("run", "wrong.pt2", status=1).stderr
 
 
 @pytest.mark.parametrize(
