@@ -15,9 +15,15 @@ std::size_t characters_in(std::string_view text) {
   return text.size() - static_cast<std::size_t>(std::count_if(text.begin(), text.end(), continues_character));
 }
 
+/// A line ends with LF, CRLF or a lone CR.
 std::size_t line_number(Span span) {
-  const std::string_view before = span.file->text.substr(0, span.offset);
-  return static_cast<std::size_t>(std::count(before.begin(), before.end(), '\n')) + 1;
+  const std::string_view text = span.file->text;
+  const std::string_view before = text.substr(0, span.offset);
+  auto line = static_cast<std::size_t>(std::count(before.begin(), before.end(), '\n')) + 1;
+  for (std::size_t at = 0; (at = before.find('\r', at)) != std::string_view::npos; ++at) {
+    if (!text.substr(at).starts_with("\r\n")) ++line;
+  }
+  return line;
 }
 
 std::string without_controls(std::string_view text) {
@@ -55,7 +61,7 @@ Diagnostic Diagnostic::at(Span span, std::string message) {
 
   const std::string_view text = span.file->text;
   std::string_view before = text.substr(0, span.offset);
-  before.remove_prefix(before.rfind('\n') + 1);
+  before.remove_prefix(before.find_last_of("\r\n") + 1);
   if (before.starts_with("\xEF\xBB\xBF")) before.remove_prefix(3);
   std::string_view after = text.substr(span.offset, kExcerptReach);
   after = after.substr(0, after.find_first_of("\r\n"));

@@ -172,7 +172,7 @@ void Lexer::substitute(Substitutions substitutions) {
 void Lexer::skip_indented_lines() {
   std::size_t end = previous_.span.offset;
   do {
-    end = std::min(text_.find('\n', end + 1), text_.size());
+    end = std::min(text_.find_first_of("\r\n", end + 1), text_.size());
   } while (end < text_.size() && !starts_name(at(end + 1)));
   restart_at(end);
 }

@@ -50,6 +50,13 @@ TEST_CASE("text: a byte order mark, CRLF, tabs and no final newline change nothi
   CHECK(reprinted("\xEF\xBB\xBF(x: f32[2]) // note\r\n\ty = neg(x)\r\n-> y") == reprinted("(x: f32[2]) -> neg(x)\n"));
 }
 
+TEST_CASE("text: lines are counted alike however they end") {
+  const std::string expected = parse_error("(x: f32[2])\n\n  y = veiw(x, [2])\n-> y");
+  check_contains(expected, "model.rir:3:7:");
+  CHECK(parse_error("(x: f32[2])\r\n\r\n  y = veiw(x, [2])\r\n-> y") == expected);
+  CHECK(parse_error("(x: f32[2])\r\r  y = veiw(x, [2])\r-> y") == expected);
+}
+
 TEST_CASE("text: a mistake is shown in place") {
   CHECK(parse_error("(x: f32[2,3])\n  y = veiw(x, [6])\n-> y") ==
         "model.rir:2:7: error: there is no op `veiw`\n"
