@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "ir/support/file.hpp"
+#include "ir/support/signals.hpp"
 #include "serialize/npy/npy.hpp"
 #include "serialize/vendor/vela.hpp"
 #include "serialize/vendor/vgf.hpp"
