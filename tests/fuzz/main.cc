@@ -12,6 +12,7 @@ namespace {
 
 /// A small file may rightly ask for a large tensor, which would only be slow, so that fails as under a memory cap.
 constexpr std::size_t kLargestAllocation = std::size_t{16} << 20;
+constexpr std::size_t kRoomToAlign = 4096;
 
 const rewrite::testing::Reader* chosen = nullptr;
 /// libFuzzer itself allocates more, between the inputs.
@@ -33,7 +34,7 @@ bool fits_in_memory(const rewrite::Bytes& file) {
 // NOLINTBEGIN(readability-identifier-naming): libFuzzer's names
 
 void* operator new(std::size_t size) {
-  if (size > rewrite::kMaxAllocatedBytes) std::abort();
+  if (size > rewrite::kMaxAllocatedBytes + kRoomToAlign) std::abort();
   if (is_reading && size > kLargestAllocation) throw std::bad_alloc();
   return std::malloc(size);
 }

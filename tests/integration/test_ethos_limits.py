@@ -1,5 +1,6 @@
 """Each limit of the Ethos-U descriptors, from both sides, against Vela."""
 
+import faulthandler
 import multiprocessing
 import re
 
@@ -14,10 +15,15 @@ ACCELERATORS = {"ethos-u55": "ethos-u55-128", "ethos-u85": "ethos-u85-256"}
 each_limit = pytest.mark.parametrize("limit", LIMITS, ids=lambda limit: limit.name.replace(" ", "_"))
 
 
+def run_vela_quietly(words):
+    faulthandler.disable()  # A crash is one of the verdicts, so pytest's traceback would only alarm.
+    vela.main(words)
+
+
 def vela_verdict(path, chip):
     """Vela runs in a fork of this process: starting it takes longer than most of these graphs do, and it may crash."""
     flags = [f"--accelerator-config={ACCELERATORS[chip]}", "--output-format=raw", f"--output-dir={path.parent}"]
-    child = multiprocessing.get_context("fork").Process(target=vela.main, args=([*flags, str(path)],))
+    child = multiprocessing.get_context("fork").Process(target=run_vela_quietly, args=([*flags, str(path)],))
     child.start()
     child.join()
     if child.exitcode < 0:
