@@ -12,6 +12,9 @@ namespace {
 /// These stop rules that feed each other. Real lowerings nest less than ten deep.
 constexpr int kMostDepth = 40;
 constexpr std::int64_t kMostAttempts = 200'000;
+/// So that slow rules can't loop for long, their steps count as further levels, and as attempts if they were in vain.
+constexpr std::int64_t kStepsPerLevel = 1 << 19;
+constexpr std::int64_t kStepsPerAttempt = 1 << 8;
 
 RuleSet lowering_rules(const Target& target, const Engine& engine) {
   std::vector<const Rule*> rules = target.vocabulary == TargetVocabulary::Host
@@ -120,9 +123,10 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
   std::optional<Rejection> failure;
   RuleSet::Candidates candidates = engine_.candidates(rules_, graph, node);
   while (const Rule* rule = candidates.next()) {
-    if (depth == kMostDepth || --attempts_left_ < 0) {
+    if (depth >= kMostDepth || --attempts_left_ < 0) {
       return Rejection{fmt::format("lowering doesn't end: `{}` keeps being tried", rule->name.text()), rule->span()};
     }
+    const std::int64_t earlier_steps = candidates.steps();
     std::optional<Rewrite> rewrite;
     try {
       if (std::optional<Rewrite> built = engine_.try_rule(graph, *rule, node, nullptr, &candidates))
@@ -132,10 +136,13 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
       if (!failure) failure = Rejection{refused.message(), rule->span()};
     }
     if (!rewrite) continue;
+    const std::int64_t steps = candidates.steps() - earlier_steps;
+    const int levels = 1 + (depth == 0 ? 0 : static_cast<int>(steps / kStepsPerLevel));
     Attempt attempt(graph, rewrite->first_new, rewrite->replacement);
-    std::optional<Rejection> rejection = settle_new_nodes(graph, attempt, depth + 1);
+    std::optional<Rejection> rejection = settle_new_nodes(graph, attempt, depth + levels);
     if (!rejection) return attempt;
     attempt.release(graph);
+    attempts_left_ -= steps / kStepsPerAttempt;
     if (!failure) failure = std::move(rejection);
   }
   if (!failure) failure = first_stated_reason(graph, node);

@@ -92,6 +92,15 @@ def test_rule(name, capped, tmp_path):
     assert limit in capped("opt", "model.rir", "--rules", "my.rules")
 
 
+@pytest.mark.parametrize(("side", "most_levels"), [(1, 40), (1000, 15)], ids=["quick", "slow"])
+def test_lowering_that_loops(side, most_levels, capped, tmp_path):
+    guard = f"len([0 for a in 0..{side} for b in 0..{side} if false]) == 0"
+    (tmp_path / "model.rir").write_text(NEGATION)
+    (tmp_path / "my.rules").write_text(f"phase lower\nrule r: neg(x) if {guard} => neg(sin(x))")
+    capped("compile", "model.rir", "--target=TOSA-1.0+FP", "--rules=my.rules", "-o", "out.rir", status=0)
+    assert 0 < (tmp_path / "out.rir").read_text().count("tosa.sin(") < most_levels
+
+
 @pytest.mark.parametrize("arguments", [["archive"], ["model.rir", "--input", "archive"]], ids=["pt2", "npz"])
 def test_archive_that_expands(arguments, capped, tmp_path):
     with zipfile.ZipFile(tmp_path / "archive", "w", zipfile.ZIP_DEFLATED) as archive:
