@@ -27,6 +27,8 @@ Bytes read_stream(const OpenFile& file, const std::string& path) {
     if (content.size() + static_cast<std::size_t>(count) > kLongestStream) {
       throw error("this pipe or device gives more than the limit of 512 MiB").in(path).with_help("save it to a file");
     }
+    // Pages that are never written cost nothing, whereas doubling again and again would touch twice as many.
+    if (content.size() > kLongestStream / 16) content.reserve(kLongestStream);
     content.append(chunk.data(), static_cast<std::size_t>(count));
   }
   return Bytes(std::move(content));
