@@ -311,8 +311,10 @@ class BodyChecker {
     const std::vector<Param>& params = expr.op != nullptr         ? expr.op->params
                                        : expr.function != nullptr ? expr.function->params
                                                                   : expr.builtin->params;
+    // A default has no text of its own, so it stands where the call starts.
+    const Span start{expr.span.file, expr.span.offset, 0};
     order_arguments(expr.items, expr.name, params, expr.span, false,
-                    [](const Attr& value) { return Expr{.literal = value}; });
+                    [&](const Attr& value) { return Expr{.span = start, .literal = value}; });
     const bool takes_numbers = expr.op != nullptr && expr.op->has(Trait::Pointwise);
     std::vector<AttrType> types;
     for (std::size_t i = 0; i < params.size(); ++i) {

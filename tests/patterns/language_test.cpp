@@ -228,6 +228,12 @@ TEST_CASE("language: a test fails on another graph, on other results, and on a r
                  "`x.rank > 1` is false (x = f32[4])");
 }
 
+TEST_CASE("language: a call may leave out an argument that has a default") {
+  CHECK(verdict_on("fn total_of(a: int, b: float = 0.5, c: int[] = [2], d: bool = true) = a + b + c[0] if d else 0.0\n"
+                   "rule r: neg(neg(x)) if total_of(1) == 3.5 && total_of(1, d: false) == 0 => x\n"
+                   "example (x: f32[4]) -> neg(neg(x))") == "passed");
+}
+
 TEST_CASE("language: updating rewrites each outdated expectation, and nothing else") {
   const auto file = [](std::string_view first, std::string_view second) {
     return fmt::format(
