@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::int64_t kMostInstances = 1'000'000;
 
-int run(const CommandLine& line, const Console& console) {
+int check_main(const CommandLine& line, const Console& console) {
   const CheckOptions options{.files = line.operands,
                              .only = line.find("only").value_or(""),
                              .seed = static_cast<std::uint64_t>(line.count("seed").value_or(0)),
@@ -42,7 +42,7 @@ Verb check_verb() {
            {"only", "TEXT", "check the rules and ops with this in their name"},
            {"seed", "N", "generate other instances (default 0)"},
            {"instances", "N", "how many instances each rule should fire on (default 200)"}},
-          run};
+          check_main};
 }
 
 }  // namespace rewrite

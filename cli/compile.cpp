@@ -57,7 +57,7 @@ std::vector<Tensor> test_vector_for(const CommandLine& line, const Loaded& model
   return test_inputs(graph, 0);
 }
 
-int run(const CommandLine& line, const Console& console) {
+int compile_main(const CommandLine& line, const Console& console) {
   const std::string& path = line.operands.front();
   const std::string output = line.required("output");
   const std::string extension = extension_of(output);
@@ -144,7 +144,7 @@ Verb compile_verb() {
           1,
           1,
           std::move(options),
-          run};
+          compile_main};
 }
 
 }  // namespace rewrite

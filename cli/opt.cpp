@@ -9,7 +9,7 @@
 namespace rewrite {
 namespace {
 
-int run(const CommandLine& line, const Console& console) {
+int opt_main(const CommandLine& line, const Console& console) {
   const std::string& path = line.operands.front();
   const std::optional<std::string> output = line.find("output");
   const std::string extension = extension_of(output.value_or(".rir"));
@@ -70,7 +70,7 @@ Verb opt_verb() {
           1,
           1,
           std::move(options),
-          run};
+          opt_main};
 }
 
 }  // namespace rewrite

@@ -48,7 +48,7 @@ std::vector<Tensor> evaluate_timed(const Program& program, const std::vector<Ten
   return results;
 }
 
-int run(const CommandLine& line, const Console& console) {
+int run_main(const CommandLine& line, const Console& console) {
   const std::string& path = line.operands.front();
   const std::optional<std::string> output = line.find("output");
   if (output && extension_of(*output) != ".npz" && extension_of(*output) != ".npy")
@@ -105,7 +105,7 @@ Verb run_verb() {
            kArtifactsOption,
            kOwnOpsOption,
            kRulesOption},
-          run};
+          run_main};
 }
 
 }  // namespace rewrite

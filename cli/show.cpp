@@ -7,7 +7,7 @@
 namespace rewrite {
 namespace {
 
-int run(const CommandLine& line, const Console& console) {
+int show_main(const CommandLine& line, const Console& console) {
   const std::optional<std::string> output = line.find("output");
   if (output && extension_of(*output) != ".dot" && extension_of(*output) != ".gv")
     throw UsageError("the output must end in .dot or .gv");
@@ -43,7 +43,7 @@ Verb show_verb() {
            kArtifactsOption,
            kOwnOpsOption,
            kRulesOption},
-          run};
+          show_main};
 }
 
 }  // namespace rewrite

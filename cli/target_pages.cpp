@@ -94,7 +94,7 @@ std::string one_side(const OpTable& ops, const Target& a, const Target& b, bool&
   const Names own_features = only_in(features_of(a), features_of(b));
   const auto is_asked_by_a_limit = [&](const std::string& feature) {
     return std::any_of(a.limits().begin(), a.limits().end(), [&](const Limit& limit) {
-      return limit.condition->result.span.text().find(quoted(feature)) != std::string_view::npos;
+      return limit.condition->result.span.text().find(string_literal(feature)) != std::string_view::npos;
     });
   };
   takes_more = !own_ops.empty() || !limits_of(b, &a).empty() ||

@@ -18,7 +18,7 @@ std::string page_for(const CommandLine& line, Workspace& workspace) {
                              : compare_targets(library, targets[0], targets[1], workspace.host());
 }
 
-int run(const CommandLine& line, const Console& console) {
+int targets_main(const CommandLine& line, const Console& console) {
   Workspace workspace(line, console);
   console.out(printable(page_for(line, workspace)));
   return 0;
@@ -35,7 +35,7 @@ Verb targets_verb() {
           {{"ops", nullptr, "list every op that rules can name, with its signature"},
            {"table", nullptr, "print a Markdown table of the PyTorch ops that each of the targets runs"},
            kRulesOption},
-          run};
+          targets_main};
 }
 
 }  // namespace rewrite

@@ -16,7 +16,7 @@ std::string print_example(const RuleTest& test, Library& library) {
   return "given " + print_graph(with_test_inputs(graph, 0)) + "\n\n";
 }
 
-int run(const CommandLine& line, const Console& console) {
+int test_main(const CommandLine& line, const Console& console) {
   std::vector<std::string> files = line.all("rules");
   files.insert(files.end(), line.operands.begin(), line.operands.end());
   Library library(files);
@@ -63,7 +63,7 @@ Verb test_verb() {
            {"only", "TEXT", "run the tests of rules and ops with this in their name"},
            {"update", nullptr, "rewrite each `expect` that differs, if the results agree"},
            {"print-examples", nullptr, "print each given graph with its input values, and run nothing"}},
-          run};
+          test_main};
 }
 
 }  // namespace rewrite

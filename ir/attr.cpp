@@ -98,7 +98,7 @@ std::string to_string(const Attr& attr) {
     case Attr::Kind::Int: return std::to_string(attr.integer());
     case Attr::Kind::Float: return float_text(attr.real());
     case Attr::Kind::DType: return std::string(to_string(attr.dtype()));
-    case Attr::Kind::String: return quoted(attr.string());
+    case Attr::Kind::String: return string_literal(attr.string());
     case Attr::Kind::Value: return fmt::format("%{}", attr.value().index);
     case Attr::Kind::List: break;
   }
@@ -112,7 +112,7 @@ std::string abridged(const Attr& attr, const std::function<std::string(ValueId)>
   return abridged_within(attr, name_of, kMostLevels);
 }
 
-std::string quoted(std::string_view text) {
+std::string string_literal(std::string_view text) {
   std::string result = "\"";
   for (const char c : text) {
     if (c == '"' || c == '\\') result += '\\';

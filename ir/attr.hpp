@@ -145,6 +145,6 @@ class Attr {
 [[nodiscard]] std::string to_string(const Attr& attr);
 /// The same for a message: long and deep lists are cut short, and a tensor is what `name_of` says, or "a tensor".
 [[nodiscard]] std::string abridged(const Attr& attr, const std::function<std::string(ValueId)>& name_of = {});
-[[nodiscard]] std::string quoted(std::string_view text);
+[[nodiscard]] std::string string_literal(std::string_view text);
 
 }  // namespace rewrite

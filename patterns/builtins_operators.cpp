@@ -117,7 +117,7 @@ Attr items_between(Builder& /*builder*/, Arguments in) {
   return std::vector<Attr>(items.begin() + start, items.begin() + std::max(start, position(in[2], std::ssize(items))));
 }
 
-Attr contains(Builder& /*builder*/, Arguments in) {
+Attr is_in(Builder& /*builder*/, Arguments in) {
   return std::any_of(in[1].list().begin(), in[1].list().end(),
                      [&](const Attr& item) { return same_value(item, in[0]); });
 }
@@ -147,7 +147,7 @@ std::vector<BuiltinEntry> operator_builtins() {
       {"==", "(a, b) -> bool", [](Builder&, Arguments in) -> Attr { return same_value(in[0], in[1]); }},
       {"!=", "(a, b) -> bool", [](Builder&, Arguments in) -> Attr { return !same_value(in[0], in[1]); }},
       {"!", "(a: bool) -> bool", [](Builder&, Arguments in) -> Attr { return !in[0].boolean(); }},
-      {"in", "(x, xs: any[]) -> bool", contains},
+      {"in", "(x, xs: any[]) -> bool", is_in},
       {"..", "(start: int, stop: int) -> int[]", range},
       {"[]", "(xs: any[], index: int)", item_at, ResultType::ItemOfFirst},
       {"[:]", "(xs: any[], start: int?, stop: int?)", items_between, ResultType::OfFirst},

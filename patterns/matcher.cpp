@@ -9,8 +9,6 @@ namespace rewrite {
 
 namespace {
 
-using Kind = Pattern::Kind;
-
 std::uint32_t swap_bits_of(const Pattern& pattern) {
   std::uint32_t bits = pattern.swap_bit;
   for (const Pattern& part : pattern.parts) bits |= swap_bits_of(part);
@@ -46,33 +44,33 @@ void Matcher::look_outside() {
 
 bool Matcher::matches(const Pattern& pattern, const Attr& value, Place place) {
   switch (pattern.kind) {
-    case Kind::Wildcard: return true;
-    case Kind::Bind: frame_[pattern.slot] = value; return matches_parts(pattern, value, place);
-    case Kind::Same:
+    case Pattern::Kind::Wildcard: return true;
+    case Pattern::Kind::Bind: frame_[pattern.slot] = value; return matches_parts(pattern, value, place);
+    case Pattern::Kind::Same:
       if (value.holds_values()) look_outside();
       if (same_value(frame_[pattern.slot], value)) return matches_parts(pattern, value, place);
       return miss_ != nullptr &&
              mismatch(pattern, value,
                       fmt::format("`{}` again, which is {}", pattern.name, describe(graph_, frame_[pattern.slot])));
-    case Kind::Literal:
+    case Pattern::Kind::Literal:
       return same_value(pattern.literal, value) ||
              (miss_ != nullptr && mismatch(pattern, value, to_string(pattern.literal)));
-    case Kind::List:
+    case Pattern::Kind::List:
       if (!value.is_list() || value.list().size() != pattern.parts.size())
         return mismatch(pattern, value, "a list of that length");
       return std::equal(pattern.parts.begin(), pattern.parts.end(), value.list().begin(),
                         [&](const Pattern& part, const Attr& item) { return matches(part, item); });
-    case Kind::Constant:
+    case Pattern::Kind::Constant:
       look_outside();
       if (!value.is_value() || !is_constant(graph_, value.value())) return mismatch(pattern, value, "a constant");
       return matches_parts(pattern, value, place);
-    case Kind::Only:
+    case Pattern::Kind::Only:
       if (!matches_parts(pattern, value, place)) return false;
       look_outside();
       return (value.is_value() && graph_.has_one_use(value.value())) ||
              mismatch(pattern, value, "a value with no other use");
-    case Kind::Each: return matches_each(pattern, value);
-    case Kind::Op: break;
+    case Pattern::Kind::Each: return matches_each(pattern, value);
+    case Pattern::Kind::Op: break;
   }
   if (place == Place::Outside && value.is_value()) look_outside();
   if (!value.is_value() || &graph_.op(graph_.producer(value.value())) != pattern.op)
@@ -97,8 +95,9 @@ bool Matcher::matches_node(const Pattern& pattern, NodeId node, Place place) {
   for (std::size_t i = 0; i < pattern.parts.size(); ++i) {
     if (miss_ != nullptr) ++miss_->progress;
     const Pattern& part = pattern.parts[i];
-    if (part.kind == Kind::Wildcard || matches_argument(part, node, swapped && i < 2 ? 1 - i : i, place)) continue;
-    if (miss_ != nullptr && part.kind == Kind::Literal) {
+    if (part.kind == Pattern::Kind::Wildcard || matches_argument(part, node, swapped && i < 2 ? 1 - i : i, place))
+      continue;
+    if (miss_ != nullptr && part.kind == Pattern::Kind::Literal) {
       const bool left_out = part.span.offset == pattern.span.offset;
       miss_->text = fmt::format("for `{}`{}: {}", pattern.op->params[i].name,
                                 left_out ? ", which the pattern leaves out" : "", miss_->text);

@@ -98,7 +98,9 @@ Tensors run_negate(const KernelCall& call) {
   return map_integers<1>(call, [zeros, range = IntegerRange(dtype)](Int x) { return range.saturated(zeros - x); });
 }
 
-Tensors run_clamp(const KernelCall& call) { return {run_op("clamp", {call.tensor("x")}, {call["min"], call["max"]})}; }
+Tensors run_tosa_clamp(const KernelCall& call) {
+  return {run_op("clamp", {call.tensor("x")}, {call["min"], call["max"]})};
+}
 
 Tensors run_table(const KernelCall& call) {
   const Tensor table = widened(call.tensor("table"));
@@ -160,7 +162,7 @@ std::vector<NamedKernel> tosa_elementwise_kernels() {
       {"tosa.arithmetic_right_shift", run_arithmetic_right_shift},
       {"tosa.clz", run_clz},
       {"tosa.negate", run_negate},
-      {"tosa.clamp", run_clamp},
+      {"tosa.clamp", run_tosa_clamp},
       {"tosa.table", run_table},
       {"tosa.cast", run_cast},
       {"tosa.rescale", run_rescale},

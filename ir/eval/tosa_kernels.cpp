@@ -20,7 +20,7 @@ Tensors run_sum(const KernelCall& call) {
   return {narrowed(reduced(call, "sum", widened(call.tensor("x"))), call.result_type().dtype())};
 }
 
-Tensors run_argmax(const KernelCall& call) {
+Tensors run_tosa_argmax(const KernelCall& call) {
   return {run_op("argmax", {call.tensor("x")}, {call["axis"], DType::I32}).reshaped(call.result_type().shape())};
 }
 
@@ -79,7 +79,7 @@ Tensor narrowed(const Tensor& wide, DType dtype) {
 
 std::vector<NamedKernel> tosa_kernels() {
   std::vector<NamedKernel> kernels{
-      {"tosa.argmax", run_argmax},
+      {"tosa.argmax", run_tosa_argmax},
       {"tosa.reduce_all", run_amin},
       {"tosa.reduce_any", run_amax},
       {"tosa.reduce_max", run_amax},

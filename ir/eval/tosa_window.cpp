@@ -41,7 +41,7 @@ Tensors convolve(const KernelCall& call, std::string_view core_op, const Tensor&
   return {channels_last(narrowed(run_op(core_op, operands, attributes), call.result_type().dtype()))};
 }
 
-Tensors run_conv(const KernelCall& call) {
+Tensors run_tosa_conv(const KernelCall& call) {
   return convolve(call, "conv", channels_first(call.tensor("weight")),
                   {call["stride"], call["before"], call["after"], call["dilation"]});
 }
@@ -62,14 +62,14 @@ Tensors run_transpose_conv(const KernelCall& call) {
                   {call["stride"], crop("out_before"), crop("out_after"), Shape{1, 1}});
 }
 
-Tensors run_matmul(const KernelCall& call) {
+Tensors run_tosa_matmul(const KernelCall& call) {
   const DType dtype = summing_dtype(call.type("a").dtype(), call.type("a").dim(2));
   const Tensors operands{centered(call.tensor("a"), call["a_zero"], dtype),
                          centered(call.tensor("b"), call["b_zero"], dtype)};
   return {narrowed(run_op("matmul", operands), call.result_type().dtype())};
 }
 
-Tensors run_max_pool(const KernelCall& call) {
+Tensors run_tosa_max_pool(const KernelCall& call) {
   return {channels_last(run_op("max_pool", {channels_first(call.tensor("x"))},
                                {call["kernel"], call["stride"], call["before"], call["after"], Shape{1, 1}}))};
 }
@@ -86,7 +86,7 @@ Tensor window_lengths(const KernelCall& call, int spatial_axis) {
   return along_axis(tensor_from(lengths), call.result_type(), axis);
 }
 
-Tensors run_avg_pool(const KernelCall& call) {
+Tensors run_tosa_avg_pool(const KernelCall& call) {
   const Type result = call.result_type();
   const bool integers = !is_float(result.dtype());
   const Tensor x = centered(channels_first(call.tensor("x")), call["input_zero"], integers ? DType::F64 : DType::F32);
@@ -109,7 +109,7 @@ Tensors run_avg_pool(const KernelCall& call) {
 }
 
 /// A bilinear result is f32, or else i64 that is multiplied by the scale's numerator.
-Tensor resize_along(const KernelCall& call, const Tensor& x, int spatial_axis) {
+Tensor resize_spatial_axis(const KernelCall& call, const Tensor& x, int spatial_axis) {
   const int axis = spatial_axis + 1;
   const Int numerator = call["scale"].list()[2 * spatial_axis].integer();
   const Int denominator = call["scale"].list()[(2 * spatial_axis) + 1].integer();
@@ -141,22 +141,19 @@ Tensor resize_along(const KernelCall& call, const Tensor& x, int spatial_axis) {
                                 });
 }
 
-Tensors run_resize(const KernelCall& call) {
-  return {cast(resize_along(call, resize_along(call, call.tensor("x"), 0), 1), call.result_type().dtype())};
+Tensors run_tosa_resize(const KernelCall& call) {
+  return {
+      cast(resize_spatial_axis(call, resize_spatial_axis(call, call.tensor("x"), 0), 1), call.result_type().dtype())};
 }
 
 }  // namespace
 
 std::vector<NamedKernel> tosa_window_kernels() {
   return {
-      {"tosa.conv2d", run_conv},
-      {"tosa.conv3d", run_conv},
-      {"tosa.depthwise_conv2d", run_depthwise},
-      {"tosa.transpose_conv2d", run_transpose_conv},
-      {"tosa.matmul", run_matmul},
-      {"tosa.max_pool2d", run_max_pool},
-      {"tosa.avg_pool2d", run_avg_pool},
-      {"tosa.resize", run_resize},
+      {"tosa.conv2d", run_tosa_conv},           {"tosa.conv3d", run_tosa_conv},
+      {"tosa.depthwise_conv2d", run_depthwise}, {"tosa.transpose_conv2d", run_transpose_conv},
+      {"tosa.matmul", run_tosa_matmul},         {"tosa.max_pool2d", run_tosa_max_pool},
+      {"tosa.avg_pool2d", run_tosa_avg_pool},   {"tosa.resize", run_tosa_resize},
   };
 }
 

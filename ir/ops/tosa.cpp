@@ -15,7 +15,7 @@ using namespace tosa_checks;
 
 // Elementwise ops.
 
-Shape broadcast_operands(const Call& call) {
+Shape broadcast_at_one_rank(const Call& call) {
   const Type first = call.operand_types.front();
   Shape shape = first.shape();
   for (const Type type : call.operand_types.subspan(1)) {
@@ -26,13 +26,13 @@ Shape broadcast_operands(const Call& call) {
 }
 
 Types infer_unary(const Call& call) { return {call.operand_types.front()}; }
-Types infer_binary(const Call& call) { return {Type(common_dtype(call), broadcast_operands(call))}; }
-Types infer_comparison(const Call& call) { return {infer_binary(call).front().with_dtype(Bool)}; }
+Types infer_binary(const Call& call) { return {Type(common_dtype(call), broadcast_at_one_rank(call))}; }
+Types infer_tosa_comparison(const Call& call) { return {infer_binary(call).front().with_dtype(Bool)}; }
 
 Types infer_select(const Call& call) {
   const DType dtype = common_dtype({call.op, call.arguments, call.operand_types.subspan(1)});
   require_dtype(dtype, kMovable);
-  return {Type(dtype, broadcast_operands(call))};
+  return {Type(dtype, broadcast_at_one_rank(call))};
 }
 
 Types infer_mul(const Call& call) {
@@ -43,7 +43,7 @@ Types infer_mul(const Call& call) {
   return {is_float(type.dtype()) ? type : type.with_dtype(I32)};
 }
 
-Types infer_clamp(const Call& call) {
+Types infer_tosa_clamp(const Call& call) {
   const Type x = call.type("x");
   require_representable(call, "min", x.dtype());
   require_representable(call, "max", x.dtype());
@@ -92,7 +92,7 @@ Types infer_reduce(const Call& call) {
   return {x.with_shape(shape)};
 }
 
-Types infer_argmax(const Call& call) {
+Types infer_tosa_argmax(const Call& call) {
   const Type x = call.type("x");
   Shape shape = x.shape();
   shape.erase(shape.begin() + axis_argument(call, "axis", x));
@@ -110,7 +110,7 @@ Types infer_constant_pad(const Call& call) {
   return infer_pad(call);
 }
 
-Types infer_slice(const Call& call) {
+Types infer_tosa_slice(const Call& call) {
   const Type x = call.type("x");
   const Shape start = bounded_list(call, "start", x.rank(), 0);
   const Shape size = bounded_list(call, "size", x.rank(), 1);
@@ -182,15 +182,16 @@ std::vector<BuiltinOp> tosa_ops() {
       {"tosa.logical_or(a: tensor, b: tensor)", kCommutative, on<bit(Bool), infer_binary>},
       {"tosa.logical_xor(a: tensor, b: tensor)", kCommutative, on<bit(Bool), infer_binary>},
       {"tosa.logical_not(x: tensor)", kPointwise, on<bit(Bool), infer_unary>},
-      {"tosa.equal(a: tensor, b: tensor)", kCommutative, on<kArithmetic, infer_comparison>},
-      {"tosa.greater(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_comparison>},
-      {"tosa.greater_equal(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_comparison>},
+      {"tosa.equal(a: tensor, b: tensor)", kCommutative, on<kArithmetic, infer_tosa_comparison>},
+      {"tosa.greater(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_tosa_comparison>},
+      {"tosa.greater_equal(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_tosa_comparison>},
       {"tosa.select(condition: tensor, a: tensor, b: tensor)", kPointwise, on<bit(Bool), infer_select>},
       {"tosa.abs(x: tensor)", kPointwise, on<kArithmetic, infer_unary>},
       {"tosa.clz(x: tensor)", kPointwise, on<bit(I32), infer_unary>},
       {"tosa.negate(x: tensor, input_zero: int = 0, output_zero: int = 0)", kPointwise,
        on<kNumbers, with_zero_points<infer_unary>>},
-      {"tosa.clamp(x: tensor, min: number? = none, max: number? = none)", kPointwise, on<kActivations, infer_clamp>},
+      {"tosa.clamp(x: tensor, min: number? = none, max: number? = none)", kPointwise,
+       on<kActivations, infer_tosa_clamp>},
       // i8 looks up 256 entries. i16 interpolates between 513, and gives an i32 with 7 more bits.
       {"tosa.table(x: tensor, table: table)", Trait::AnyLayout, on<bit(I8) | bit(I16), infer_table>},
       // Unlike `cast`, it rounds a float to the nearest integer, ties to even, and saturates.
@@ -203,7 +204,7 @@ std::vector<BuiltinOp> tosa_ops() {
        Trait::AnyLayout | Trait::Lazy, on<kIntegers | bit(U8) | bit(I48), infer_rescale>},
 
       // A reduced axis stays, with size 1, except that `argmax` drops it.
-      {"tosa.argmax(x: tensor, axis: int)", {}, on<kActivations, infer_argmax>},
+      {"tosa.argmax(x: tensor, axis: int)", {}, on<kActivations, infer_tosa_argmax>},
       {"tosa.reduce_all(x: tensor, axis: axis)", Trait::AnyLayout, on<bit(Bool), infer_reduce>},
       {"tosa.reduce_any(x: tensor, axis: axis)", Trait::AnyLayout, on<bit(Bool), infer_reduce>},
       {"tosa.reduce_max(x: tensor, axis: axis)", Trait::AnyLayout, on<kNumbers, infer_reduce>},
@@ -219,7 +220,7 @@ std::vector<BuiltinOp> tosa_ops() {
        on<kMovable, with_axes<infer_constant_pad>>},
       {"tosa.reverse(x: tensor, axis: axis)", Trait::AnyLayout, on<kMovable, infer_reverse>},
       {"tosa.slice(x: tensor, start: per_axis, size: per_axis)", Trait::AnyLayout,
-       on<kMovable, with_axes<infer_slice>>},
+       on<kMovable, with_axes<infer_tosa_slice>>},
       {"tosa.tile(x: tensor, times: per_axis)", Trait::AnyLayout, on<kMovable, with_axes<infer_repeat>>},
       // x is [batch, rows, channels] and the indices are i32[batch, count]. `scatter` may not write a row twice.
       {"tosa.gather(x: tensor, indices: tensor)", {}, on<kNumbers, infer_gather>},

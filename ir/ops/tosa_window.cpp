@@ -92,7 +92,7 @@ Types infer_transpose_conv(const Call& call) {
   return {Type(dtype, shape)};
 }
 
-Types infer_pool(const Call& call) {
+Types infer_tosa_pool(const Call& call) {
   const Type x = call.type("x");
   require_rank(x, 4, "x");
   const Shape kernel = bounded_list(call, "kernel", 2, 1);
@@ -128,12 +128,12 @@ std::int64_t resized_length(std::int64_t length, std::int64_t numerator, std::in
   return resized;
 }
 
-Types infer_resize(const Call& call) {
+Types infer_tosa_resize(const Call& call) {
   const Type x = call.type("x");
   require_rank(x, 4, "x");
   const std::string_view mode = call["mode"].string();
   if (mode != "nearest" && mode != "bilinear")
-    throw error(R"(the mode is "nearest" or "bilinear", not {})", quoted(mode));
+    throw error(R"(the mode is "nearest" or "bilinear", not {})", string_literal(mode));
   const Shape scale = bounded_list(call, "scale", 4, 1);
   const Shape offset = bounded_list(call, "offset", 2, -kMaxInt32);
   const Shape border = bounded_list(call, "border", 2, -kMaxInt32);
@@ -144,7 +144,7 @@ Types infer_resize(const Call& call) {
   return {Type(mode == "bilinear" && !is_float(x.dtype()) ? tosa_accumulator(x.dtype()) : x.dtype(), shape)};
 }
 
-Types infer_matmul(const Call& call) {
+Types infer_tosa_matmul(const Call& call) {
   const DType dtype = common_dtype(call);
   const Shape shape = matmul_shape(call);
   require_zero_point(call, "a_zero", dtype);
@@ -182,18 +182,18 @@ std::vector<BuiltinOp> tosa_window_ops() {
       {"tosa.avg_pool2d(x: tensor, kernel: int[], stride: int[] = [1, 1], before: int[] = [0, 0], "
        "after: int[] = [0, 0], input_zero: int = 0, output_zero: int = 0)",
        {},
-       on<kActivations, with_zero_points<infer_pool>>},
+       on<kActivations, with_zero_points<infer_tosa_pool>>},
       {"tosa.max_pool2d(x: tensor, kernel: int[], stride: int[] = [1, 1], before: int[] = [0, 0], "
        "after: int[] = [0, 0])",
        {},
-       on<kActivations, infer_pool>},
+       on<kActivations, infer_tosa_pool>},
       // `scale` is [y_n, y_d, x_n, x_d], and output cell i samples (i * d + offset) / n. "nearest" rounds halves up.
       // "bilinear" leaves integers multiplied by y_n * x_n, as i32 from i8 and as i48 from i16.
       {"tosa.resize(x: tensor, mode: string, scale: int[], offset: int[], border: int[])",
        {},
-       on<kActivations, infer_resize>},
+       on<kActivations, infer_tosa_resize>},
       // The result is i32 from i8, i48 from i16, and f32 from any float.
-      {"tosa.matmul(a: tensor, b: tensor, a_zero: int = 0, b_zero: int = 0)", {}, on<kActivations, infer_matmul>},
+      {"tosa.matmul(a: tensor, b: tensor, a_zero: int = 0, b_zero: int = 0)", {}, on<kActivations, infer_tosa_matmul>},
   };
 }
 

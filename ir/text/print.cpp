@@ -121,7 +121,7 @@ class GraphPrinter {
       if (is_plain_name(input.name) && taken.insert(input.name).second) {
         text_ += spelled_out_[input.value.index] = input.name;
       } else {
-        text_ += fmt::format("v{} {}", numbers_[input.value] = ++named_, quoted(input.name));
+        text_ += fmt::format("v{} {}", numbers_[input.value] = ++named_, string_literal(input.name));
       }
       text_ += ": " + to_string(graph_.type(input.value));
       if (input.state) text_ += " = " + print_contents(input.state, options_.most_elements);
@@ -151,9 +151,10 @@ class GraphPrinter {
     if (options_.origins && graph_.origin_id(node) != origin_) {
       origin_ = graph_.origin_id(node);
       const Origin* origin = graph_.origin(node);
-      text_ += origin == nullptr ? "\n  @()"
-                                 : fmt::format("\n  @({}, {}, {}, {})", quoted(origin->op), quoted(origin->name),
-                                               quoted(origin->module), quoted(origin->line));
+      text_ += origin == nullptr
+                   ? "\n  @()"
+                   : fmt::format("\n  @({}, {}, {}, {})", string_literal(origin->op), string_literal(origin->name),
+                                 string_literal(origin->module), string_literal(origin->line));
     }
     for (std::size_t i = 0; i < graph_.result_count(node); ++i) {
       text_ += i == 0 ? "\n  v" : ", v";
@@ -189,7 +190,7 @@ std::string print_program(const Program& program, const PrintOptions& options) {
   text.reserve(kAmpleLineLength * program.main.live_nodes());
   GraphPrinter(program.main, options, text).print();
   for (std::size_t i = 0; i < program.delegates.size(); ++i) {
-    text += fmt::format("\n\ndelegate {} {} ", i, quoted(program.delegates[i].backend));
+    text += fmt::format("\n\ndelegate {} {} ", i, string_literal(program.delegates[i].backend));
     GraphPrinter(program.delegates[i].graph, options, text).print();
   }
   text += "\n";

@@ -13,9 +13,9 @@ namespace {
 std::string as_test(const Counterexample& found, const Subject& subject) {
   const Capabilities& target = subject.targets[found.sketch.target];
   std::vector<std::string> conditions(target.features.begin(), target.features.end());
-  for (std::string& feature : conditions) feature = rewrite::quoted(feature);
+  for (std::string& feature : conditions) feature = string_literal(feature);
   for (const auto& [name, value] : target.settings)
-    conditions.push_back(rewrite::quoted(name) + " = " + to_string(value));
+    conditions.push_back(string_literal(name) + " = " + to_string(value));
   return fmt::format("test {}{}:\n  given {}\n  expect unchanged", subject.rule->name.text(),
                      conditions.empty() ? "" : " with " + joined(conditions),
                      indented(print_graph(with_inputs(found.given, found.inputs), {.nested = true}), "  "));

@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::string_view kExtension = ".npy";
 constexpr int kNewestVersion = 3;
-constexpr std::size_t kAlignment = 64;
+constexpr std::size_t kHeaderAlignment = 64;
 
 /// Reads `{'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }`.
 class HeaderParser {
@@ -150,7 +150,7 @@ Bytes write_npy(const Tensor& tensor) {
                   joined(tensor.shape()), tensor.shape().size() == 1 ? "," : "");
   std::string file(kMagic);
   append_field<std::uint16_t>(file, 1);  // version 1.0
-  header.append(kAlignment - 1 - ((file.size() + 2 + header.size()) % kAlignment), ' ') += '\n';
+  header.append(kHeaderAlignment - 1 - ((file.size() + 2 + header.size()) % kHeaderAlignment), ' ') += '\n';
   append_field<std::uint16_t>(file, header.size());
   file.append(header).append(tensor.bytes().text());
   return Bytes(std::move(file));

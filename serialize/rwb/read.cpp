@@ -45,9 +45,9 @@ const Root& verified(const Bytes& structure) {
   return *flatbuffers::GetSizePrefixedRoot<Root>(structure.data());
 }
 
-class Reader {
+class RwbReader {
  public:
-  Reader(const Bytes& file, std::size_t structure_size, OpTable& ops)
+  RwbReader(const Bytes& file, std::size_t structure_size, OpTable& ops)
       : file_(file), data_start_(rwb::aligned(structure_size)), unspent_(structure_size), ops_(ops) {}
 
   Program read(const rwb::Program& stored) && {
@@ -190,7 +190,7 @@ Program read_rwb(const Bytes& file, const std::string& file_name, OpTable& ops) 
     throw error("this is .rwb format version {}, but this release reads only up to version {}", version, kRwbVersion)
         .with_help("use a newer release of rewrite");
   }
-  Program program = Reader(file, structure.size(), ops).read(verified<rwb::Program>(structure));
+  Program program = RwbReader(file, structure.size(), ops).read(verified<rwb::Program>(structure));
   verify(program);
   return program;
 } catch (const Error& failure) {

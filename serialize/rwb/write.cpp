@@ -24,7 +24,7 @@ Bytes padding_after(std::uint64_t size) {
 }
 
 /// Each part of a table is made in a statement of its own: compilers evaluate arguments in different orders.
-class Writer {
+class RwbWriter {
  public:
   std::vector<Bytes> write(const Program& program) && {
     const auto main = write_graph(program.main);
@@ -188,6 +188,6 @@ class Writer {
 
 }  // namespace
 
-std::vector<Bytes> write_rwb(const Program& program) { return Writer().write(program); }
+std::vector<Bytes> write_rwb(const Program& program) { return RwbWriter().write(program); }
 
 }  // namespace rewrite

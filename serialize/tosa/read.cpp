@@ -61,9 +61,9 @@ class Arguments {
   std::vector<Attr> values_;
 };
 
-class Reader {
+class TosaReader {
  public:
-  Reader(const Bytes& file, const Block& block) : file_(file), block_(block) {}
+  TosaReader(const Bytes& file, const Block& block) : file_(file), block_(block) {}
 
   Graph read() {
     for (const TensorEntry* entry : tables(block_.tensors())) declare(*entry->name()).tensor = entry;
@@ -330,7 +330,7 @@ bool is_tosa(const Bytes& bytes) {
 Graph read_tosa(const Bytes& bytes, const std::string& name) {
   const Bytes file = aligned_buffer(bytes);
   try {
-    return tosa_file::Reader(file, tosa_file::verified_block(file)).read();
+    return tosa_file::TosaReader(file, tosa_file::verified_block(file)).read();
   } catch (const Error& failure) {
     throw failure.in(name);
   }

@@ -42,9 +42,9 @@ Tensor tensor_of(const Attr& numbers, DType dtype) {
   return tensor;
 }
 
-class Writer {
+class TosaWriter {
  public:
-  Writer(const Graph& graph, std::size_t expected_bytes) : graph_(graph), builder_(expected_bytes) {}
+  TosaWriter(const Graph& graph, std::size_t expected_bytes) : graph_(graph), builder_(expected_bytes) {}
 
   Bytes write(const std::vector<NodeId>& order) {
     std::vector<Name> inputs;
@@ -284,11 +284,11 @@ Bytes write_tosa(const Graph& graph) {
     if (constant != nullptr) weight_bytes += constant->bytes().size();
   }
   tosa_file::require_room(weight_bytes);
-  return tosa_file::Writer(graph, order.size() * kBytesPerNode).write(order);
+  return tosa_file::TosaWriter(graph, order.size() * kBytesPerNode).write(order);
 }
 
 std::vector<NodeId> nodes_of_tosa_operators(const Graph& graph) {
-  tosa_file::Writer writer(graph, 0);
+  tosa_file::TosaWriter writer(graph, 0);
   writer.write(topological_order(graph));
   return writer.operator_nodes();
 }

@@ -29,8 +29,8 @@ constexpr std::string_view kNorm = R"((x: f32[2,256])
   @("mean", "c", "norm.ms") c = mean(b, [1])
   -> c)";
 
-struct Bench {
-  explicit Bench(std::string_view text = kSpiky) : graph(parse_graph(text, library().ops())) {
+struct AccuracyBench {
+  explicit AccuracyBench(std::string_view text = kSpiky) : graph(parse_graph(text, library().ops())) {
     options.quantize = Scheme::Int8;
     options.calibration = [this] { return Samples{2, [this](std::size_t i) { return sample(i); }}; };
   }
@@ -73,7 +73,7 @@ struct Bench {
 };
 
 TEST_CASE("accuracy: a ruined model gets its figure, and a warning with a remedy") {
-  Bench bench;
+  AccuracyBench bench;
   const Accuracy accuracy = bench.run();
   CHECK(accuracy.snr_db < 10);
   CHECK(std::abs(accuracy.snr_db - bench.actual_db()) < 0.5);
@@ -87,7 +87,7 @@ TEST_CASE("accuracy: a ruined model gets its figure, and a warning with a remedy
 }
 
 TEST_CASE("accuracy: the damage is laid on the layer that does it") {
-  Bench bench;
+  AccuracyBench bench;
   bench.options.measures_layers = true;
   const Accuracy accuracy = bench.run();
   std::string names;
@@ -113,7 +113,7 @@ TEST_CASE("accuracy: a pattern covers whole names, and submodules") {
 }
 
 TEST_CASE("accuracy: the later pattern wins") {
-  Bench bench;
+  AccuracyBench bench;
   bench.options.precision.modules = {{"*", Precision::Int8}, {"body", Precision::A16W8}};
   CHECK(bench.run().snr_db > 25);
   CHECK(bench.actual_db() > 25);
@@ -123,7 +123,7 @@ TEST_CASE("accuracy: the later pattern wins") {
 
 TEST_CASE("accuracy: every border between widths runs on the accelerator") {
   for (const std::string_view text : {kSpiky, kNorm}) {
-    Bench bench(text);
+    AccuracyBench bench(text);
     for (const NodeId node : topological_order(bench.graph)) {
       if (bench.graph.operands(node).empty() || bench.graph.result_count(node) == 0) continue;
       const std::string module = bench.module_of(bench.graph.origin_id(node));
@@ -143,7 +143,7 @@ TEST_CASE("accuracy: every border between widths runs on the accelerator") {
 
 TEST_CASE("accuracy: a float module stays on the host, and the reason says who asked") {
   for (const std::string module : {"stem", "act", "head", "out"}) {
-    Bench bench;
+    AccuracyBench bench;
     bench.options.precision.modules = {{module, Precision::Float}};
     bench.run();
     CAPTURE(module);
@@ -157,7 +157,7 @@ TEST_CASE("accuracy: a float module stays on the host, and the reason says who a
 }
 
 TEST_CASE("accuracy: a float softmax is not split into integer pieces") {
-  Bench bench(R"((x: f32[4,8])
+  AccuracyBench bench(R"((x: f32[4,8])
     @("add", "a", "before")   a = add(x, f32[8]{random 1})
     @("softmax", "b", "soft") b = softmax(a, 1)
     @("neg", "c", "after")    c = neg(b)
@@ -169,13 +169,13 @@ TEST_CASE("accuracy: a float softmax is not split into integer pieces") {
 }
 
 TEST_CASE("accuracy: a pattern that matches nothing is refused") {
-  Bench bench;
+  AccuracyBench bench;
   bench.options.precision.modules = {{"body.spikey", Precision::A16W8}};
   testing::check_contains(testing::error_of([&] { bench.run(); }), "did you mean `body.spiky`?");
 }
 
 TEST_CASE("accuracy: only the layers that a figure needs are widened") {
-  Bench bench;
+  AccuracyBench bench;
   bench.options.precision.min_snr_db = -20;
   CHECK(bench.run().widened.empty());
 

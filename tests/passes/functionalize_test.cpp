@@ -32,7 +32,7 @@ Graph functional(std::string_view body, std::initializer_list<Laid> laid = {}) {
 }
 
 /// The elements of each output, with `|` between outputs, and the name of the input that one updates.
-std::string results_of(std::string_view body, std::initializer_list<Laid> laid = {}) {
+std::string functional_results(std::string_view body, std::initializer_list<Laid> laid = {}) {
   const Graph graph = functional(body, laid);
   const std::vector<Tensor> results = evaluate(graph, inputs_of(graph));
   std::string text;
@@ -45,12 +45,15 @@ std::string results_of(std::string_view body, std::initializer_list<Laid> laid =
 }
 
 /// `y` after its view has been multiplied by -1.
-std::string negated_through(std::string_view view) { return results_of(fmt::format("w = aten.neg_({}) -> y", view)); }
+std::string negated_through(std::string_view view) {
+  return functional_results(fmt::format("w = aten.neg_({}) -> y", view));
+}
 
 TEST_CASE("functionalize: einsum is a view only when it merely rearranges") {
-  CHECK(results_of(R"(t = aten.einsum("ij->ji", [y]) w = aten.zero_(aten.select.int(t, 0, 1)) -> y)") == "1 0 3 4 0 6");
-  CHECK(results_of(R"(t = aten.einsum("ij->j", [y]) w = aten.zero_(t) -> y)") == "1 2 3 4 5 6");
-  CHECK(results_of(R"(t = aten.einsum("ij,ij->ij", [y, y]) w = aten.zero_(t) -> y)") == "1 2 3 4 5 6");
+  CHECK(functional_results(R"(t = aten.einsum("ij->ji", [y]) w = aten.zero_(aten.select.int(t, 0, 1)) -> y)") ==
+        "1 0 3 4 0 6");
+  CHECK(functional_results(R"(t = aten.einsum("ij->j", [y]) w = aten.zero_(t) -> y)") == "1 2 3 4 5 6");
+  CHECK(functional_results(R"(t = aten.einsum("ij,ij->ij", [y, y]) w = aten.zero_(t) -> y)") == "1 2 3 4 5 6");
 }
 
 TEST_CASE("functionalize: a write through a view reaches the tensor") {
@@ -68,12 +71,13 @@ TEST_CASE("functionalize: a write through a view reaches the tensor") {
 }
 
 TEST_CASE("functionalize: a write through a permutation is undone in the right direction") {
-  CHECK(results_of("w = aten.copy_(aten.permute(aten.view(y, [1,2,3]), [2,0,1]), f32[3,1,2]{1, 2, 3, 4, 5, 6}) -> y") ==
+  CHECK(functional_results(
+            "w = aten.copy_(aten.permute(aten.view(y, [1,2,3]), [2,0,1]), f32[3,1,2]{1, 2, 3, 4, 5, 6}) -> y") ==
         "1 3 5 2 4 6");
 }
 
 TEST_CASE("functionalize: earlier views see a write, and earlier results don't") {
-  CHECK(results_of(R"(
+  CHECK(functional_results(R"(
     column = aten.select.int(y, 1, 0)
     before = aten.neg(column)
     row = aten.select.int(y, 0, 1)
@@ -85,7 +89,7 @@ TEST_CASE("functionalize: earlier views see a write, and earlier results don't")
 
 TEST_CASE("functionalize: an operand that overlaps the written part is read first") {
   CHECK(
-      results_of(
+      functional_results(
           "w = aten.add_.Tensor(aten.select.int(y, 0, 0), aten.select.int(y, 0, 1)) u = aten.mul_.Tensor(w, w) -> y") ==
       "25 49 81 4 5 6");
 }
@@ -93,19 +97,20 @@ TEST_CASE("functionalize: an operand that overlaps the written part is read firs
 TEST_CASE("functionalize: what PyTorch copies is not written back") {
   const Laid transposed{"aten.permute", {1, 3}};
   for (const char* copy : {"aten.reshape(aten.permute(y, [1,0]), [6])", "aten.contiguous(aten.permute(y, [1,0]))"})
-    CHECK(results_of(fmt::format("w = aten.neg_({}) -> w, y", copy), {transposed}) ==
+    CHECK(functional_results(fmt::format("w = aten.neg_({}) -> w, y", copy), {transposed}) ==
           "-1 -4 -2 -5 -3 -6 | 1 2 3 4 5 6");
   CHECK(negated_through("aten.to.dtype(y, f64)") == "1 2 3 4 5 6");
   CHECK(negated_through("aten.to.dtype(y, f32, copy: true)") == "1 2 3 4 5 6");
   CHECK(negated_through("aten.to.dtype(y, f32)") == "-1 -2 -3 -4 -5 -6");
-  CHECK(results_of("w = aten.neg_(aten.reshape(aten.permute(y, [1,0]), [3,1,2])) -> y",
-                   {transposed, {"aten.reshape", {1, 1, 3}}}) == "-1 -2 -3 -4 -5 -6");
+  CHECK(functional_results("w = aten.neg_(aten.reshape(aten.permute(y, [1,0]), [3,1,2])) -> y",
+                           {transposed, {"aten.reshape", {1, 1, 3}}}) == "-1 -2 -3 -4 -5 -6");
 }
 
 TEST_CASE("functionalize: as_strided addresses memory") {
-  CHECK(results_of("-> aten.as_strided(aten.permute(y, [1,0]), [3], [1])", {{"aten.permute", {1, 3}}}) == "1 2 3");
-  CHECK(results_of("-> aten.as_strided(aten.slice.Tensor(aten.view(y, [6]), 0, 1), [2], [1], 2)",
-                   {{"aten.slice.Tensor", {1}, 1}}) == "3 4");
+  CHECK(functional_results("-> aten.as_strided(aten.permute(y, [1,0]), [3], [1])", {{"aten.permute", {1, 3}}}) ==
+        "1 2 3");
+  CHECK(functional_results("-> aten.as_strided(aten.slice.Tensor(aten.view(y, [6]), 0, 1), [2], [1], 2)",
+                           {{"aten.slice.Tensor", {1}, 1}}) == "3 4");
   check_contains(error_of([] {
                    functional("-> aten.as_strided(aten.select.int(y, 1, 0), [2], [1])", {{"aten.select.int", {3}}});
                  }),
@@ -113,8 +118,8 @@ TEST_CASE("functionalize: as_strided addresses memory") {
 }
 
 TEST_CASE("functionalize: a written input is updated once") {
-  CHECK(results_of("w = aten.zero_(aten.select.int(x, 0, 0)) -> y") == "1 2 3 4 5 6 | x = 0 0 0 4 5 6");
-  CHECK(results_of("w = aten.neg_(x) -> x = w") == "x = -1 -2 -3 -4 -5 -6");
+  CHECK(functional_results("w = aten.zero_(aten.select.int(x, 0, 0)) -> y") == "1 2 3 4 5 6 | x = 0 0 0 4 5 6");
+  CHECK(functional_results("w = aten.neg_(x) -> x = w") == "x = -1 -2 -3 -4 -5 -6");
   CHECK(functional("w = aten.neg_(y) -> w").outputs().size() == 1);
 }
 
@@ -126,7 +131,8 @@ TEST_CASE("functionalize: an in-place op keeps its operand's dtype and shape") {
 }
 
 TEST_CASE("functionalize: `out` is written, and its old contents are not read") {
-  CHECK(results_of("w = aten.add.Tensor__out(aten.select.int(x, 0, 0), 10, out: aten.select.int(y, 0, 1)) -> w, y") ==
+  CHECK(functional_results(
+            "w = aten.add.Tensor__out(aten.select.int(x, 0, 0), 10, out: aten.select.int(y, 0, 1)) -> w, y") ==
         "11 12 13 | 1 2 3 11 12 13");
 }
 

@@ -9,22 +9,22 @@
 namespace rewrite::testing {
 namespace {
 
-struct Setup {
+struct SpecSetup {
   const char* target;
   std::optional<Scheme> scheme;
   bool per_tensor = false;
 };
 
-constexpr Setup kTosaFloat{"TOSA-1.0+FP"};
-constexpr Setup kTosaInt8{"TOSA-1.0+INT", Scheme::Int8};
-constexpr Setup kTosaInt16{"TOSA-1.0+INT+int16", Scheme::A16W8, true};
-constexpr Setup kTosaU55{"TOSA-1.0+INT+u55", Scheme::Int8};
-constexpr Setup kU55Int8{"ethos-u55-128", Scheme::Int8};
-constexpr Setup kU55Int16{"ethos-u55-128", Scheme::A16W8, true};
-constexpr Setup kU85Int8{"ethos-u85-128", Scheme::Int8};
-constexpr Setup kU85Int16{"ethos-u85-128", Scheme::A16W8, true};
-constexpr Setup kVgfFloat{"vgf"};
-constexpr Setup kVgfInt8{"vgf", Scheme::Int8};
+constexpr SpecSetup kTosaFloat{"TOSA-1.0+FP"};
+constexpr SpecSetup kTosaInt8{"TOSA-1.0+INT", Scheme::Int8};
+constexpr SpecSetup kTosaInt16{"TOSA-1.0+INT+int16", Scheme::A16W8, true};
+constexpr SpecSetup kTosaU55{"TOSA-1.0+INT+u55", Scheme::Int8};
+constexpr SpecSetup kU55Int8{"ethos-u55-128", Scheme::Int8};
+constexpr SpecSetup kU55Int16{"ethos-u55-128", Scheme::A16W8, true};
+constexpr SpecSetup kU85Int8{"ethos-u85-128", Scheme::Int8};
+constexpr SpecSetup kU85Int16{"ethos-u85-128", Scheme::A16W8, true};
+constexpr SpecSetup kVgfFloat{"vgf"};
+constexpr SpecSetup kVgfInt8{"vgf", Scheme::Int8};
 
 constexpr std::string_view kQuantize = "quantized_decomposed.quantize_per_tensor";
 constexpr std::string_view kDequantize = "quantized_decomposed.dequantize_per_tensor";
@@ -143,7 +143,7 @@ std::optional<double> output_step(const Graph& graph) {
   return graph.op(node).name == "dequantize" ? std::optional(graph.argument(node, "scale").real()) : std::nullopt;
 }
 
-Compiled compiled_for(const Model& model, Setup setup, bool optimize, Phase last_phase) {
+Compiled compiled_for(const Model& model, SpecSetup setup, bool optimize, Phase last_phase) {
   const auto calibration = [&] { return Samples{1, [&](std::size_t) { return std::vector{model.input}; }}; };
   return Toolchain::shipped().compile(model.text, setup.target,
                                       {.optimize = optimize,
@@ -153,7 +153,7 @@ Compiled compiled_for(const Model& model, Setup setup, bool optimize, Phase last
                                        .last_phase = last_phase});
 }
 
-void check_values(const Model& model, Setup setup, bool optimize, const Program& program) {
+void check_values(const Model& model, SpecSetup setup, bool optimize, const Program& program) {
   const Tensor got = evaluate(program, {&model.input, 1}).at(0);
   const Graph quantized = compiled_for(model, setup, optimize, Phase::Quantize).program.main;
   const std::optional<double> step = output_step(quantized);
@@ -166,13 +166,13 @@ void check_values(const Model& model, Setup setup, bool optimize, const Program&
   CHECK(*step <= 4.1 / (setup.scheme == Scheme::A16W8 ? 16'000 : 255));
 }
 
-std::string label(const Model& model, Setup setup) {
+std::string label(const Model& model, SpecSetup setup) {
   const char* scheme = !setup.scheme ? "float" : setup.scheme == Scheme::Int8 ? "int8" : "a16w8";
   return fmt::format("{} for {}, {}", model.text, setup.target, scheme);
 }
 
 /// `host` is all that the host runs, in order.
-Compiled check_case(const Model& model, Setup setup, const std::string& host, bool optimize = false) {
+Compiled check_case(const Model& model, SpecSetup setup, const std::string& host, bool optimize = false) {
   INFO(label(model, setup));
   Compiled compiled = compiled_for(model, setup, optimize, Phase::Host);
   verify(compiled.program);
@@ -183,16 +183,16 @@ Compiled check_case(const Model& model, Setup setup, const std::string& host, bo
 }
 
 /// One delegate does all the work. The host converts at its edges only where the target has no floats.
-void check_delegated(const Model& model, Setup setup, bool optimize = false) {
+void check_delegated(const Model& model, SpecSetup setup, bool optimize = false) {
   INFO(label(model, setup));
   const bool converts = is_float(model.input.dtype()) && Toolchain::shipped().target(setup.target).is_integer_only();
   const std::string host = converts ? fmt::format("{} delegate {}", kQuantize, kDequantize) : "delegate";
   CHECK(check_case(model, setup, host, optimize).host_ops.empty());
 }
 
-void check_all_delegated(const std::vector<Model>& models, std::initializer_list<Setup> setups) {
+void check_all_delegated(const std::vector<Model>& models, std::initializer_list<SpecSetup> setups) {
   for (const Model& model : models) {
-    for (const Setup setup : setups) check_delegated(model, setup);
+    for (const SpecSetup setup : setups) check_delegated(model, setup);
   }
 }
 
@@ -209,10 +209,10 @@ std::string reported(const Compiled& compiled) {
 }
 
 TEST_CASE("spec: an average pool is one delegate") {
-  const std::initializer_list<Setup> setups{{"TOSA-0.80.0+MI"},
-                                            {"TOSA-0.80.0+BI", Scheme::Int8, true},
-                                            {"ethos-u55-128", Scheme::Int8, true},
-                                            {"ethos-u85-128", Scheme::Int8, true}};
+  const std::initializer_list<SpecSetup> setups{{"TOSA-0.80.0+MI"},
+                                                {"TOSA-0.80.0+BI", Scheme::Int8, true},
+                                                {"ethos-u55-128", Scheme::Int8, true},
+                                                {"ethos-u85-128", Scheme::Int8, true}};
   check_all_delegated({average_pool(random_tensor({DType::F32, {20, 16, 50, 32}}, 4))}, setups);
   // The data decides only the scales, so a smaller batch will do for the other kinds.
   const Type small(DType::F32, {2, 3, 10, 8});
@@ -237,7 +237,7 @@ TEST_CASE("spec: a repeat is one delegate") {
   const Model interleaved =
       model_of(matrix, "-> aten.repeat_interleave.self_int(x, 3, 1)",
                tabulated({DType::F32, {3, 12}}, [&](std::int64_t i) { return matrix.at(i / 3); }));
-  const Setup tosa_bf16{"TOSA-1.0+FP+bf16"};
+  const SpecSetup tosa_bf16{"TOSA-1.0+FP+bf16"};
   constexpr DType kF32 = DType::F32;
   check_all_delegated(
       {repeat(kF32, {3}, {2}), repeat(kF32, {3}, {2, 2}), repeat(kF32, {3}, {1, 2, 3}), repeat(kF32, {3, 4}, {2, 1}),
@@ -252,14 +252,14 @@ TEST_CASE("spec: a repeat is one delegate") {
 }
 
 TEST_CASE("spec: U55 leaves a repeat of bools on the host") {
-  for (const Setup setup : {kTosaU55, kU55Int8}) {
+  for (const SpecSetup setup : {kTosaU55, kU55Int8}) {
     const Compiled compiled = check_case(bool_repeat(), setup, "aten.repeat");
     check_contains(compiled.host_ops.at(0).why.reason, "no boolean tensors");
   }
 }
 
 TEST_CASE("spec: -O2 moves the repeat of bools to U55, and the default level says so") {
-  for (const Setup setup : {kTosaU55, kU55Int8}) {
+  for (const SpecSetup setup : {kTosaU55, kU55Int8}) {
     CHECK(reported(compiled_for(bool_repeat(), setup, false, Phase::Host)) == "aten.repeat (-O2)");
     const Program program = compiled_for(bool_repeat(), setup, true, Phase::Host).program;
     CHECK(program.delegates.size() == 1);

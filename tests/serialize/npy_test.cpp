@@ -26,7 +26,7 @@ std::string printed(const std::vector<Tensor>& tensors) {
 
 std::string read_one(const Bytes& file) { return print_constant(read_arrays(file, "x.npy").at(0).tensor); }
 
-std::string read_error(const Bytes& file) {
+std::string npy_error(const Bytes& file) {
   return error_of([&] { read_one(file); });
 }
 
@@ -95,17 +95,17 @@ TEST_CASE("npy: strings and pickles can be read raw") {
 }
 
 TEST_CASE("npy: a bad file is diagnosed") {
-  check_contains(read_error(Bytes("1,2,3")), "x.npy: error: this is not an .npz or .npy file");
-  check_contains(read_error(npy("<f4", "(2,)", "1234")), "cut short");
-  check_contains(read_error(npy("<f4", "(-1,)", "")), "header is damaged");
-  check_contains(read_error(npy("<f4", "(4294967296, 4294967296)", "")), "past the limit");
-  check_contains(read_error(npy("<f4", "()", "1234", 4)), "version 4");
-  check_contains(read_error(npy("<c8", "()", "12345678")), "the NumPy type `<c8`");
-  check_contains(read_error(npy("|O", "(2,)", "N.")), "pickled");
-  check_contains(read_error(npy("<u8", "()", std::string(8, '\xFF'))), "18446744073709551615, which doesn't fit");
-  check_contains(read_error(write_zip({{"data.pkl", Bytes("N.")}})), "`data.pkl`: this is not a NumPy array");
+  check_contains(npy_error(Bytes("1,2,3")), "x.npy: error: this is not an .npz or .npy file");
+  check_contains(npy_error(npy("<f4", "(2,)", "1234")), "cut short");
+  check_contains(npy_error(npy("<f4", "(-1,)", "")), "header is damaged");
+  check_contains(npy_error(npy("<f4", "(4294967296, 4294967296)", "")), "past the limit");
+  check_contains(npy_error(npy("<f4", "()", "1234", 4)), "version 4");
+  check_contains(npy_error(npy("<c8", "()", "12345678")), "the NumPy type `<c8`");
+  check_contains(npy_error(npy("|O", "(2,)", "N.")), "pickled");
+  check_contains(npy_error(npy("<u8", "()", std::string(8, '\xFF'))), "18446744073709551615, which doesn't fit");
+  check_contains(npy_error(write_zip({{"data.pkl", Bytes("N.")}})), "`data.pkl`: this is not a NumPy array");
   const Bytes whole = npy("<f4", "(1,)", "1234");
-  for (std::size_t size = 0; size < whole.size(); ++size) CHECK(read_error(whole.slice(0, size)) != "no error");
+  for (std::size_t size = 0; size < whole.size(); ++size) CHECK(npy_error(whole.slice(0, size)) != "no error");
 }
 
 TEST_CASE("npy: arrays bind by name or by position, around state") {

@@ -54,9 +54,9 @@ ExportedModel model_of(const Bytes& file) {
   return model;
 }
 
-std::string printed(const Bytes& file) { return print_graph(model_of(file).graph); }
+std::string printed_model(const Bytes& file) { return print_graph(model_of(file).graph); }
 
-std::string read_error(const Bytes& file) {
+std::string pt2_error(const Bytes& file) {
   return error_of([&] { model_of(file); });
 }
 
@@ -105,7 +105,7 @@ Bytes with_pickle(const std::function<void(ZipMember&)>& change) {
 
 TEST_CASE("pt2: weights are read from any view of any storage, in each layout of the archive") {
   for (const char* name : {"weights", "zipped_again", "layout_2_8", "layout_2_7"}) {
-    CHECK(printed(fixture(name)) == R"((x: f32[2])
+    CHECK(printed_model(fixture(name)) == R"((x: f32[2])
   v1 = f32[3,2]{0.0, 3.0, 1.0, 4.0, 2.0, 5.0}
   v2 = f32[3]{4.0, 5.0, 6.0}
   v3 = f32[5]{1.0, 3.0, 5.0, 7.0, 9.0}
@@ -130,7 +130,7 @@ TEST_CASE("pt2: row-major weights stay in the file, and PyTorch's strides are ke
 }
 
 TEST_CASE("pt2: arguments bind by name, and results keep their places") {
-  CHECK(printed(fixture("arguments")) == R"((x: f32[2,3])
+  CHECK(printed_model(fixture("arguments")) == R"((x: f32[2,3])
   v1 = i64[1]{0}
   v2 = aten.add.Tensor(x, -0.0, alpha: 2): f32[2,3]
   v3 = aten.dropout_(v2, 0.5, train: false)
@@ -158,7 +158,7 @@ TEST_CASE("pt2: a node knows its module and the user's line") {
 }
 
 TEST_CASE("pt2: nested inputs and outputs are flattened, without their scalars") {
-  CHECK(printed(fixture("nested")) ==
+  CHECK(printed_model(fixture("nested")) ==
         R"((pair_0: f32[2], pair_1: f32[2], input: f32[2,2], table_b: f32[2], table_a: i64[])
   v1 = aten.add.Tensor(pair_0, pair_1): f32[2]
   v2 = aten.add.Tensor(v1, table_b): f32[2]
@@ -171,7 +171,7 @@ TEST_CASE("pt2: nested inputs and outputs are flattened, without their scalars")
 }
 
 TEST_CASE("pt2: a buffer that is written through a view, inside no_grad, becomes state") {
-  CHECK(printed(fixture("mutation")) == R"((x: f32[2], history: f32[2,2] = {1.0, 2.0, 3.0, 4.0})
+  CHECK(printed_model(fixture("mutation")) == R"((x: f32[2], history: f32[2,2] = {1.0, 2.0, 3.0, 4.0})
   v1 = f32[2]{5.0, 6.0}
   v2 = aten.select.int(history, 0, index: 1): f32[2]
   v3 = aten.add_.Tensor(v2, x)
@@ -180,19 +180,19 @@ TEST_CASE("pt2: a buffer that is written through a view, inside no_grad, becomes
   v6 = aten.add_.Tensor(v4, 1)
 -> v6)");
   CHECK(samples_of(fixture("mutation")) == "f32[2]{1.0, 2.0} f32[2,2]{1.0, 2.0, 3.0, 4.0} ");
-  check_contains(read_error(fixture("shared_state")), "`part`: it shares its memory with `whole`");
+  check_contains(pt2_error(fixture("shared_state")), "`part`: it shares its memory with `whole`");
 }
 
 TEST_CASE("pt2: the mutation outputs of a decomposed export become updates") {
-  const std::string text = printed(fixture("mutation_decomposed"));
+  const std::string text = printed_model(fixture("mutation_decomposed"));
   check_contains(text, "(x: f32[2], history: f32[2,2] = {1.0, 2.0, 3.0, 4.0})");
   check_contains(text, "v3 = aten.select_scatter(history, v2, 0, index: 1)");
   check_contains(text, "-> history = v3, x = v4, v7");
 }
 
 TEST_CASE("pt2: autocast is inlined only when it is off") {
-  check_contains(printed(fixture("autocast")), "v1 = aten.add.Tensor(inputs_0, 1): f32[2]\n-> v1");
-  check_contains(read_error(with_json("autocast", R"("as_bool": false)", R"("as_bool": true)")), "torch.autocast");
+  check_contains(printed_model(fixture("autocast")), "v1 = aten.add.Tensor(inputs_0, 1): f32[2]\n-> v1");
+  check_contains(pt2_error(with_json("autocast", R"("as_bool": false)", R"("as_bool": true)")), "torch.autocast");
 }
 
 TEST_CASE("pt2: one tensor given for two inputs draws a warning") {
@@ -204,33 +204,33 @@ TEST_CASE("pt2: one tensor given for two inputs draws a warning") {
 
 TEST_CASE("pt2: each unknown op is listed once") {
   const Bytes file = with_text(with_json("nested", "aten.add.", "aten.ad."), "model.json", "aten.mul.Tensor", "my.op");
-  CHECK(read_error(with_text(file, "model.json", "File ", "")) ==
+  CHECK(pt2_error(with_text(file, "model.json", "File ", "")) ==
         "m.pt2: error: the model uses 2 unknown ops\n"
         "  note: aten.ad.Tensor; did you mean `aten.add.Tensor`?\n"
         "  note: my.op\n"
         "  help: declare them in a pattern file, and pass that with --rules\n");
-  check_contains(read_error(file), "note: my.op (make_fixtures.py:");
-  check_contains(read_error(with_json("nested", "aten.mul.Tensor", "const")), "an unknown op, `const`");
+  check_contains(pt2_error(file), "note: my.op (make_fixtures.py:");
+  check_contains(pt2_error(with_json("nested", "aten.mul.Tensor", "const")), "an unknown op, `const`");
 }
 
 TEST_CASE("pt2: what can't be compiled is named") {
-  check_contains(read_error(fixture("symbolic")), "the input `inputs_0`: its size is symbolic");
-  check_contains(read_error(fixture("data_dependent")), "its size depends on the data");
-  check_contains(read_error(fixture("cond")), "control flow is not supported");
-  check_contains(read_error(fixture("training")), "aten.batch_norm: the model was exported in training mode");
-  check_contains(read_error(with_json("nested", R"("dtype": 5)", R"("dtype": 10)")), "complex64 is not supported");
-  check_contains(read_error(with_json("nested", R"("layout": 7)", R"("layout": 1)")), "sparse");
-  check_contains(read_error(with_json("arguments", "_assert_tensor_metadata", "_print")), "it has no result");
-  check_contains(read_error(with_json("arguments", R"("alpha")", R"("beta")")), "has no parameter `beta`");
+  check_contains(pt2_error(fixture("symbolic")), "the input `inputs_0`: its size is symbolic");
+  check_contains(pt2_error(fixture("data_dependent")), "its size depends on the data");
+  check_contains(pt2_error(fixture("cond")), "control flow is not supported");
+  check_contains(pt2_error(fixture("training")), "aten.batch_norm: the model was exported in training mode");
+  check_contains(pt2_error(with_json("nested", R"("dtype": 5)", R"("dtype": 10)")), "complex64 is not supported");
+  check_contains(pt2_error(with_json("nested", R"("layout": 7)", R"("layout": 1)")), "sparse");
+  check_contains(pt2_error(with_json("arguments", "_assert_tensor_metadata", "_print")), "it has no result");
+  check_contains(pt2_error(with_json("arguments", R"("alpha")", R"("beta")")), "has no parameter `beta`");
 }
 
 TEST_CASE("pt2: weights that can't be read are named") {
   const Bytes file = fixture("mutation");
   const auto with_index = [&](std::string_view from, std::string_view to) {
-    return read_error(with_text(file, "weights_config.json", from, to));
+    return pt2_error(with_text(file, "weights_config.json", from, to));
   };
-  check_contains(read_error(with_entry(file, "weight_0", "")), "the weight `history`: it has no data");
-  check_contains(read_error(with_entry(file, "weight_0", "1234")), "reaches outside its 4 bytes");
+  check_contains(pt2_error(with_entry(file, "weight_0", "")), "the weight `history`: it has no data");
+  check_contains(pt2_error(with_entry(file, "weight_0", "1234")), "reaches outside its 4 bytes");
   check_contains(with_index(R"("gain")", R"("other")"), "the weight `gain`: it is missing");
   check_contains(with_index(R"("use_pickle": false)", R"("use_pickle": true)"), "pickled tensor subclass");
   check_contains(with_index(R"("dtype": 7)", R"("dtype": 4)"), "stored as i32[2,2], but the graph takes f32[2,2]");
@@ -238,41 +238,41 @@ TEST_CASE("pt2: weights that can't be read are named") {
   for (const char* entry : {"model.json", "weights_config.json"}) {
     huge = with_text(huge, entry, R"("sizes": [{"as_int": 2},)", R"("sizes": [{"as_int": 1000000000},)");
   }
-  check_contains(read_error(huge), "takes the weights past the limit");
+  check_contains(pt2_error(huge), "takes the weights past the limit");
 }
 
 TEST_CASE("pt2: other files are told apart") {
-  check_contains(read_error(read_file("tests/fixtures/pt2/checkpoint.pt")),
+  check_contains(pt2_error(read_file("tests/fixtures/pt2/checkpoint.pt")),
                  "m.pt2: error: this is a torch.save checkpoint, not an archive from torch.export.save\n  help: ");
-  check_contains(read_error(write_zip({{"m/data.pkl", {}}, {"m/constants.pkl", {}}})), "TorchScript");
-  check_contains(read_error(Bytes("\x08\x08\x12\x07pytorch")), "ONNX");
-  check_contains(read_error(Bytes("\x1C\0\0\0TFL3"s)), "TensorFlow Lite");
-  check_contains(read_error(Bytes("version https://git-lfs.github.com/spec/v1")), "git lfs pull");
-  check_contains(read_error(Bytes("hello")), "this is not an archive from torch.export.save");
-  check_contains(read_error(Bytes()), "the file is empty");
+  check_contains(pt2_error(write_zip({{"m/data.pkl", {}}, {"m/constants.pkl", {}}})), "TorchScript");
+  check_contains(pt2_error(Bytes("\x08\x08\x12\x07pytorch")), "ONNX");
+  check_contains(pt2_error(Bytes("\x1C\0\0\0TFL3"s)), "TensorFlow Lite");
+  check_contains(pt2_error(Bytes("version https://git-lfs.github.com/spec/v1")), "git lfs pull");
+  check_contains(pt2_error(Bytes("hello")), "this is not an archive from torch.export.save");
+  check_contains(pt2_error(Bytes()), "the file is empty");
 }
 
 TEST_CASE("pt2: damaged, incomplete and newer archives are diagnosed") {
   const Bytes file = fixture("nested");
   const auto with_program_at = [&](const std::string& path) {
-    return read_error(changed(file, "model.json", [&](ZipMember& member) { member.name = "nested/" + path; }));
+    return pt2_error(changed(file, "model.json", [&](ZipMember& member) { member.name = "nested/" + path; }));
   };
-  check_contains(read_error(file.slice(0, file.size() / 2)), "the file is cut short");
+  check_contains(pt2_error(file.slice(0, file.size() / 2)), "the file is cut short");
   check_contains(with_program_at("extra/other"), "as happens when torch.export.save fails");
   check_contains(with_program_at("data/aotinductor/model/a.so"), "AOTInductor");
-  check_contains(read_error(with_entry(file, "byteorder", "big")), "big-endian");
-  check_contains(read_error(with_entry(file, "archive_version", "1")), "the archive has version 1");
-  check_contains(read_error(with_json("nested", R"("major": 8)", R"("major": 9)")), "schema version 9, which is newer");
-  check_contains(read_error(with_json("layout_2_8", R"("major": 8)", R"("major": 5)")), "from PyTorch 2.");
-  check_contains(read_error(with_entry(file, "model.json", std::string(100'000, '['))), "as JSON");
-  check_contains(read_error(with_json("nested", R"("nodes")", R"("modes")")), "damaged: `nodes` is missing");
-  CHECK(read_error(with_json("nested", R"("minor": )", R"("later": 1, "minor": 9)")) == "no error");
+  check_contains(pt2_error(with_entry(file, "byteorder", "big")), "big-endian");
+  check_contains(pt2_error(with_entry(file, "archive_version", "1")), "the archive has version 1");
+  check_contains(pt2_error(with_json("nested", R"("major": 8)", R"("major": 9)")), "schema version 9, which is newer");
+  check_contains(pt2_error(with_json("layout_2_8", R"("major": 8)", R"("major": 5)")), "from PyTorch 2.");
+  check_contains(pt2_error(with_entry(file, "model.json", std::string(100'000, '['))), "as JSON");
+  check_contains(pt2_error(with_json("nested", R"("nodes")", R"("modes")")), "damaged: `nodes` is missing");
+  CHECK(pt2_error(with_json("nested", R"("minor": )", R"("later": 1, "minor": 9)")) == "no error");
 }
 
 TEST_CASE("pt2: example inputs that can't be read don't fail the model") {
   const auto with_samples = [](const std::string& pickle) {
     const Bytes file = with_pickle([&](ZipMember& member) { member.content = Bytes(pickle); });
-    CHECK(read_error(file) == "no error");
+    CHECK(pt2_error(file) == "no error");
     return samples_of(file);
   };
   check_contains(samples_of(with_entry(fixture("autocast"), "model.pt", "")), "example inputs: the archive has none");

@@ -17,7 +17,7 @@ std::string written(const Program& program) {
   return file;
 }
 
-std::string read_error(const std::string& file) {
+std::string rwb_error(const std::string& file) {
   OpTable ops;
   return error_of([&] { (void)read_rwb(Bytes(file), "p.rwb", ops); });
 }
@@ -84,7 +84,7 @@ TEST_CASE("rwb: an op may gain and reorder parameters") {
   declare_demo(later, "(x: tensor, gain: float = 2.0, mode: string)");
   const Graph graph = read_rwb(Bytes(file), "p.rwb", later).main;
   CHECK(to_string(graph.arguments(NodeId{1})) == R"([%0,2.0,"fast"])");
-  check_contains(read_error(file), "p.rwb: error: there is no op `demo.op_`");
+  check_contains(rwb_error(file), "p.rwb: error: there is no op `demo.op_`");
 }
 
 TEST_CASE("rwb: a newer version and a foreign file are diagnosed") {
@@ -92,8 +92,8 @@ TEST_CASE("rwb: a newer version and a foreign file are diagnosed") {
   const std::size_t root = 4 + field_at<std::uint32_t>(file, 4);
   const std::size_t vtable = root - field_at<std::int32_t>(file, root);
   file[root + field_at<std::uint16_t>(file, vtable + 4)] = 2;
-  check_contains(read_error(file), "this is .rwb format version 2, but this release reads only up to version 1");
-  check_contains(read_error("graph () -> ()"), "this is not an .rwb file");
+  check_contains(rwb_error(file), "this is .rwb format version 2, but this release reads only up to version 1");
+  check_contains(rwb_error("graph () -> ()"), "this is not an .rwb file");
   CHECK(is_rwb(Bytes(file)));
   CHECK(!is_rwb(Bytes()));
 }

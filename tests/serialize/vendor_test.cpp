@@ -40,7 +40,7 @@ class FakeTool {
   std::string program_;
 };
 
-constexpr std::string_view kGraph = "(x: i16[2,3]) -> tosa.cast(x, i8)";
+constexpr std::string_view kOneCast = "(x: i16[2,3]) -> tosa.cast(x, i8)";
 
 VelaOptions vela_options(const std::string& program) {
   return {.program = program, .accelerator = "ethos-u55-128", .system_config = "S", .memory_mode = "M"};
@@ -58,11 +58,11 @@ std::string outcome_of(const std::function<void()>& action) {
   return "no error";
 }
 
-std::string vela_outcome(const VelaOptions& options, std::string_view graph = kGraph) {
+std::string vela_outcome(const VelaOptions& options, std::string_view graph = kOneCast) {
   return outcome_of([&] { (void)compile_with_vela(Bytes("tosa"s), graph_of(graph), options); });
 }
 
-std::string vgf_outcome(const std::string& program, std::string_view graph = kGraph) {
+std::string vgf_outcome(const std::string& program, std::string_view graph = kOneCast) {
   return outcome_of([&] { (void)convert_to_vgf(Bytes("tosa"s), graph_of(graph), {.program = program}); });
 }
 
@@ -116,7 +116,7 @@ TEST_CASE("vendor: Vela's raw output becomes the stream") {
   VelaOptions options = vela_options(vela.program());
   options.optimise = VelaOptions::Goal::Size;
   options.extra_arguments = {"--arena-cache-size=9"};
-  const VelaResult result = compile_with_vela(Bytes("tosa"s), graph_of(kGraph), options);
+  const VelaResult result = compile_with_vela(Bytes("tosa"s), graph_of(kOneCast), options);
 
   CHECK(result.payload.text() ==
         block("vela_bin_stream", "") + block("cmd_data", "COP1\0"s) + block("weight_data", std::string(16, 'w')) +
@@ -200,7 +200,7 @@ TEST_CASE("vendor: the converter's file is returned if it has the graph's bindin
                            std::string(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
   const FakeTool converter(R"(cp "$here/made" "$last")");
   converter.folder.write("made", file);
-  CHECK(convert_to_vgf(Bytes("tosa"s), graph_of(kGraph), {.program = converter.program()}).text() == file);
+  CHECK(convert_to_vgf(Bytes("tosa"s), graph_of(kOneCast), {.program = converter.program()}).text() == file);
   CHECK(vgf_outcome(converter.program(), "(x: i8[1]) -> x, x") ==
         "refused: its result has 1 inputs and 1 outputs where the graph has 1 and 2");
   converter.folder.write("made", file.substr(0, 50));

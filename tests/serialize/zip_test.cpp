@@ -9,7 +9,7 @@ using Names = std::vector<std::string>;
 
 std::string archive_of(const std::string& content) { return std::string(write_zip({{"a", Bytes(content)}}).text()); }
 
-std::string read_error(const std::string& archive) {
+std::string zip_error(const std::string& archive) {
   return error_of([&] { (void)ZipArchive(Bytes(archive)).read("a"); });
 }
 
@@ -52,23 +52,23 @@ TEST_CASE("zip: what other tools add is passed over") {
 
   std::string commented = archive_of("content");
   commented[commented.size() - 2] = 4;
-  CHECK(read_error(commented + "note") == "no error");
-  CHECK(read_error(with_field(archive_of("content"), kCrc, std::string(4, '\0'))) == "no error");
+  CHECK(zip_error(commented + "note") == "no error");
+  CHECK(zip_error(with_field(archive_of("content"), kCrc, std::string(4, '\0'))) == "no error");
 }
 
 TEST_CASE("zip: every truncation is diagnosed, even at the end of a nested archive") {
   const std::string whole = archive_of(archive_of("content"));
-  for (std::size_t size = 0; size < whole.size(); ++size) CHECK(read_error(whole.substr(0, size)) != "no error");
-  check_contains(read_error(whole.substr(0, whole.size() - 1)), "the file is cut short");
+  for (std::size_t size = 0; size < whole.size(); ++size) CHECK(zip_error(whole.substr(0, size)) != "no error");
+  check_contains(zip_error(whole.substr(0, whole.size() - 1)), "the file is cut short");
 }
 
 TEST_CASE("zip: damage and unsupported entries are named") {
   const std::string good = archive_of("content");
-  check_contains(read_error(std::string(good).replace(64, 1, "C")), "cannot read `a`: it is damaged");
-  check_contains(read_error(with_field(good, kFlags, "\1")), "it is encrypted");
-  check_contains(read_error(with_field(good, kMethod, "\16")), "compressed by method 14");
-  check_contains(read_error(with_field(good, kMethod, "\10")), "its compressed data is damaged");
-  check_contains(read_error(with_field(with_field(good, kMethod, "\10"), kSize, "\xF0\xFF\xFF\xFF")),
+  check_contains(zip_error(std::string(good).replace(64, 1, "C")), "cannot read `a`: it is damaged");
+  check_contains(zip_error(with_field(good, kFlags, "\1")), "it is encrypted");
+  check_contains(zip_error(with_field(good, kMethod, "\16")), "compressed by method 14");
+  check_contains(zip_error(with_field(good, kMethod, "\10")), "its compressed data is damaged");
+  check_contains(zip_error(with_field(with_field(good, kMethod, "\10"), kSize, "\xF0\xFF\xFF\xFF")),
                  "expands past the limit of 512 MiB");
   check_contains(error_of([&] { (void)ZipArchive(Bytes(good)).read("b"); }), "the archive has no `b`");
 }

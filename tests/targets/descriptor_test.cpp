@@ -25,7 +25,7 @@ std::string objection(const Target& target, std::string_view text, bool soft = f
   return why ? fmt::format("{}: {}", why->span.place(), why->reason) : "none";
 }
 
-std::string mistakes_in(const std::string& text) {
+std::string mistakes_in_descriptor(const std::string& text) {
   return error_of([&] { Toolchain().add_target(text); });
 }
 
@@ -127,7 +127,7 @@ TEST_CASE("descriptor: a broken limit gives its line, its reason and the values"
 }
 
 TEST_CASE("descriptor: each kind of mistake has its message") {
-  CHECK(mistakes_in("target \"t\":\n  accepts add, cnov") ==
+  CHECK(mistakes_in_descriptor("target \"t\":\n  accepts add, cnov") ==
         "my.target:2:16: error: there is no op `cnov`\n"
         "      accepts add, cnov\n"
         "                   ^~~~\n"
@@ -148,7 +148,7 @@ TEST_CASE("descriptor: each kind of mistake has its message") {
            {R"(target "t" extends "TOSA-1.0":)", "1:20: error: `TOSA-1.0` names no profile"},
            {R"(target "a" extends "b": target "b" extends "a":)", "extends itself"},
        }) {
-    check_contains(mistakes_in(text), message);
+    check_contains(mistakes_in_descriptor(text), message);
   }
 }
 
