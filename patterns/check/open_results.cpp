@@ -37,6 +37,11 @@ bool leaves_range(const Tensor& values, DType dtype) {
 bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands, DType dtype) {
   const OpDef& op = graph.op(node);
   const bool sums = is_among(op, {"sum", "cumsum", "matmul", "linear", "conv", "conv_transpose", "put"});
+  // It is what `sum` is lowered to, and so promises no order either.
+  if (op.name == "tosa.reduce_sum") {
+    const Tensor magnitudes = run_op("abs", {cast(operands.front(), DType::F64)});
+    return leaves_range(run_op("sum", {magnitudes}, {std::vector<Attr>{graph.argument(node, "axis")}}), dtype);
+  }
   // A bias that fills half of the dtype leaves a TOSA convolution no room for its terms.
   if (op.vocabulary == Vocabulary::Tosa && op.find_param("bias"))
     return any_element(operands.back(),

@@ -86,6 +86,19 @@ TEST_CASE("check: rounding, cancellation and ties after rounding are no fault") 
   )") == "");
 }
 
+TEST_CASE("check: a sum of integers may be regrouped, though a part of it can then overflow") {
+  const auto with_rest_from = [](int start) {
+    return findings_of(fmt::format(R"(
+      phase legalize
+      rule regroup: tosa.reduce_sum(x, 0) if x.rank == 1 && x.size > 2
+        => tosa.reduce_sum(slice(x, 0, 0, 2), 0) + tosa.reduce_sum(slice(x, 0, {}, x.size), 0)
+      example (x: i32[4] = {{0, -2147483648, 1, 2147483647}}) -> tosa.reduce_sum(x, 0))",
+                                   start));
+  };
+  CHECK(with_rest_from(2) == "");
+  check_contains(with_rest_from(1), "`regroup` changes the result");
+}
+
 TEST_CASE("check: a tolerance in steps is held to") {
   const auto off_by = [](int steps, int allowed) {
     return findings_of(fmt::format(R"(
