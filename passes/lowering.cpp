@@ -14,7 +14,7 @@ constexpr int kMostDepth = 40;
 constexpr std::int64_t kMostAttempts = 200'000;
 /// So that slow rules can't loop for long, their steps count as further levels, and as attempts if they were in vain.
 constexpr std::int64_t kStepsPerLevel = 1 << 19;
-constexpr std::int64_t kStepsPerAttempt = 1 << 8;
+constexpr std::int64_t kStepsPerAttempt = 1 << 7;
 
 RuleSet lowering_rules(const Target& target, const Engine& engine) {
   std::vector<const Rule*> rules = target.vocabulary == TargetVocabulary::Host
@@ -135,15 +135,16 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
       // Mostly type inference, which knows what the target's ops can't do.
       if (!failure) failure = Rejection{refused.message(), rule->span()};
     }
-    if (!rewrite) continue;
     const std::int64_t steps = candidates.steps() - earlier_steps;
-    const int levels = 1 + (depth == 0 ? 0 : static_cast<int>(steps / kStepsPerLevel));
-    Attempt attempt(graph, rewrite->first_new, rewrite->replacement);
-    std::optional<Rejection> rejection = settle_new_nodes(graph, attempt, depth + levels);
-    if (!rejection) return attempt;
-    attempt.release(graph);
+    if (rewrite) {
+      const int levels = 1 + (depth == 0 ? 0 : static_cast<int>(steps / kStepsPerLevel));
+      Attempt attempt(graph, rewrite->first_new, rewrite->replacement);
+      std::optional<Rejection> rejection = settle_new_nodes(graph, attempt, depth + levels);
+      if (!rejection) return attempt;
+      attempt.release(graph);
+      if (!failure) failure = std::move(rejection);
+    }
     attempts_left_ -= steps / kStepsPerAttempt;
-    if (!failure) failure = std::move(rejection);
   }
   if (!failure) failure = first_stated_reason(graph, node);
   if (failure) return std::move(*failure);

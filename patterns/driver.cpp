@@ -66,6 +66,20 @@ bool depends_on_root(const Graph& graph, const Rewrite& rewrite) {
   return false;
 }
 
+/// The steps of a rule that fails count too: the dearest failure is the one at the limit on steps.
+std::optional<Attr> apply_counting_steps(Interpreter& interpreter, const Rule& rule, NodeId node, Miss* miss,
+                                         RuleSet::Candidates* candidates) {
+  if (candidates == nullptr) return interpreter.apply(rule, node, miss);
+  try {
+    std::optional<Attr> built = interpreter.apply(rule, node, miss);
+    candidates->add_steps(interpreter.steps());
+    return built;
+  } catch (const Error&) {
+    candidates->add_steps(interpreter.steps());
+    throw;
+  }
+}
+
 class Driver {
  public:
   Driver(Graph& graph, const RuleSet& rules, const Engine& engine, const DriverOptions& options)
@@ -221,8 +235,7 @@ std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId n
   if (candidates == nullptr) read_whole(rule);
   try {
     Interpreter interpreter({graph, capabilities});
-    const std::optional<Attr> built = interpreter.apply(rule, node, miss);
-    if (candidates != nullptr) candidates->add_steps(interpreter.steps());
+    const std::optional<Attr> built = apply_counting_steps(interpreter, rule, node, miss, candidates);
     if (built) {
       Rewrite rewrite{rule, node, checked_replacement(graph, node, *built), first_new};
       if (depends_on_root(graph, rewrite)) {

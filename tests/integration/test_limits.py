@@ -101,6 +101,30 @@ def test_lowering_that_loops(side, most_levels, capped, tmp_path):
     assert 0 < (tmp_path / "out.rir").read_text().count("tosa.sin(") < most_levels
 
 
+@pytest.mark.parametrize("side", [2000, 5000], ids=["misses", "fails"])
+def test_slow_rule_in_a_lowering_that_loops(side, rewrite, tmp_path):
+    guard = f"len([0 for a in 0..{side} for b in 0..{side} if false]) == 1"
+    (tmp_path / "model.rir").write_text(NEGATION)
+    (tmp_path / "my.rules").write_text(
+        f"phase lower\nrule slow priority 2: neg(x) if {guard} => x\nrule again priority 1: neg(x) => neg(sin(x))"
+    )
+    rewrite("compile", "model.rir", "--target=TOSA-1.0+FP", "--rules=my.rules", "-o", "out.rir")
+    assert "tosa.sin(" not in (tmp_path / "out.rir").read_text()
+
+
+LONG_AXES = {
+    "tosa.transpose": "(x: i8[{},2]) -> permute(x, [1,0])",
+    "tosa.max_pool2d": "(x: i8[1,1,1,{}]) -> max_pool(x, [1,2], [1,2], [0,0], [0,0], [1,1])",
+}
+
+
+@pytest.mark.parametrize(("parts", "lowered"), [(4096, 4096), (4097, 0)])
+@pytest.mark.parametrize("op", LONG_AXES)
+def test_cutting_an_axis(op, parts, lowered, rewrite, tmp_path):
+    (tmp_path / "model.rir").write_text(LONG_AXES[op].format(parts * 65536))
+    assert rewrite("opt", "model.rir", "--target=ethos-u55-128").stdout.count(f"{op}(") == lowered
+
+
 @pytest.mark.parametrize("arguments", [["archive"], ["model.rir", "--input", "archive"]], ids=["pt2", "npz"])
 def test_archive_that_expands(arguments, capped, tmp_path):
     with zipfile.ZipFile(tmp_path / "archive", "w", zipfile.ZIP_DEFLATED) as archive:
