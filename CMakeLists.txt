@@ -90,7 +90,7 @@ if(REWRITE_TESTS)
   enable_testing()
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
   list(FILTER test_sources EXCLUDE REGEX "/tests/integration/")
-  add_executable(rewrite_tests ${test_sources})
+  add_executable(rewrite_tests tests/main.cc ${test_sources})
   target_link_libraries(rewrite_tests PRIVATE rewrite_cli doctest::doctest)
   # Tests spend their time in the libraries, so optimizing them would only slow the build.
   target_compile_options(rewrite_tests PRIVATE -O0)

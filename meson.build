@@ -120,12 +120,15 @@ executable(
 doctest = dependency('doctest', required: get_option('tests'))
 if doctest.found()
   # Tests spend their time in the libraries, so optimizing them would only slow the build.
+  unoptimized = ['optimization=0']
+  # A library of its own: in a unity build, a test would include doctest's header first, without its implementation.
+  test_main = static_library('test_main', 'tests/main.cc', dependencies: doctest, override_options: unoptimized)
   tests = executable(
     'rewrite_tests',
     sources['tests'] + schema_headers,
-    link_with: cli,
+    link_with: [cli, test_main],
     dependencies: [base, doctest],
-    override_options: ['optimization=0'],
+    override_options: unoptimized,
   )
   test('unit', tests, workdir: meson.project_source_root(), timeout: 1200)
 endif
