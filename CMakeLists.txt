@@ -94,6 +94,9 @@ if(REWRITE_TESTS)
   target_link_libraries(rewrite_tests PRIVATE rewrite_cli doctest::doctest)
   # Tests spend their time in the libraries, so optimizing them would only slow the build.
   target_compile_options(rewrite_tests PRIVATE -O0)
+  # Their headers take most of what remains, so several files share one reading of them.
+  set_target_properties(rewrite_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+  set_source_files_properties(tests/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   # scripts/instrument builds and runs this, with Clang.
   add_executable(rewrite_fuzz EXCLUDE_FROM_ALL tests/fuzz/main.cc tests/fuzz/mutator.cc tests/fuzz/readers.cpp)
   target_link_libraries(rewrite_fuzz PRIVATE rewrite_passes rewrite_serialize -fsanitize=fuzzer)
