@@ -54,7 +54,7 @@ std::vector<std::string_view> builtin_names() {
 }
 
 void check_list_size(std::int64_t size) {
-  if (size > kMaxListSize) throw error("a list of {} items is past the limit of {}", size, kMaxListSize);
+  if (size > kMaxListSize) throw ListTooLong(error("a list of {} items is past the limit of {}", size, kMaxListSize));
 }
 
 bool is_less(const Attr& a, const Attr& b) {

@@ -38,7 +38,12 @@ struct Builtin : BuiltinEntry {
 [[nodiscard]] const Builtin* find_builtin(std::string_view name);
 [[nodiscard]] std::vector<std::string_view> builtin_names();
 
-/// Throws if a list may not be this long.
+/// Unlike other errors in a guard, this one is worth telling to the user whose op the rule then misses.
+struct ListTooLong : Error {
+  explicit ListTooLong(const Error& failure) : Error(failure) {}
+};
+
+/// Throws `ListTooLong` if a list may not be this long.
 void check_list_size(std::int64_t size);
 /// Orders two numbers, exactly if both are ints.
 [[nodiscard]] bool is_less(const Attr& a, const Attr& b);

@@ -171,7 +171,10 @@ std::optional<Attr> Interpreter::apply_in_order(const Rule& rule, NodeId node, s
     if (guard != nullptr) return std::nullopt;
   } catch (const Error& failure) {
     if (steps_ > kMostSteps) throw;
-    if (miss != nullptr) *miss = {miss->progress + passed + 1, rule.body.clauses[passed].value.span, failure.message()};
+    if (miss != nullptr) {
+      const bool is_reason = dynamic_cast<const ListTooLong*>(&failure) != nullptr;
+      *miss = {miss->progress + passed + 1, rule.body.clauses[passed].value.span, failure.message(), is_reason};
+    }
     return std::nullopt;
   }
   return evaluate(rule.body.result, frame);
@@ -234,8 +237,9 @@ Attr Interpreter::evaluate_call(const Expr& expr, Frame frame) {
   for (std::size_t i = 0; i < count; ++i) std::construct_at(&callee[i], evaluate(expr.items[i], frame));
   try {
     return invoke(expr, callee);
-  } catch (const Error& failure) {
-    throw failure.at(expr.span);
+  } catch (Error& failure) {
+    failure = failure.at(expr.span);  // in place, to keep its type
+    throw;
   } catch (MissSignal& signal) {
     if (signal.span.file == nullptr) signal.span = expr.span;
     throw;
@@ -300,7 +304,7 @@ void Interpreter::iterate(const Expr& expr, std::size_t clause, Frame frame, std
   spend(1, expr.span);
   if (clause == expr.clauses.size()) {
     if (std::ssize(items) == kMaxListSize)
-      throw error("this list is past the limit of {} items", kMaxListSize).at(expr.span);
+      throw ListTooLong(error("this list is past the limit of {} items", kMaxListSize).at(expr.span));
     items.push_back(evaluate(expr.items.front(), frame));
     if (expr.clauses.front().kind == Clause::Kind::Carry) assign(expr.clauses.front(), items.back(), frame);
     return;

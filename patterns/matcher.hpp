@@ -18,7 +18,7 @@ struct Miss {
   int progress = 0;  ///< how many parts of the pattern matched and clauses held; the closest miss has the most
   Span span;
   std::string text;
-  bool is_reason = false;  ///< whether the rule's author wrote `text` for the user
+  bool is_reason = false;  ///< whether `text` is for the user, and not only for the rule's author
 };
 
 /// The values of a function's variables, by slot.

@@ -50,6 +50,7 @@ GRAPHS = {
     "results": (f"(x: f32[{2**30}]) -> aten.split.Tensor(x, 1)[0]", "limit of 4194304"),
     "chain_of_folds": (doubling(29), "limit of 2^25 new elements"),
     "many_folds": (repeating(300), "limit of 2^25 new elements"),
+    "list_in_a_guard": (f"(x: f32[1,1,5,{2**30}]) -> avg_pool(x, [3,2], [2,2], [2,0], [2,0])", "limit of 4194304"),
 }
 
 
@@ -123,6 +124,17 @@ LONG_AXES = {
 def test_cutting_an_axis(op, parts, lowered, rewrite, tmp_path):
     (tmp_path / "model.rir").write_text(LONG_AXES[op].format(parts * 65536))
     assert rewrite("opt", "model.rir", "--target=ethos-u55-128").stdout.count(f"{op}(") == lowered
+
+
+@pytest.mark.parametrize("op", ["conv", "conv_transpose"])
+def test_cutting_a_convolution_into_groups(op, rewrite, tmp_path):
+    def compiled(groups):
+        operands = f"x: f32[1,{2 * groups},1,1], w: f32[{groups},2,1,1]"
+        (tmp_path / "model.rir").write_text(f"({operands}) -> {op}(x, w, none, [1,1], [0,0], [0,0], [1,1], {groups})")
+        return rewrite("compile", "model.rir", "--target=TOSA-1.0+FP", "-o", "out.pte").stdout
+
+    assert "1 delegate " in compiled(4096)
+    assert "limit of 4096 parts" in compiled(4097)
 
 
 @pytest.mark.parametrize("arguments", [["archive"], ["model.rir", "--input", "archive"]], ids=["pt2", "npz"])
