@@ -17,7 +17,7 @@ using Kind = Expr::Kind;
 constexpr std::int64_t kMostSteps = std::int64_t{1} << 24;
 constexpr std::int64_t kItemsPerStep = 4;
 /// A node takes far more time and memory than a step of arithmetic.
-constexpr std::int64_t kStepsPerOp = 16;
+constexpr std::int64_t kStepsPerOp = 64;
 
 /// Room for values without a trip to the heap, which most calls and frames fit in. Only those asked for are made.
 class Slots {

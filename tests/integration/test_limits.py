@@ -67,6 +67,14 @@ def test_a_large_fill_is_left_for_run_time(capped, tmp_path):
     assert (tmp_path / "out.pte").stat().st_size < 10_000
 
 
+def test_a_long_lstm_is_within_the_limits(rewrite, tmp_path):
+    (tmp_path / "model.rir").write_text(
+        "(x: f32[10000,1,8], h: f32[1,1,4], c: f32[1,1,4], w: f32[16,8], u: f32[16,4], a: f32[16], b: f32[16])"
+        " -> aten.lstm.input(x, [h, c], [w, u, a, b], true, 1, 0, false, false, false)"
+    )
+    assert "1 delegate " in rewrite("compile", "model.rir", "--target=TOSA-1.0+FP", "-o", "out.pte").stdout
+
+
 def test_evaluating_a_huge_tensor(capped, tmp_path):
     (tmp_path / "model.rir").write_text(f"() -> aten.sum(aten.zeros([{2**40}]))")
     assert "limit of 8 GiB" in capped("run", "model.rir")
@@ -74,7 +82,7 @@ def test_evaluating_a_huge_tensor(capped, tmp_path):
 
 RULES = {
     "steps": ("rule r: neg(x) if len([0 for a in 0..5000 for b in 0..5000 if false]) == 0 => x", "16777216 steps"),
-    "nodes": ("rule r: neg(x) => reduce(sin(s) for i in 0..4000000 carry s = x)", "16777216 steps"),
+    "nodes": ("rule r: neg(x) => reduce(sin(s) for i in 0..2 ** 18 carry s = x)", "16777216 steps"),
     "list": ("rule r: neg(x) => view(x, 0..2 ** 40)", "limit of 4194304"),
     "loop": ("rule r: neg(x) => neg(sin(x))", "`r` still fires"),
     "growing_loop": ("rule r: neg(x) => neg(reduce(sin(s) for i in 0..100000 carry s = x))", "`r` still fires"),
