@@ -75,6 +75,12 @@ def test_a_long_lstm_is_within_the_limits(rewrite, tmp_path):
     assert "1 delegate " in rewrite("compile", "model.rir", "--target=TOSA-1.0+FP", "-o", "out.pte").stdout
 
 
+@pytest.mark.parametrize("windows", [1, 2])
+def test_a_pool_may_have_more_cells_than_a_list(windows, rewrite, tmp_path):
+    (tmp_path / "model.rir").write_text(f"(x: f32[1,10000000]) -> aten.adaptive_max_pool1d(x, [{windows}])[0]")
+    assert "1 delegate " in rewrite("compile", "model.rir", "--target=TOSA-1.0+FP", "-o", "out.pte").stdout
+
+
 def test_evaluating_a_huge_tensor(capped, tmp_path):
     (tmp_path / "model.rir").write_text(f"() -> aten.sum(aten.zeros([{2**40}]))")
     assert "limit of 8 GiB" in capped("run", "model.rir")
