@@ -75,6 +75,13 @@ CommandLine parse_command_line(const Verb& verb, const std::vector<std::string>&
   return line;
 }
 
+/// Memory may run out anywhere, so the files of the command are the nearest place that is known.
+int run_on_files(const Verb& verb, const CommandLine& line, const Console& console) try {
+  return verb.run(line, console);
+} catch (const std::bad_alloc&) {
+  throw Error("out of memory").in(joined(line.operands));
+}
+
 int run_one(const Verb& verb, const std::vector<std::string>& arguments, const Console& console) {
   try {
     const CommandLine line = parse_command_line(verb, arguments);
@@ -87,7 +94,7 @@ int run_one(const Verb& verb, const std::vector<std::string>& arguments, const C
     if (line.operands.size() < verb.least_operands) throw UsageError("a file is missing");
     if (line.operands.size() > verb.most_operands)
       throw UsageError(fmt::format("`{}` is one argument too many", line.operands.back()));
-    return verb.run(line, console);
+    return run_on_files(verb, line, console);
   } catch (const UsageError& wrong) {
     console.err(fmt::format("error: {0}\nUsage: rewrite {1} {2}\nSee `rewrite {1} --help`.\n", printable(wrong.what()),
                             verb.name, verb.usage));

@@ -81,6 +81,11 @@ def test_a_pool_may_have_more_cells_than_a_list(windows, rewrite, tmp_path):
     assert "1 delegate " in rewrite("compile", "model.rir", "--target=TOSA-1.0+FP", "-o", "out.pte").stdout
 
 
+def test_running_out_of_memory_names_the_file(capped, tmp_path):
+    (tmp_path / "model.rir").write_text(f"() -> aten.sum(aten.ones([{2**30}]))")
+    assert capped("run", "model.rir") == "model.rir: error: out of memory\n"
+
+
 def test_evaluating_a_huge_tensor(capped, tmp_path):
     (tmp_path / "model.rir").write_text(f"() -> aten.sum(aten.zeros([{2**40}]))")
     assert "limit of 8 GiB" in capped("run", "model.rir")
