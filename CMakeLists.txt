@@ -63,7 +63,8 @@ embed(patterns shipped_recordings *.recorded patterns/rules)
 add_layer(targets PUBLIC rewrite_patterns)
 embed(targets shipped_descriptor_files *.target targets/descriptors)
 add_layer(passes PUBLIC rewrite_targets PRIVATE Boost::headers range-v3::range-v3)
-add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::flatbuffers PkgConfig::simdjson PkgConfig::zlib)
+add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::flatbuffers PkgConfig::simdjson PkgConfig::zlib
+          PkgConfig::deflate)
 
 file(GLOB_RECURSE schemas CONFIGURE_DEPENDS serialize/*.fbs)
 foreach(schema IN LISTS schemas)

@@ -35,6 +35,7 @@ formats = [
   flatbuffers,
   dependency('simdjson', not_found_message: hint + 'libsimdjson-dev'),
   dependency('zlib', not_found_message: hint + 'zlib1g-dev'),
+  dependency('libdeflate', not_found_message: hint + 'libdeflate-dev'),
 ]
 program_options = dependency(
   'boost',

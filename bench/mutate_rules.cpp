@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "bench/mutate_rules_edits.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 #include "patterns/check/check.hpp"
 #include "patterns/check/recording.hpp"
 #include "patterns/check/search.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "patterns/builtins.hpp"
+#include "patterns/engine/builtins.hpp"
 
 namespace rewrite::bench {
 namespace {

@@ -5,8 +5,8 @@
 #include "cli/precision.hpp"
 #include "cli/report.hpp"
 #include "cli/summary.hpp"
-#include "ir/support/file.hpp"
-#include "patterns/test_inputs.hpp"
+#include "ir/support/os/file.hpp"
+#include "patterns/tools/test_inputs.hpp"
 
 namespace rewrite {
 namespace {

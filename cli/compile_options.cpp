@@ -1,7 +1,7 @@
 #include "cli/compile_options.hpp"
 
 #include "cli/precision.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "serialize/npy/bind.hpp"
 
 namespace rewrite {

@@ -1,9 +1,9 @@
 // `rewrite opt`: applies rules to a model, and shows the result.
 #include "cli/compile_options.hpp"
 #include "cli/stopwatch.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/tracer.hpp"
+#include "patterns/tools/tracer.hpp"
 #include "serialize/tosa/tosa.hpp"
 
 namespace rewrite {

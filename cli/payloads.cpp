@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 #include "ir/support/words.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cli/command_line.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "passes/forms.hpp"
 #include "serialize/vendor/vela.hpp"
 #include "serialize/vendor/vgf.hpp"

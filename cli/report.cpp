@@ -6,7 +6,7 @@
 #include "cli/work.hpp"
 #include "cli/workspace.hpp"
 #include "ir/order.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "serialize/pte/format.hpp"
 
 namespace rewrite {

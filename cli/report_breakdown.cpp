@@ -6,7 +6,7 @@
 #include "cli/report.hpp"
 #include "cli/work.hpp"
 #include "ir/order.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "serialize/tosa/tosa.hpp"
 
 namespace rewrite {

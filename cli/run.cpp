@@ -4,7 +4,7 @@
 
 #include "cli/workspace.hpp"
 #include "ir/eval/evaluate.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
 #include "serialize/npy/bind.hpp"
 

@@ -1,6 +1,6 @@
 // `rewrite show`: prints or draws any graph that we read or write.
 #include "cli/workspace.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
 #include "serialize/dot/dot.hpp"
 

@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "cli/command_line.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/test_inputs.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_inputs.hpp"
+#include "patterns/tools/test_runner.hpp"
 
 namespace rewrite {
 namespace {

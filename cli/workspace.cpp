@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"

@@ -40,14 +40,14 @@ Graph::Graph() : origins_(std::make_shared<std::deque<Origin>>()) {}
 Graph Graph::related_to(const Graph& other) { return Graph(other.origins_); }
 
 ValueId Graph::add_input(std::string name, Type type, Tensor state) {
-  const ValueId value = result(append(forms_.intern({input_op(), {}, {}}, {&type, 1}), {}));
+  const ValueId value = result(append(prototypes_.intern({input_op(), {}, {}}, {&type, 1}), {}));
   inputs_.push_back({std::move(name), value, std::move(state)});
   return value;
 }
 
 ValueId Graph::add_constant(Tensor tensor) {
   const Type type = tensor.type();
-  const ValueId value = result(append(forms_.intern({constant_op(), {}, {}}, {&type, 1}), {}));
+  const ValueId value = result(append(prototypes_.intern({constant_op(), {}, {}}, {&type, 1}), {}));
   nodes_.back().is_constant = true;
   constants_.emplace(value.index, std::move(tensor));
   return value;
@@ -68,18 +68,18 @@ NodeId Graph::add_consuming(const OpDef& op, std::span<Attr> arguments) {
   // A definition may read the contents of a constant.
   const bool types_suffice = op.infer != nullptr || std::none_of(new_operands_.begin(), new_operands_.end(),
                                                                  [&](ValueId each) { return constant(each); });
-  const Form* form = types_suffice ? forms_.inferred(call) : nullptr;
-  if (form == nullptr) {
-    form = &forms_.intern(call, infer(call, new_operands_));
-    if (types_suffice) forms_.note_inferred(*form);
+  const Prototype* prototype = types_suffice ? prototypes_.inferred(call) : nullptr;
+  if (prototype == nullptr) {
+    prototype = &prototypes_.intern(call, infer(call, new_operands_));
+    if (types_suffice) prototypes_.note_inferred(*prototype);
   }
-  return append(*form, new_operands_);
+  return append(*prototype, new_operands_);
 }
 
 NodeId Graph::add(const OpDef& op, std::vector<Attr> arguments, std::span<const Type> results) {
   append_defaults(op, arguments);
-  const Form& form = forms_.intern(separate_operands(op, arguments), results);
-  return append(form, new_operands_);
+  const Prototype& prototype = prototypes_.intern(separate_operands(op, arguments), results);
+  return append(prototype, new_operands_);
 }
 
 NodeId Graph::add_copy(const Graph& from, NodeId node, std::span<const ValueId> operands) {
@@ -88,11 +88,12 @@ NodeId Graph::add_copy(const Graph& from, NodeId node, std::span<const ValueId> 
   new_operands_.assign(operands.begin(), operands.end());
   new_operand_types_.clear();
   for (const ValueId operand : operands) new_operand_types_.push_back(type(operand));
-  const Form& given = *original.form;
-  const Form& form = new_operand_types_ == given.operand_types
-                         ? forms_.adopt(given)
-                         : forms_.intern({*given.op, given.arguments, new_operand_types_}, given.result_types);
-  const NodeId copy = append(form, new_operands_);
+  const Prototype& given = *original.prototype;
+  const Prototype& prototype =
+      new_operand_types_ == given.operand_types
+          ? prototypes_.adopt(given)
+          : prototypes_.intern({*given.op, given.arguments, new_operand_types_}, given.result_types);
+  const NodeId copy = append(prototype, new_operands_);
   if (original.is_constant) constants_.emplace(result(copy).index, Tensor(*from.constant(from.result(node))));
   nodes_.back().is_constant = original.is_constant;
   nodes_.back().origin = from.origins_ == origins_ ? original.origin : current_origin_;
@@ -155,13 +156,13 @@ std::vector<Type> Graph::infer(const Call& call, std::span<const ValueId> operan
   return types;
 }
 
-NodeId Graph::append(const Form& form, std::span<const ValueId> operands) {
-  const std::vector<Type>& results = form.result_types;
+NodeId Graph::append(const Prototype& prototype, std::span<const ValueId> operands) {
+  const std::vector<Type>& results = prototype.result_types;
   if (std::max({nodes_.size() + 1, values_.size() + results.size(), uses_.size() + operands.size()}) >= kNoUse) {
     throw error("the graph is past the limit of 2^32 nodes, values or uses");
   }
   const NodeId node = next_node();
-  nodes_.push_back({&form, current_rule_, current_origin_, static_cast<std::uint32_t>(operands_.size()),
+  nodes_.push_back({&prototype, current_rule_, current_origin_, static_cast<std::uint32_t>(operands_.size()),
                     static_cast<std::uint32_t>(values_.size()), true, false});
   for (const Type type : results) values_.push_back({type, node, kNoUse});
   for (const ValueId operand : operands) {
@@ -195,9 +196,10 @@ OriginId Graph::add_origin(Origin origin) {
 void Graph::redirect(std::uint32_t use, ValueId value) {
   if (type(value) != type(operands_[use])) {
     Node& user = nodes_[uses_[use].user.index];
-    std::vector<Type> types = user.form->operand_types;
+    std::vector<Type> types = user.prototype->operand_types;
     types[use - user.first_operand] = type(value);
-    user.form = &forms_.intern({*user.form->op, user.form->arguments, types}, user.form->result_types);
+    user.prototype =
+        &prototypes_.intern({*user.prototype->op, user.prototype->arguments, types}, user.prototype->result_types);
   }
   unlink(use);
   operands_[use] = value;
@@ -214,7 +216,7 @@ void Graph::replace_uses(ValueId value, ValueId replacement) {
 
 void Graph::erase(NodeId node) {
   Node& erased = nodes_[node.index];
-  for (std::uint32_t i = 0; i < erased.form->operand_types.size(); ++i) unlink(erased.first_operand + i);
+  for (std::uint32_t i = 0; i < erased.prototype->operand_types.size(); ++i) unlink(erased.first_operand + i);
   if (std::exchange(erased.is_constant, false)) constants_.erase(erased.first_result);
   erased.is_live = false;
   --live_nodes_;

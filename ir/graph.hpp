@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "ir/attr.hpp"
-#include "ir/form.hpp"
 #include "ir/ids.hpp"
 #include "ir/op.hpp"
+#include "ir/prototype.hpp"
 #include "ir/support/store.hpp"
 #include "ir/tensor.hpp"
 
@@ -99,26 +99,28 @@ class Graph {
   [[nodiscard]] std::size_t live_nodes() const { return live_nodes_; }
   [[nodiscard]] bool is_live(NodeId node) const { return nodes_[node.index].is_live; }
 
-  /// Equal forms of one graph have the same address, which stays valid as long as the graph.
-  [[nodiscard]] const Form& form(NodeId node) const { return *nodes_[node.index].form; }
-  [[nodiscard]] const OpDef& op(NodeId node) const { return *form(node).op; }
+  /// Equal prototypes of one graph have the same address, which stays valid as long as the graph.
+  [[nodiscard]] const Prototype& prototype(NodeId node) const { return *nodes_[node.index].prototype; }
+  /// The name that version 0.1 had for it.
+  [[nodiscard]] const Prototype& form(NodeId node) const { return prototype(node); }
+  [[nodiscard]] const OpDef& op(NodeId node) const { return *prototype(node).op; }
   [[nodiscard]] std::span<const ValueId> operands(NodeId node) const {
-    return {operands_.data() + nodes_[node.index].first_operand, form(node).operand_types.size()};
+    return {operands_.data() + nodes_[node.index].first_operand, prototype(node).operand_types.size()};
   }
-  [[nodiscard]] std::size_t result_count(NodeId node) const { return form(node).result_types.size(); }
+  [[nodiscard]] std::size_t result_count(NodeId node) const { return prototype(node).result_types.size(); }
   [[nodiscard]] ValueId result(NodeId node, std::size_t position = 0) const {
     return {nodes_[node.index].first_result + static_cast<std::uint32_t>(position)};
   }
   [[nodiscard]] std::vector<ValueId> results(NodeId node) const;
-  [[nodiscard]] const std::vector<Type>& result_types(NodeId node) const { return form(node).result_types; }
-  [[nodiscard]] const std::vector<Type>& operand_types(NodeId node) const { return form(node).operand_types; }
+  [[nodiscard]] const std::vector<Type>& result_types(NodeId node) const { return prototype(node).result_types; }
+  [[nodiscard]] const std::vector<Type>& operand_types(NodeId node) const { return prototype(node).operand_types; }
   [[nodiscard]] Attr argument(NodeId node, std::size_t param) const {
     return stored_arguments(node)[param].map_values([&](ValueId position) { return operands(node)[position.index]; });
   }
   [[nodiscard]] Attr argument(NodeId node, std::string_view param) const;
   [[nodiscard]] std::vector<Attr> arguments(NodeId node) const;
   /// The arguments as a `Call` holds them, each tensor being its position among the operands.
-  [[nodiscard]] const std::vector<Attr>& stored_arguments(NodeId node) const { return form(node).arguments; }
+  [[nodiscard]] const std::vector<Attr>& stored_arguments(NodeId node) const { return prototype(node).arguments; }
 
   [[nodiscard]] OriginId origin_id(NodeId node) const { return nodes_[node.index].origin; }
   /// Null if the node has none.
@@ -163,7 +165,7 @@ class Graph {
   static constexpr std::uint32_t kNoUse = UINT32_MAX;
 
   struct Node {
-    const Form* form;
+    const Prototype* prototype;
     Symbol rule;
     OriginId origin;
     std::uint32_t first_operand;
@@ -187,7 +189,7 @@ class Graph {
 
   Call separate_operands(const OpDef& op, std::span<Attr> arguments);
   [[nodiscard]] std::vector<Type> infer(const Call& call, std::span<const ValueId> operands) const;
-  NodeId append(const Form& form, std::span<const ValueId> operands);
+  NodeId append(const Prototype& prototype, std::span<const ValueId> operands);
   void redirect(std::uint32_t use, ValueId value);
   void link(std::uint32_t use);
   void unlink(std::uint32_t use);
@@ -198,7 +200,7 @@ class Graph {
   Store<Value> values_;
   Store<ValueId> operands_;
   Store<Use> uses_;
-  FormTable forms_;
+  PrototypeTable prototypes_;
   /// The operands of the node that is being added, and their types; members only so that their memory is reused.
   std::vector<ValueId> new_operands_;
   std::vector<Type> new_operand_types_;

@@ -2,12 +2,29 @@
 
 #include <unordered_map>
 
+#define BOOST_ALLOW_DEPRECATED_HEADERS  // Boost.Graph 1.74 includes some of its own
+#include <boost/graph/depth_first_search.hpp>
+#include <boost/iterator/counting_iterator.hpp>
+
 #include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
 namespace {
 
 enum class Visit : std::uint8_t { NotYet, Open, Done };
+
+}  // namespace
+}  // namespace rewrite
+
+template <>
+struct boost::color_traits<rewrite::Visit> {
+  static rewrite::Visit white() { return rewrite::Visit::NotYet; }
+  static rewrite::Visit gray() { return rewrite::Visit::Open; }
+  static rewrite::Visit black() { return rewrite::Visit::Done; }
+};
+
+namespace rewrite {
+namespace {
 
 /// The states of the nodes of a cone, which is often tiny beside its graph.
 class SparseStates {
@@ -38,55 +55,83 @@ struct RecentStates {
   Visit& operator[](std::uint32_t index) { return states[{index - first.index}]; }
 };
 
-/// Depth first, with a stack of its own, because a graph can be millions of nodes deep.
+/// The IR as Boost.Graph sees it, with no copy made: an edge leads from a node to the producer of each operand, or to
+/// no id if `stop` holds for that operand.
+template <typename Stop>
+struct Reads {
+  // NOLINTBEGIN(readability-identifier-naming): Boost.Graph asks for these names.
+  using vertex_descriptor = NodeId;
+  using out_edge_iterator = boost::counting_iterator<std::uint64_t>;
+  /// The node in the upper half, and the position of the operand in the lower.
+  using edge_descriptor = std::uint64_t;
+  using degree_size_type = std::size_t;
+  using directed_category = boost::directed_tag;
+  using edge_parallel_category = boost::allow_parallel_edge_tag;
+  using traversal_category = boost::incidence_graph_tag;
+  // NOLINTEND(readability-identifier-naming)
+
+  const Graph& graph;
+  const Stop& stop;
+
+  friend std::size_t out_degree(NodeId node, const Reads& reads) { return reads.graph.operands(node).size(); }
+  friend std::pair<out_edge_iterator, out_edge_iterator> out_edges(NodeId node, const Reads& reads) {
+    const std::uint64_t first = std::uint64_t{node.index} << 32;
+    return {first, first + out_degree(node, reads)};
+  }
+  friend NodeId source(std::uint64_t edge, const Reads& /*reads*/) { return {static_cast<std::uint32_t>(edge >> 32)}; }
+  friend NodeId target(std::uint64_t edge, const Reads& reads) {
+    const ValueId operand = reads.graph.operands(source(edge, reads))[static_cast<std::uint32_t>(edge)];
+    return reads.stop(operand) ? NodeId() : reads.graph.producer(operand);
+  }
+};
+
+/// A property map over some `States`. No id counts as done, so a walk ends there.
+template <typename States>
+struct Colours {
+  // NOLINTBEGIN(readability-identifier-naming)
+  using key_type = NodeId;
+  using value_type = Visit;
+  using reference = Visit;
+  using category = boost::read_write_property_map_tag;
+  // NOLINTEND(readability-identifier-naming)
+
+  States* states;
+
+  friend Visit get(Colours colours, NodeId node) { return node ? (*colours.states)[node.index] : Visit::Done; }
+  friend void put(Colours colours, NodeId node, Visit state) { (*colours.states)[node.index] = state; }
+};
+
+struct AppendWhenDone : boost::default_dfs_visitor {
+  std::vector<NodeId>* order;
+
+  void finish_vertex(NodeId node, const auto& /*reads*/) const { order->push_back(node); }
+  static void back_edge(std::uint64_t edge, const auto& reads) {
+    throw error("the graph has a cycle through {}", describe(reads.graph, target(edge, reads)));
+  }
+};
+
+/// Depth first. Boost.Graph keeps a stack of its own, which matters because a graph can be millions of nodes deep.
 template <typename States, typename Stop>
 class Walk {
  public:
-  Walk(const Graph& graph, States states, const Stop& stop) : graph_(graph), states_(std::move(states)), stop_(stop) {}
+  Walk(const Graph& graph, States states, const Stop& stop) : reads_{graph, stop}, states_(std::move(states)) {}
 
   void append_after_operands(NodeId root, std::vector<NodeId>& order) {
-    if (states_[root.index] == Visit::NotYet) open(root);
-    while (!stack_.empty()) {
-      Frame& top = stack_.back();
-      const std::span<const ValueId> operands = graph_.operands(top.node);
-      if (top.next_operand == operands.size()) {
-        states_[top.node.index] = Visit::Done;
-        order.push_back(top.node);
-        stack_.pop_back();
-        continue;
-      }
-      const ValueId operand = operands[top.next_operand++];
-      if (stop_(operand)) continue;
-      const NodeId producer = graph_.producer(operand);
-      const Visit state = states_[producer.index];
-      if (state == Visit::Open) throw error("the graph has a cycle through {}", describe(graph_, producer));
-      if (state == Visit::NotYet) open(producer);
-    }
+    if (states_[root.index] == Visit::NotYet)
+      boost::depth_first_visit(reads_, root, AppendWhenDone{{}, &order}, Colours<States>{&states_});
   }
 
   std::vector<NodeId> cone_of(std::span<const ValueId> roots) && {
     std::vector<NodeId> order;
     for (const ValueId root : roots) {
-      if (!stop_(root)) append_after_operands(graph_.producer(root), order);
+      if (!reads_.stop(root)) append_after_operands(reads_.graph.producer(root), order);
     }
     return order;
   }
 
  private:
-  struct Frame {
-    NodeId node;
-    std::uint32_t next_operand;
-  };
-
-  void open(NodeId node) {
-    states_[node.index] = Visit::Open;
-    stack_.push_back({node, 0});
-  }
-
-  const Graph& graph_;
+  Reads<Stop> reads_;
   States states_;
-  const Stop& stop_;
-  Store<Frame> stack_;
 };
 
 bool writes_in_place(const Graph& graph) {

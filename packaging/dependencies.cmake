@@ -22,6 +22,8 @@ pkg_check_modules(simdjson QUIET IMPORTED_TARGET simdjson)
 need(simdjson_FOUND libsimdjson-dev)
 pkg_check_modules(zlib QUIET IMPORTED_TARGET zlib)
 need(zlib_FOUND zlib1g-dev)
+pkg_check_modules(deflate QUIET IMPORTED_TARGET libdeflate)
+need(deflate_FOUND libdeflate-dev)
 # The one beside the headers: Python packages put other versions of flatc on PATH, whose code these reject.
 if(flatbuffers_FOUND)
   pkg_get_variable(flatbuffers_headers flatbuffers includedir)

@@ -4,7 +4,7 @@
 
 #include "ir/order.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/interpreter.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {

@@ -10,7 +10,7 @@ namespace rewrite {
 namespace {
 
 std::size_t hash_of(const Graph& graph, NodeId node) {
-  std::size_t hash = hash_combine(0, graph.form(node).serial);
+  std::size_t hash = hash_combine(0, graph.prototype(node).serial);
   for (const ValueId operand : graph.operands(node)) hash = hash_combine(hash + 1, operand.index);
   if (const Tensor* constant = graph.constant(graph.result(node))) {
     hash = hash_combine(hash, constant->bytes().fingerprint());
@@ -19,7 +19,7 @@ std::size_t hash_of(const Graph& graph, NodeId node) {
 }
 
 bool are_duplicates(const Graph& graph, NodeId a, NodeId b) {
-  if (&graph.form(a) != &graph.form(b)) return false;
+  if (&graph.prototype(a) != &graph.prototype(b)) return false;
   if (const Tensor* constant = graph.constant(graph.result(a))) return *constant == *graph.constant(graph.result(b));
   return std::equal(graph.operands(a).begin(), graph.operands(a).end(), graph.operands(b).begin());
 }

@@ -8,7 +8,7 @@
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
 #include "passes/source_facts.hpp"
-#include "patterns/interpreter.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {

@@ -5,7 +5,7 @@
 #include <range/v3/view/reverse.hpp>
 
 #include "ir/order.hpp"
-#include "patterns/interpreter.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/order.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 
 namespace rewrite {
 

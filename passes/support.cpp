@@ -5,10 +5,10 @@
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 #include "ir/support/words.hpp"
-#include "patterns/test_inputs.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_inputs.hpp"
+#include "patterns/tools/test_runner.hpp"
 
 namespace rewrite {
 namespace {

@@ -8,7 +8,7 @@
 #include "ir/order.hpp"
 #include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/interpreter.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {

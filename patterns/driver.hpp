@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
-#include "patterns/matcher.hpp"
-#include "patterns/rule_set.hpp"
+#include "patterns/engine/matcher.hpp"
+#include "patterns/engine/rule_set.hpp"
 
 namespace rewrite {
 

@@ -5,20 +5,15 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "ir/support/file.hpp"
-#include "patterns/builtins.hpp"
-#include "patterns/interpreter.hpp"
+#include "ir/support/os/file.hpp"
+#include "ir/support/os/paths.hpp"
+#include "patterns/engine/builtins.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {
 
 constexpr std::size_t kMostErrors = 20;
-
-std::string real_path_of(const std::string& path) {
-  std::error_code failure;
-  const std::string real = std::filesystem::weakly_canonical(path, failure);
-  return failure ? path : real;
-}
 
 template <typename Action>
 void collecting_errors(Declarations& batch, Span span, const Action& action) {

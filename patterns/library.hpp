@@ -9,8 +9,8 @@
 
 #include "ir/op_table.hpp"
 #include "ir/support/bytes.hpp"
-#include "patterns/file_parser.hpp"
-#include "patterns/type_checker.hpp"
+#include "patterns/syntax/file_parser.hpp"
+#include "patterns/types/type_checker.hpp"
 
 namespace rewrite {
 

@@ -1,8 +1,8 @@
 #include "targets/catalog.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
+#include "ir/support/os/paths.hpp"
 #include "ir/support/words.hpp"
 #include "targets/merge.hpp"
 
@@ -39,8 +39,7 @@ Target TargetCatalog::find(const std::string& name, std::vector<std::string>* no
   const std::string lowered = lower_case(name);
   if (const Named found = lookup_with_variant(name); found.descriptor != nullptr && !name.starts_with('+'))
     return resolve(found);
-  std::error_code ignored;
-  if (std::filesystem::exists(name, ignored) || lowered.ends_with(".target") || name.find('/') != std::string::npos) {
+  if (path_exists(name) || lowered.ends_with(".target") || name.find('/') != std::string::npos) {
     library_.load_files({name}, parser());
     return last_after(0, name);
   }

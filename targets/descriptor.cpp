@@ -5,7 +5,7 @@
 
 #include "ir/support/words.hpp"
 #include "ir/text/signature.hpp"
-#include "patterns/expression_parser.hpp"
+#include "patterns/syntax/expression_parser.hpp"
 
 namespace rewrite {
 namespace {

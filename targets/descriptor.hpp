@@ -9,7 +9,7 @@
 
 #include "ir/program.hpp"
 #include "ir/text/lexer.hpp"
-#include "patterns/syntax.hpp"
+#include "patterns/syntax/syntax.hpp"
 
 namespace rewrite {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ir/op_table.hpp"
-#include "patterns/interpreter.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 
@@ -11,7 +11,7 @@ void Target::add_limit(Limit limit) {
   limits_by_op_[limit.op].push_back(limits_.size());
   limits_.push_back(std::move(limit));
   types_within_limits_.clear();
-  forms_within_limits_ = {};
+  prototypes_within_limits_ = {};
 }
 
 bool Target::speaks(const OpDef& op) const {
@@ -92,17 +92,17 @@ std::optional<Rejection> Target::check_type(Graph& graph, Type type, bool soft) 
 }
 
 std::optional<Rejection> Target::check(Graph& graph, NodeId node, bool soft) const {
-  const Form& form = graph.form(node);
-  std::uint64_t& known = forms_within_limits_[form.serial % forms_within_limits_.size()];
-  if (!soft && known == form.serial) return std::nullopt;
-  for (const std::vector<Type>* types : {&form.operand_types, &form.result_types}) {
+  const Prototype& prototype = graph.prototype(node);
+  std::uint64_t& known = prototypes_within_limits_[prototype.serial % prototypes_within_limits_.size()];
+  if (!soft && known == prototype.serial) return std::nullopt;
+  for (const std::vector<Type>* types : {&prototype.operand_types, &prototype.result_types}) {
     for (const Type type : *types) {
       if (auto broken = check_type(graph, type, soft)) return broken;
     }
   }
   bool is_local = true;
   std::optional<Rejection> broken = check_op(graph, node, soft, is_local);
-  if (!soft && !broken && is_local) known = form.serial;
+  if (!soft && !broken && is_local) known = prototype.serial;
   return broken;
 }
 

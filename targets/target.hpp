@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "patterns/rule.hpp"
+#include "patterns/syntax/rule.hpp"
 #include "targets/descriptor.hpp"
 #include "targets/host_kernel.hpp"
 
@@ -77,8 +77,8 @@ class Target {
   std::vector<Limit> limits_;
   std::unordered_map<const OpDef*, std::vector<std::size_t>> limits_by_op_;
   mutable std::unordered_set<const Shape*> types_within_limits_;  ///< a type is interned with its shape
-  /// The serials of some forms that break no hard limit, wherever they stand.
-  mutable std::array<std::uint64_t, 1024> forms_within_limits_{};
+  /// The serials of some prototypes that break no hard limit, wherever they stand.
+  mutable std::array<std::uint64_t, 1024> prototypes_within_limits_{};
 };
 
 }  // namespace rewrite

@@ -3,7 +3,7 @@
 #include "ir/eval/gemm.hpp"
 #include "ir/eval/staging.hpp"
 #include "ir/support/checked.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 
 namespace rewrite {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "ir/support/checked.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 
 namespace rewrite {
 namespace {

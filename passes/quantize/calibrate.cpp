@@ -9,7 +9,7 @@
 #include "ir/eval/fold.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/support/diagnostic.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 
 namespace rewrite {
 namespace {

@@ -5,7 +5,7 @@
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 #include "passes/quantize/calibrate.hpp"
 #include "passes/quantize/grid.hpp"
 #include "passes/quantize/observers.hpp"

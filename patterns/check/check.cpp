@@ -5,16 +5,15 @@
 #include <map>
 #include <set>
 
-#include <unistd.h>
-
-#include "ir/support/file.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/file.hpp"
+#include "ir/support/os/parallel.hpp"
+#include "ir/support/os/paths.hpp"
 #include "patterns/check/findings.hpp"
 #include "patterns/check/interplay.hpp"
 #include "patterns/check/recording.hpp"
 #include "patterns/check/search.hpp"
 #include "patterns/check/shrink.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_runner.hpp"
 
 namespace rewrite::check {
 namespace {
@@ -68,7 +67,7 @@ class Checker {
     };
     if (recorded_for_.empty()) std::for_each(shipped_recordings().begin(), shipped_recordings().end(), add);
     const std::string path = recording_beside(rules);
-    if (!recorded_for_.insert(&rules).second || ::access(path.c_str(), F_OK) != 0) return;
+    if (!recorded_for_.insert(&rules).second || !path_exists(path)) return;
     add(files_.emplace_back(SourceFile{path, contents_.emplace_back(read_file(path)).text()}));
   }
 

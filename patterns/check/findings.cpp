@@ -4,7 +4,7 @@
 
 #include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/test_inputs.hpp"
+#include "patterns/tools/test_inputs.hpp"
 
 namespace rewrite::check {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "patterns/rule.hpp"
+#include "patterns/syntax/rule.hpp"
 
 namespace rewrite::check {
 

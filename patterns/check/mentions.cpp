@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "patterns/builtins.hpp"
+#include "patterns/engine/builtins.hpp"
 
 namespace rewrite::check {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "patterns/rule.hpp"
+#include "patterns/syntax/rule.hpp"
 
 namespace rewrite::check {
 

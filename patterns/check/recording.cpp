@@ -6,8 +6,8 @@
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "patterns/driver.hpp"
-#include "patterns/test_inputs.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_inputs.hpp"
+#include "patterns/tools/test_runner.hpp"
 
 namespace rewrite::check {
 namespace {

@@ -6,7 +6,7 @@
 #include "ir/order.hpp"
 #include "patterns/check/mutate.hpp"
 #include "patterns/driver.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_runner.hpp"
 
 namespace rewrite::check {
 namespace {

@@ -7,7 +7,7 @@
 #include "patterns/check/judge.hpp"
 #include "patterns/check/values.hpp"
 #include "patterns/driver.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_runner.hpp"
 
 namespace rewrite::check {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "patterns/check/subject.hpp"
-#include "patterns/matcher.hpp"
+#include "patterns/engine/matcher.hpp"
 
 namespace rewrite::check {
 

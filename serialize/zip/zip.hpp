@@ -1,7 +1,7 @@
 // Zip archives, the container of .pt2 and .npz files.
 //
 // libzip can only copy an entry out, and loads OpenSSL at start-up. Weights must stay mapped, so the directory is read
-// here, and zlib inflates and sums.
+// here; zlib inflates, and libdeflate sums.
 #pragma once
 
 #include <cstddef>

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "tests/fuzz/readers.hpp"
 #include "tests/support/testing.hpp"
 

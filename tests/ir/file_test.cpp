@@ -1,4 +1,4 @@
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 
 #include <csignal>
 #include <filesystem>

@@ -36,9 +36,10 @@ TEST_CASE_FIXTURE(SmallGraph, "graph: each use is listed, and follows its operan
   CHECK(verdict() == "no error");
 }
 
-TEST_CASE_FIXTURE(SmallGraph, "graph: nodes that are alike share a form, which follows the types of the operands") {
+TEST_CASE_FIXTURE(SmallGraph,
+                  "graph: nodes that are alike share a prototype, which follows the types of the operands") {
   const NodeId again = graph.producer(graph.apply(builtin_op("neg"), {sum}));
-  CHECK(&graph.form(again) == &graph.form(graph.producer(negated)));
+  CHECK(&graph.prototype(again) == &graph.prototype(graph.producer(negated)));
 
   const Type longer(DType::F32, {3});
   graph.set_operand(again, 0, graph.add_input("y", longer));

@@ -4,7 +4,7 @@
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/op_table.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 #include "tests/ir/kernel_checks.hpp"
 
 namespace rewrite::testing {

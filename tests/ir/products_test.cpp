@@ -5,7 +5,7 @@
 #include "ir/eval/summary.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/eval/vectors.hpp"
-#include "ir/support/parallel.hpp"
+#include "ir/support/os/parallel.hpp"
 #include "tests/ir/kernel_checks.hpp"
 
 namespace rewrite::testing {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "cli/command_line.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/tools/test_runner.hpp"
 #include "tests/support/testing.hpp"
 
 namespace rewrite {

@@ -1,7 +1,7 @@
 // The rule language: what expressions give, how mistakes are told, its limits, and the tests that files hold.
-#include "patterns/expression_parser.hpp"
-#include "patterns/interpreter.hpp"
-#include "patterns/test_runner.hpp"
+#include "patterns/engine/interpreter.hpp"
+#include "patterns/syntax/expression_parser.hpp"
+#include "patterns/tools/test_runner.hpp"
 #include "tests/support/compiling.hpp"
 
 namespace rewrite::testing {

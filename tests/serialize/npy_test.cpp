@@ -1,7 +1,7 @@
 #include "serialize/npy/npy.hpp"
 
 #include "ir/support/diagnostic.hpp"
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
 #include "serialize/npy/bind.hpp"
 #include "serialize/zip/zip.hpp"

@@ -1,6 +1,6 @@
 #include "serialize/pt2/pt2.hpp"
 
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
 #include "ir/text/signature.hpp"
 #include "serialize/zip/zip.hpp"

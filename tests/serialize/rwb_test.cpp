@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
 #include "ir/text/signature.hpp"

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "ir/support/file.hpp"
-#include "ir/support/signals.hpp"
+#include "ir/support/os/file.hpp"
+#include "ir/support/os/signals.hpp"
 #include "serialize/npy/npy.hpp"
 #include "serialize/vendor/vela.hpp"
 #include "serialize/vendor/vgf.hpp"

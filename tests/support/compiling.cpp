@@ -7,7 +7,7 @@
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/test_inputs.hpp"
+#include "patterns/tools/test_inputs.hpp"
 
 namespace rewrite::testing {
 namespace {

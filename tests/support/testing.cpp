@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "ir/support/file.hpp"
+#include "ir/support/os/file.hpp"
 #include "ir/text/parse.hpp"
 
 namespace rewrite::testing {

@@ -1,0 +1,51 @@
+// Reading the declarations of a pattern file.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "patterns/syntax/rule.hpp"
+
+namespace rewrite {
+
+constexpr std::int64_t kRulesVersion = 1;
+
+struct OpDeclaration {
+  OpDef op;
+  Span span;
+  Rule* definition = nullptr;
+};
+
+/// What a set of files declares. Deques, because the entries point to each other.
+struct Declarations {
+  std::vector<OpDeclaration> ops;
+  std::deque<Function> functions;
+  std::deque<Function> conditions;
+  std::deque<Rule> rules;
+  std::vector<RuleTest> tests;
+  std::vector<Diagnostic> errors;
+};
+
+struct Import {
+  std::string path;
+  Span span;
+};
+
+/// Reads a `target` block, which pattern files know nothing about.
+using TargetParser = std::function<void(Lexer&)>;
+
+/// `Heads` leaves bodies and patterns for later. It finds their ends by the layout alone, so it suits only files in
+/// which every line of a declaration but the first is indented.
+enum class ReadScope : std::uint8_t { Whole, Heads };
+
+/// Appends to `declarations`. After a mistake it goes on at the next declaration.
+std::vector<Import> parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target,
+                               ReadScope scope = ReadScope::Whole);
+
+/// Each parses what `ReadScope::Heads` left, if anything.
+void parse_unread(Function& function);
+void parse_unread(Rule& rule);
+
+}  // namespace rewrite
