@@ -37,7 +37,7 @@ file(MAKE_DIRECTORY ${generated})
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_library(rewrite_${name} STATIC ${sources})
-  target_link_libraries(rewrite_${name} ${ARGN})
+  target_link_libraries(rewrite_${name} ${ARGN} PRIVATE Boost::headers range-v3::range-v3)
 endfunction()
 
 function(embed layer function pattern folder)
@@ -52,34 +52,38 @@ function(embed layer function pattern folder)
   target_sources(rewrite_${layer} PRIVATE ${generated}/${function}.cpp)
 endfunction()
 
-add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads PRIVATE Boost::headers)
+add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads)
 target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
 # At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
 file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
-add_layer(patterns PUBLIC rewrite_ir PRIVATE Boost::headers range-v3::range-v3)
+add_layer(patterns PUBLIC rewrite_ir)
 embed(patterns shipped_rule_files *.rules patterns/rules)
 embed(patterns shipped_recordings *.recorded patterns/rules)
 add_layer(targets PUBLIC rewrite_patterns)
 embed(targets shipped_descriptor_files *.target targets/descriptors)
-add_layer(passes PUBLIC rewrite_targets PRIVATE Boost::headers range-v3::range-v3)
+add_layer(passes PUBLIC rewrite_targets)
 add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::flatbuffers PkgConfig::simdjson PkgConfig::zlib
           PkgConfig::deflate)
+add_layer(backends PUBLIC rewrite_passes rewrite_serialize PRIVATE PkgConfig::flatbuffers)
+add_layer(driver PUBLIC rewrite_backends)
+target_compile_definitions(rewrite_driver PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")
 
-file(GLOB_RECURSE schemas CONFIGURE_DEPENDS serialize/*.fbs)
-foreach(schema IN LISTS schemas)
-  cmake_path(GET schema STEM stem)
-  add_custom_command(
-    OUTPUT ${generated}/${stem}_generated.h
-    COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schema}
-    DEPENDS ${schema}
-    VERBATIM)
-  target_sources(rewrite_serialize PRIVATE ${generated}/${stem}_generated.h)
+foreach(layer serialize backends)
+  file(GLOB_RECURSE schemas CONFIGURE_DEPENDS ${layer}/*.fbs)
+  foreach(schema IN LISTS schemas)
+    cmake_path(GET schema STEM stem)
+    add_custom_command(
+      OUTPUT ${generated}/${stem}_generated.h
+      COMMAND ${FLATC} --cpp --scoped-enums -o ${generated} ${schema}
+      DEPENDS ${schema}
+      VERBATIM)
+    target_sources(rewrite_${layer} PRIVATE ${generated}/${stem}_generated.h)
+  endforeach()
 endforeach()
 target_include_directories(rewrite_serialize SYSTEM PUBLIC ${generated})
 
-add_layer(cli PUBLIC rewrite_passes rewrite_serialize Boost::program_options)
-target_compile_definitions(rewrite_cli PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")
+add_layer(cli PUBLIC rewrite_driver Boost::program_options)
 add_executable(rewrite cli/main.cc)
 target_link_libraries(rewrite PRIVATE rewrite_cli)
 include(packaging/install.cmake)
@@ -92,7 +96,7 @@ if(REWRITE_TESTS)
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
   list(FILTER test_sources EXCLUDE REGEX "/tests/integration/")
   add_executable(rewrite_tests tests/main.cc ${test_sources})
-  target_link_libraries(rewrite_tests PRIVATE rewrite_cli doctest::doctest)
+  target_link_libraries(rewrite_tests PRIVATE rewrite_driver doctest::doctest)
   # Tests spend their time in the libraries, so optimizing them would only slow the build.
   target_compile_options(rewrite_tests PRIVATE -O0)
   # Their headers take most of what remains, so several files share one reading of them.
@@ -100,6 +104,6 @@ if(REWRITE_TESTS)
   set_source_files_properties(tests/main.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   # scripts/instrument builds and runs this, with Clang.
   add_executable(rewrite_fuzz EXCLUDE_FROM_ALL tests/fuzz/main.cc tests/fuzz/mutator.cc tests/fuzz/readers.cpp)
-  target_link_libraries(rewrite_fuzz PRIVATE rewrite_passes rewrite_serialize -fsanitize=fuzzer)
+  target_link_libraries(rewrite_fuzz PRIVATE rewrite_backends -fsanitize=fuzzer)
   add_test(NAME unit COMMAND rewrite_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endif()

@@ -26,8 +26,9 @@ else
   add_project_arguments('-Wno-deprecated-declarations', language: 'cpp')
 endif
 
-base = [dependency('fmt', not_found_message: hint + 'libfmt-dev'), dependency('threads')]
-algorithms = [
+base = [
+  dependency('fmt', not_found_message: hint + 'libfmt-dev'),
+  dependency('threads'),
   dependency('boost', version: '>=1.74', not_found_message: hint + 'libboost-dev'),
   dependency('range-v3', method: 'cmake', not_found_message: hint + 'librange-v3-dev'),
 ]
@@ -44,8 +45,9 @@ program_options = dependency(
   not_found_message: hint + 'libboost-program-options-dev',
 )
 
+library_folders = ['ir', 'patterns', 'targets', 'passes', 'serialize', 'backends', 'driver']
 sources = {'kernels': []}
-foreach folder : ['ir', 'patterns', 'targets', 'passes', 'serialize', 'cli', 'tests']
+foreach folder : library_folders + ['cli', 'tests']
   sources += {folder: []}
   foreach file : run_command(list_files, '*.cpp', folder, check: true).stdout().split()
     if not file.startswith('tests/integration/')
@@ -66,7 +68,7 @@ foreach embedded : [
 endforeach
 
 schema_headers = []
-foreach schema : run_command(list_files, '*.fbs', 'serialize', check: true).stdout().split()
+foreach schema : run_command(list_files, '*.fbs', 'serialize', 'backends', check: true).stdout().split()
   schema_headers += custom_target(
     input: schema,
     output: fs.stem(schema) + '_generated.h',
@@ -82,32 +84,38 @@ kernels = static_library(
   dependencies: base,
 )
 ir = static_library('rewrite_ir', sources['ir'], link_whole: kernels, dependencies: base)
-patterns = static_library('rewrite_patterns', sources['patterns'], link_with: ir, dependencies: [base, algorithms])
+patterns = static_library('rewrite_patterns', sources['patterns'], link_with: ir, dependencies: base)
 targets = static_library('rewrite_targets', sources['targets'], link_with: patterns, dependencies: base)
-passes = static_library('rewrite_passes', sources['passes'], link_with: targets, dependencies: [base, algorithms])
+passes = static_library('rewrite_passes', sources['passes'], link_with: targets, dependencies: base)
 serialize = static_library(
   'rewrite_serialize',
   sources['serialize'] + schema_headers,
   link_with: targets,
   dependencies: [base, formats],
 )
-cli = static_library(
-  'rewrite_cli',
-  sources['cli'] + schema_headers,
-  cpp_args: '-DREWRITE_VERSION="@0@"'.format(meson.project_version()),
+backends = static_library(
+  'rewrite_backends',
+  sources['backends'] + schema_headers,
   link_with: [passes, serialize],
-  dependencies: [base, program_options],
+  dependencies: [base, flatbuffers],
 )
+driver = static_library(
+  'rewrite_driver',
+  sources['driver'] + schema_headers,
+  cpp_args: '-DREWRITE_VERSION="@0@"'.format(meson.project_version()),
+  link_with: backends,
+  dependencies: base,
+)
+cli = static_library('rewrite_cli', sources['cli'], link_with: driver, dependencies: [base, program_options])
 program = executable('rewrite', 'cli/main.cc', link_with: cli, dependencies: base, install: true)
-static_library(
-  'rewrite',
-  objects: [ir.extract_all_objects(recursive: true), patterns.extract_all_objects(recursive: true)],
-  install: true,
-)
-foreach folder : ['ir', 'patterns']
-  headers = run_command(list_files, '*.hpp', folder, check: true).stdout().split()
-  install_headers(headers, subdir: 'rewrite', preserve_path: true)
+
+objects = []
+foreach layer : [ir, patterns, targets, passes, serialize, backends, driver]
+  objects += layer.extract_all_objects(recursive: true)
 endforeach
+static_library('rewrite', objects: objects, install: true)
+headers = run_command(list_files, '*.hpp', library_folders, check: true).stdout().split()
+install_headers(headers, subdir: 'rewrite', preserve_path: true)
 subdir('packaging')
 
 executable(
@@ -127,7 +135,7 @@ if doctest.found()
   tests = executable(
     'rewrite_tests',
     sources['tests'] + schema_headers,
-    link_with: [cli, test_main],
+    link_with: [driver, test_main],
     dependencies: [base, doctest],
     override_options: unoptimized,
   )

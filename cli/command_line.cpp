@@ -10,7 +10,7 @@
 #include <boost/program_options/value_semantic.hpp>
 
 #include "cli/completion.hpp"
-#include "ir/support/diagnostic.hpp"
+#include "driver/compile.hpp"
 #include "ir/support/words.hpp"
 
 namespace rewrite {
@@ -96,8 +96,8 @@ int run_one(const Verb& verb, const std::vector<std::string>& arguments, const C
       throw UsageError(fmt::format("`{}` is one argument too many", line.operands.back()));
     return run_on_files(verb, line, console);
   } catch (const UsageError& wrong) {
-    console.err(fmt::format("error: {0}\nUsage: rewrite {1} {2}\nSee `rewrite {1} --help`.\n", printable(wrong.what()),
-                            verb.name, verb.usage));
+    console.err(fmt::format("error: {0}\nUsage: rewrite {1} {2}\nSee `rewrite {1} --help`.\n",
+                            printable(wrong.message()), verb.name, verb.usage));
     return 2;
   }
 }
@@ -119,7 +119,7 @@ int dispatch(const std::vector<std::string>& arguments, const Console& console) 
   }
   const std::string& word = arguments.front();
   if (word == "--help" || word == "-h" || word == "help" || word == "--version") {
-    console.out(word == "--version" ? "rewrite " REWRITE_VERSION "\n" : overview(verbs));
+    console.out(word == "--version" ? fmt::format("rewrite {}\n", version()) : overview(verbs));
     return 0;
   }
   if (word == "--completion") {

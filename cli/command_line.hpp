@@ -5,10 +5,11 @@
 #include <functional>
 #include <map>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
 
@@ -19,12 +20,6 @@ struct Console {
   bool err_is_terminal = false;
   /// If set, ends the process with this status. A verb that is done may call it, to be spared freeing all that it made.
   std::function<void(int)> leave;
-};
-
-/// A wrong call, as opposed to a failure. The program exits with 2.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
 };
 
 struct Option {

@@ -1,52 +1,33 @@
 // `rewrite opt`: applies rules to a model, and shows the result.
-#include "cli/compile_options.hpp"
-#include "cli/stopwatch.hpp"
-#include "ir/support/os/file.hpp"
-#include "ir/text/print.hpp"
-#include "patterns/tools/tracer.hpp"
-#include "serialize/tosa/tosa.hpp"
+#include "driver/opt.hpp"
+
+#include "cli/requests.hpp"
 
 namespace rewrite {
 namespace {
 
 int opt_main(const CommandLine& line, const Console& console) {
-  const std::string& path = line.operands.front();
+  OptRequest request{.passes = pipeline_request_of(line, console),
+                     .tracing = {line.has("trace"), line.has("stats"), line.count("stop-after"), line.find("matches"),
+                                 line.find("why")},
+                     .trace = console.out};
+  if (const std::optional<std::string> phase = line.choice("until", {kPhaseNames.begin(), kPhaseNames.end()}))
+    request.until = parse_phase(*phase);
   const std::optional<std::string> output = line.find("output");
-  const std::string extension = extension_of(output.value_or(".rir"));
-  if (output && extension != ".rir" && extension != ".rwb" && extension != ".tosa")
-    throw UsageError("the output must end in .rir, .rwb or .tosa");
-  CompileOptions options = compile_options_of(line, console);
-  const char* default_phase = line.has("target") ? "tune" : options.quantize ? "quantize" : "canonicalize";
-  options.last_phase =
-      *parse_phase(line.choice("until", {kPhaseNames.begin(), kPhaseNames.end()}).value_or(default_phase));
-  if (output) refuse_to_overwrite_inputs(*output, line);
+  if (output) check_output(*output, {".rir", ".rwb", ".tosa"}, inputs_of(request.passes));
 
-  Workspace workspace(line, console);
-  const TraceOptions tracing{line.has("trace"), line.has("stats"), line.count("stop-after"), line.find("matches"),
-                             line.find("why")};
-  Tracer tracer(workspace.library(), tracing, console.out);
-  if (tracing.any()) options.watcher = &tracer;
-  Stopwatch stopwatch(line, console);
-  Loaded model = workspace.load(path);
-  stopwatch.lap("parse");
-  Graph graph = workspace.functional_graph(model, path);
-  options.calibration = calibration_of(line, console, model, graph);
-  const Compiled compiled = about_file(path, [&] {
-    return compile(std::move(graph), workspace.library(), workspace.target(), workspace.host(), options);
-  });
-  stopwatch.lap("pass");
-
-  tracer.finish();
-  if (!output) {
+  const OptResult result = opt(request);
+  Stopwatch stopwatch;
+  if (output) {
+    save(*result.program, *output);
+  } else if (!request.tracing.any() || request.tracing.stop_after || request.until) {
     // A report would be lost above a large graph, so that is printed only if it is what was asked for.
-    if (!tracing.any() || tracing.stop_after || line.has("until"))
-      console.out(print_program(compiled.program, kForReading));
-  } else if (const std::optional<std::vector<Bytes>> parts = in_own_format(*output, compiled.program)) {
-    write_file(*output, *parts);
-  } else {
-    write_file(*output, {about_file(*output, [&] { return write_tosa(compiled.program.main); })});
+    console.out(print_program(*result.program, kForReading));
   }
-  stopwatch.lap("print");
+  if (line.has("timing")) {
+    console.err(fmt::format("parse: {:.1f} ms\npass: {:.1f} ms\nprint: {:.1f} ms\n", result.reading.milliseconds,
+                            result.rewriting.milliseconds, stopwatch.lap().milliseconds));
+  }
   return 0;
 }
 
@@ -63,7 +44,7 @@ Verb opt_verb() {
   options.push_back({"matches", "RULE|PHASE", "list where these rules match, without applying them"});
   options.push_back({"stop-after", "N", "make only the first N rewrites, to find the one that goes wrong"});
   options.push_back({"why", "RULE", "show where this rule came closest to firing, and what stopped it"});
-  options.push_back(kTimingOption);
+  options.push_back({"timing", nullptr, "print how long each step takes, on standard error"});
   return {"opt",
           "MODEL [--rules FILE]... [-o OUT] [OPTION]...",
           "Applies rules to a model; traces them; explains a miss.",

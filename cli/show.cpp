@@ -1,7 +1,5 @@
 // `rewrite show`: prints or draws any graph that we read or write.
-#include "cli/workspace.hpp"
-#include "ir/support/os/file.hpp"
-#include "ir/text/print.hpp"
+#include "cli/requests.hpp"
 #include "serialize/dot/dot.hpp"
 
 namespace rewrite {
@@ -9,20 +7,18 @@ namespace {
 
 int show_main(const CommandLine& line, const Console& console) {
   const std::optional<std::string> output = line.find("output");
-  if (output && extension_of(*output) != ".dot" && extension_of(*output) != ".gv")
-    throw UsageError("the output must end in .dot or .gv");
-  if (output) refuse_to_overwrite_inputs(*output, line);
-  Workspace workspace(line, console);
-  const Loaded loaded = workspace.load(line.operands.front(), line.find("artifacts"));
+  const LoadRequest request = load_request_of(line, console);
+  if (output) check_output(*output, {".dot", ".gv"}, inputs_of(request));
 
+  const LoadResult loaded = load(request);
   if (output) {
-    write_file(*output, write_dot(loaded.program));
+    save(*loaded.program, *output);
   } else if (line.has("dot")) {
-    console.out(write_dot(loaded.program));
+    console.out(write_dot(*loaded.program));
   } else {
     PrintOptions options = kForReading;
     options.origins = line.has("origins");
-    console.out(print_program(loaded.program, options));
+    console.out(print_program(*loaded.program, options));
   }
   for (const std::string& missing : loaded.opaque_delegates)
     console.err(fmt::format("note: {}; --artifacts DIR shows the graph that was kept\n", printable(missing)));

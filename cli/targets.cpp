@@ -1,6 +1,7 @@
 // `rewrite targets`: lists the targets, describes one, or compares two.
-#include "cli/target_pages.hpp"
-#include "cli/workspace.hpp"
+#include "cli/command_line.hpp"
+#include "driver/target_pages.hpp"
+#include "driver/workspace.hpp"
 
 namespace rewrite {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 std::string page_for(const CommandLine& line, Workspace& workspace) {
   std::vector<Target> targets;
   targets.reserve(line.operands.size());
-  for (const std::string& name : line.operands) targets.push_back(workspace.catalog().find(name));
+  for (const std::string& name : line.operands) targets.push_back(workspace.find_target(name));
   Library& library = workspace.library();
   if (line.has("ops")) return list_ops(library.ops());
   if (targets.empty()) return list_targets(workspace.catalog());
@@ -19,7 +20,7 @@ std::string page_for(const CommandLine& line, Workspace& workspace) {
 }
 
 int targets_main(const CommandLine& line, const Console& console) {
-  Workspace workspace(line, console);
+  Workspace workspace(line.all("rules"), std::nullopt, {});
   console.out(printable(page_for(line, workspace)));
   return 0;
 }

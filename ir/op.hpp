@@ -21,7 +21,7 @@ struct OpDef;
 /// `Framework` ops are what PyTorch wrote, custom ops included; the host's kernels are named after them too.
 enum class Vocabulary : std::uint8_t { Framework, Core, Tosa };
 
-enum class Trait : std::uint16_t {
+enum class Trait : std::uint32_t {
   /// Each result element depends only on the operands' elements at its own position, after broadcasting.
   Pointwise = 1 << 0,
   /// Its first two operands may be swapped.
@@ -40,20 +40,39 @@ enum class Trait : std::uint16_t {
   MayAlias = 1 << 7,
   /// Overwrites one of its operands; see `OpDef::functional`.
   InPlace = 1 << 8,
+  /// Is no step of a program: it names, returns or hands on a tensor.
+  Structural = 1 << 9,
+  /// Turns real numbers into codes, or codes into real numbers.
+  Quantizes = 1 << 10,
+  Dequantizes = 1 << 11,
+  /// Each element of its result is an element of its first operand.
+  Rearranges = 1 << 12,
+  /// Has one right result, to the last bit, in any dtype.
+  Exact = 1 << 13,
+  /// Adds up many terms, in no set order.
+  Sums = 1 << 14,
+  /// Is a convolution or a matrix product; see `OpDef::count_macs`.
+  Multiplies = 1 << 15,
+  /// Finds the largest or the smallest of many elements.
+  FindsExtreme = 1 << 16,
+  /// On integers, its true result may lie outside the dtype.
+  MayOverflow = 1 << 17,
+  /// Only adds and multiplies, so that nothing but an overflow makes its result infinite.
+  Polynomial = 1 << 18,
 };
 
 class Traits {
  public:
   constexpr Traits() = default;
-  constexpr Traits(Trait trait) : bits_(static_cast<std::uint16_t>(trait)) {}
-  [[nodiscard]] constexpr bool has(Trait trait) const { return (bits_ & static_cast<std::uint16_t>(trait)) != 0; }
+  constexpr Traits(Trait trait) : bits_(static_cast<std::uint32_t>(trait)) {}
+  [[nodiscard]] constexpr bool has(Trait trait) const { return (bits_ & static_cast<std::uint32_t>(trait)) != 0; }
   constexpr Traits& operator|=(Traits other) {
     bits_ |= other.bits_;
     return *this;
   }
 
  private:
-  std::uint16_t bits_ = 0;
+  std::uint32_t bits_ = 0;
 };
 
 constexpr Traits operator|(Traits a, Traits b) { return a |= b; }
@@ -84,6 +103,7 @@ struct Call {
 struct OpDef {
   /// Throws an `Error` that says what is wrong with the arguments.
   using Infer = std::vector<Type> (*)(const Call&);
+  using CountMacs = double (*)(const Call&, Type result);
   /// Adds the op's meaning to a graph, given one argument for each parameter, and returns its results.
   using Expand = std::function<std::vector<ValueId>(Graph&, std::span<const Attr>, bool fold_constants)>;
 
@@ -100,6 +120,8 @@ struct OpDef {
   /// For an `InPlace` op, the op that computes the new contents. If this op has one more parameter than that one, it
   /// writes to its last argument (`out`); otherwise to its first.
   const OpDef* functional = nullptr;
+  /// The multiply-accumulates of a built-in op that `Multiplies`.
+  CountMacs count_macs = nullptr;
 
   [[nodiscard]] bool has(Trait trait) const { return traits.has(trait); }
   /// If not, whoever adds it states its result types.

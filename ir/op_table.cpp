@@ -25,6 +25,7 @@ std::vector<OpDef> define_builtins() {
       op.returns_list = lexer.accept("->") && parse_attr_type(lexer).depth > 0;
       op.traits = builtin.traits;
       op.infer = builtin.infer;
+      op.count_macs = builtin.count_macs;
     }
   }
   return ops;

@@ -16,11 +16,13 @@ add_custom_command(
 add_custom_target(completion ALL DEPENDS ${generated}/completion.bash)
 install(FILES ${generated}/completion.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions RENAME rewrite)
 
-add_library(rewrite_library STATIC $<TARGET_OBJECTS:rewrite_ir> $<TARGET_OBJECTS:rewrite_patterns>)
+set(library_folders ir patterns targets passes serialize backends driver)
+list(TRANSFORM library_folders REPLACE ".+" "$<TARGET_OBJECTS:rewrite_\\0>" OUTPUT_VARIABLE library_objects)
+add_library(rewrite_library STATIC ${library_objects})
 set_target_properties(rewrite_library PROPERTIES OUTPUT_NAME rewrite LINKER_LANGUAGE CXX)
 install(TARGETS rewrite_library)
-install(DIRECTORY ir patterns DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rewrite
-        FILES_MATCHING PATTERN *.hpp PATTERN rules EXCLUDE)
+install(DIRECTORY ${library_folders} DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/rewrite
+        FILES_MATCHING PATTERN *.hpp PATTERN rules EXCLUDE PATTERN descriptors EXCLUDE)
 
 # The templates hold only relative paths, so an installation may be moved.
 file(RELATIVE_PATH LIB_TO_INCLUDE ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
@@ -40,5 +42,5 @@ set(CPACK_PACKAGE_DESCRIPTION "Compiles .pt2 files to ExecuTorch programs for Et
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, doctest-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS libfmt-dev, doctest-dev)
 include(CPack)

@@ -140,10 +140,12 @@ Engine with_feature(Engine engine, std::string feature) {
 
 }  // namespace
 
-DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase)
+DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase,
+                                 const EarlyCleanups& early_cleanups)
     : target_(target),
       lowerer_(lowerer),
       last_phase_(last_phase),
+      early_cleanups_(early_cleanups),
       before_layout_(engine),
       after_layout_(with_feature(engine, "laid_out")),
       rules_before_layout_(engine.rules({Phase::Cleanup})),
@@ -162,9 +164,11 @@ std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& origi
 
 void DelegateBuilder::optimize(Graph& graph) {
   clean_up(graph, rules_before_layout_, before_layout_);
-  if (is_better_turned(graph, target_) != before_layout_.capabilities.has("other_orientation")) {
-    const Engine turning = with_feature(before_layout_, "turning");
-    clean_up(graph, turning.rules({Phase::Cleanup}), turning);
+  if (early_cleanups_) {
+    for (const std::string& feature : early_cleanups_(graph, target_, before_layout_.capabilities)) {
+      const Engine engine = with_feature(before_layout_, feature);
+      clean_up(graph, engine.rules({Phase::Cleanup}), engine);
+    }
   }
   if (target_.speaks(target_.transposition())) {
     choose_layout(graph, target_, [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });

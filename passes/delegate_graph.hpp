@@ -4,11 +4,12 @@
 #include <utility>
 #include <vector>
 
+#include "passes/hooks.hpp"
 #include "passes/placement.hpp"
 
 namespace rewrite {
 
-/// A graph that Vela and the model converter both handle: every input is used, no input is an output, and no value is
+/// A graph that vendors' compilers handle: every input is used, no input is an output, and no value is
 /// returned twice. It has no outputs if nothing is left for it to do.
 struct DelegateGraph {
   /// Where a value of the original graph comes from.
@@ -28,7 +29,8 @@ struct DelegateGraph {
 class DelegateBuilder {
  public:
   /// If `last_phase` is before `cleanup`, the lowered ops are only made legal.
-  DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase);
+  DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase,
+                  const EarlyCleanups& early_cleanups);
 
   [[nodiscard]] std::variant<DelegateGraph, Rejection> build(const Graph& original, const Placement& placement,
                                                              std::size_t group);
@@ -42,6 +44,7 @@ class DelegateBuilder {
   const Target& target_;
   Lowerer& lowerer_;
   Phase last_phase_;
+  const EarlyCleanups& early_cleanups_;
   const Engine& before_layout_;
   Engine after_layout_;
   std::pair<NodeId, std::size_t> merged_at_;  ///< the next id and the live nodes when duplicates were last merged

@@ -38,8 +38,7 @@ bool only_rearranges(const Graph& graph, NodeId node) {
   for (Attr& argument : arguments) argument = argument.map_values([&](ValueId) { return operand; });
   ValueId value = graph.op(node).expand(definition, arguments, true).front();
   for (; value != operand; value = definition.operands(definition.producer(value)).front()) {
-    const std::string& name = definition.op(definition.producer(value)).name;
-    if (!is_among(name, {"view", "permute", "slice", "take"})) return false;
+    if (!definition.op(definition.producer(value)).has(Trait::Rearranges)) return false;
   }
   return true;
 }
@@ -200,15 +199,17 @@ class Functionalizer {
     while (shown != whole) {
       const NodeId step = out_.producer(shown);
       const std::string& name = out_.op(step).name;
-      if (!is_among(name, {"view", "permute", "slice"})) return written_by_index(view, whole, part);
+      if (!out_.op(step).has(Trait::Rearranges)) return written_by_index(view, whole, part);
       shown = out_.operands(step).front();
       if (name == "view") {
         changed = out_.apply(out_.op(step), {changed, out_.type(shown).shape()});
       } else if (name == "permute") {
         changed = out_.apply(out_.op(step), {changed, inverse_permutation(out_.argument(step, "order").integers())});
-      } else {
+      } else if (name == "slice") {
         changed = out_.apply(*ops_.find("set_slice"), {shown, changed, out_.argument(step, "axis"),
                                                        out_.argument(step, "start"), out_.argument(step, "step")});
+      } else {
+        return written_by_index(view, whole, part);
       }
     }
     return changed;

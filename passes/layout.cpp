@@ -18,13 +18,12 @@ constexpr int kSweeps = 2;
 /// activation next to the op before it, with which it can fuse.
 constexpr std::int64_t kRenamingCost = 1;
 constexpr std::int64_t kSeparationCost = 2;
-constexpr std::int64_t kLaunchCost = 64;
 
 bool is_identity(const Shape& order) { return std::is_sorted(order.begin(), order.end()); }
 
 std::int64_t cost_of(Type type, const Shape& order) {
   if (is_identity(order)) return 0;
-  return keeps_element_order(type.shape(), order) ? kRenamingCost : kLaunchCost + type.bytes();
+  return keeps_element_order(type.shape(), order) ? kRenamingCost : transposition_cost(type);
 }
 
 class LayoutChooser {
@@ -245,24 +244,6 @@ class LayoutChooser {
 };
 
 }  // namespace
-
-bool is_better_turned(Graph& graph, const Target& target) {
-  if (target.costs.empty()) return false;
-  const Shape upright{0, 1, 2, 3};
-  const Shape turned{0, 2, 1, 3};
-  std::int64_t saving = 0;
-  for (const NodeId node : topological_order(graph)) {
-    const OpDef& op = graph.op(node);
-    if (!target.costs.contains(&op) || op.has(Trait::AnyLayout) || graph.result_count(node) != 1 ||
-        graph.type(graph.result(node)).rank() != 4)
-      continue;
-    saving += target.layout_cost(graph, node, upright) - target.layout_cost(graph, node, turned);
-  }
-  // At worst, every input and output needs one more transposition.
-  for (const Input& input : graph.inputs()) saving -= kLaunchCost + graph.type(input.value).bytes();
-  for (const Output& output : graph.outputs()) saving -= kLaunchCost + graph.type(graph.value_of(output)).bytes();
-  return saving > 0;
-}
 
 void choose_layout(Graph& graph, const Target& target, const MayStand& may_stand) {
   for (int sweep = 0; sweep < kSweeps; ++sweep) {

@@ -11,13 +11,16 @@
 
 namespace rewrite {
 
+/// In bytes moved, as the target's costs are, with what it takes to start any op.
+[[nodiscard]] inline std::int64_t transposition_cost(Type type) {
+  constexpr std::int64_t kLaunchCost = 64;
+  return kLaunchCost + type.bytes();
+}
+
 using MayStand = std::function<bool(const std::vector<NodeId>&)>;
 
 /// The target's `cost` lines count beside the transpositions. A region changes only if `may_stand` holds for the nodes
 /// that this adds.
 void choose_layout(Graph& graph, const Target& target, const MayStand& may_stand);
-
-/// Whether the target's costs say that the images should swap height and width, all through the graph.
-[[nodiscard]] bool is_better_turned(Graph& graph, const Target& target);
 
 }  // namespace rewrite

@@ -9,6 +9,8 @@
 namespace rewrite {
 namespace {
 
+using Cause = Rejection::Cause;
+
 /// These stop rules that feed each other. Real lowerings nest less than ten deep.
 constexpr int kMostDepth = 40;
 constexpr std::int64_t kMostAttempts = 200'000;
@@ -63,7 +65,7 @@ void Lowerer::start(bool defer_transpositions) {
   attempts_left_ = kMostAttempts;
 }
 
-/// The reason is empty if the target merely lacks the op, which says nothing until the rules have been tried.
+/// That the target merely lacks the op has no reason yet: it says nothing until the rules have been tried.
 std::optional<Rejection> Lowerer::objection_to(Graph& graph, NodeId node) const {
   return target_.speaks(graph.op(node)) ? target_.broken_limit(graph, node) : Rejection();
 }
@@ -80,7 +82,7 @@ std::variant<Fragment, Rejection> Lowerer::lower_beside(Graph& graph, NodeId nod
   std::variant<Attempt, Rejection> outcome = try_rules(graph, node, 0);
   if (const Attempt* attempt = std::get_if<Attempt>(&outcome))
     return Fragment{first, graph.next_node(), attempt->values(graph)};
-  return objection->reason.empty() ? std::get<Rejection>(std::move(outcome)) : *objection;
+  return objection->cause == Cause::NoRule ? std::get<Rejection>(std::move(outcome)) : *objection;
 }
 
 std::optional<Rejection> Lowerer::lower_in_place(Graph& graph, NodeId node) {
@@ -104,10 +106,11 @@ std::optional<Rejection> Lowerer::settle(Graph& graph, NodeId node, int depth) {
   const std::optional<Rejection> objection = objection_to(graph, node);
   if (!objection) return std::nullopt;
   const bool is_deferred =
-      defers_transpositions_ && &graph.op(node) == &target_.transposition() && !objection->reason.empty();
+      defers_transpositions_ && &graph.op(node) == &target_.transposition() && objection->cause != Cause::NoRule;
   std::variant<Attempt, Rejection> outcome = try_rules(graph, node, depth);
   const Attempt* attempt = std::get_if<Attempt>(&outcome);
-  if (attempt == nullptr) return objection->reason.empty() ? std::get<Rejection>(std::move(outcome)) : objection;
+  if (attempt == nullptr)
+    return objection->cause == Cause::NoRule ? std::get<Rejection>(std::move(outcome)) : objection;
 
   const std::vector<ValueId> values = attempt->values(graph);
   for (std::size_t i = 0; i < values.size() && !is_deferred; ++i) {
@@ -124,7 +127,8 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
   RuleSet::Candidates candidates = engine_.candidates(rules_, graph, node);
   while (const Rule* rule = candidates.next()) {
     if (depth >= kMostDepth || --attempts_left_ < 0) {
-      return Rejection{fmt::format("lowering doesn't end: `{}` keeps being tried", rule->name.text()), rule->span()};
+      return Rejection{Cause::BadRule, fmt::format("lowering doesn't end: `{}` keeps being tried", rule->name.text()),
+                       rule->span()};
     }
     const std::int64_t earlier_steps = candidates.steps();
     std::optional<Rewrite> rewrite;
@@ -133,7 +137,7 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
         rewrite.emplace(std::move(*built));
     } catch (const Error& refused) {
       // Mostly type inference, which knows what the target's ops can't do.
-      if (!failure) failure = Rejection{refused.message(), rule->span()};
+      if (!failure) failure = Rejection{Cause::BadRule, refused.message(), rule->span()};
     }
     const std::int64_t steps = candidates.steps() - earlier_steps;
     if (rewrite) {
@@ -148,7 +152,7 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
   }
   if (!failure) failure = first_stated_reason(graph, node);
   if (failure) return std::move(*failure);
-  return Rejection{fmt::format("{} has no way to run {}", target_.name, print_node(graph, node))};
+  return Rejection{Cause::NoRule, fmt::format("{} has no way to run {}", target_.name, print_node(graph, node))};
 }
 
 /// Wording a miss costs more than the miss, so the rules are tried again for that once all have missed.
@@ -158,7 +162,7 @@ std::optional<Rejection> Lowerer::first_stated_reason(Graph& graph, NodeId node)
     Miss miss;
     const bool applies = Interpreter({graph, engine_.capabilities}).apply(*rule, node, &miss).has_value();
     graph.erase_unused(first_new);
-    if (!applies && miss.is_reason) return Rejection{std::move(miss.text), miss.span};
+    if (!applies && miss.is_reason) return Rejection{Cause::Guard, std::move(miss.text), miss.span};
   }
   return std::nullopt;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/copier.hpp"
+#include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
 #include "passes/delegate_graph.hpp"
 
@@ -23,7 +24,7 @@ class Partitioner {
         engine_(engine),
         options_(options),
         lowerer_(target, engine),
-        builder_(target, engine, lowerer_, options.last_phase),
+        builder_(target, engine, lowerer_, options.last_phase, options.early_cleanups),
         placement_(graph, lowerer_, [this](NodeId node) { return objection(node); }) {}
 
   Partitioned run() {
@@ -53,7 +54,8 @@ class Partitioner {
       if (engine.capabilities.features.erase(feature) == 0) engine.capabilities.features.insert(feature);
     }
     std::variant<DelegateGraph, Rejection> outcome =
-        DelegateBuilder(target_, engine, lowerer_, options_.last_phase).build(graph_, placement_, group);
+        DelegateBuilder(target_, engine, lowerer_, options_.last_phase, options_.early_cleanups)
+            .build(graph_, placement_, group);
     DelegateGraph* other = std::get_if<DelegateGraph>(&outcome);
     if (other == nullptr || other->arguments != interface.arguments || other->results != interface.results)
       return std::nullopt;
@@ -68,7 +70,7 @@ class Partitioner {
     if (options_.choose_form && !delegate.graph.outputs().empty())
       options_.choose_form(delegate, [&](const Switches& switches) { return rebuild(group, *interface, switches); });
     if (options_.build_payload && !delegate.graph.outputs().empty()) {
-      if (std::optional<std::string> refusal = options_.build_payload(delegate)) return Rejection{std::move(*refusal)};
+      if (std::optional<Rejection> refusal = options_.build_payload(delegate)) return refusal;
     }
     if (options_.assembles) built_.push_back({std::move(*interface), std::move(delegate)});
     return std::nullopt;
@@ -127,6 +129,23 @@ class Partitioner {
                                               graph_.type(graph_.operands(node).front()).dtype() == DType::Bool);
   }
 
+  /// A limit knows which dtype broke it. Where rules failed, one of the op's own that the target can't hold is blamed.
+  [[nodiscard]] std::optional<DType> dtype_at_fault(NodeId node, const Rejection& why) const {
+    using enum Rejection::Cause;
+    if (why.cause != NoRule && why.cause != Guard && why.cause != BadRule) return why.dtype;
+    std::vector<ValueId> values(graph_.operands(node).begin(), graph_.operands(node).end());
+    if (graph_.op(node).has(Trait::Pointwise) && !is_float(graph_.type(graph_.result(node)).dtype()))
+      values.push_back(graph_.result(node));
+    for (const ValueId value : values) {
+      if (is_static(graph_, value) || graph_.op(graph_.producer(value)).has(Trait::Dequantizes)) continue;
+      const DType dtype = graph_.type(value).dtype();
+      // Rules for integers start from floats, so floats are to blame only if such a rule said so.
+      const bool may_be_quantized = is_float(dtype) && dtype != DType::F64;
+      if ((why.cause == Guard || !may_be_quantized) && !target_.holds(graph_, dtype)) return dtype;
+    }
+    return std::nullopt;
+  }
+
   [[nodiscard]] std::vector<HostOp> host_ops() const {
     IdMap<OriginId, bool> is_delegated;
     for (const std::vector<NodeId>& group : placement_.groups()) {
@@ -141,6 +160,7 @@ class Partitioner {
       if (casts_bool(node) && is_delegated.get(graph_.origin_id(node))) continue;
       ops.push_back(
           {&graph_.op(node), graph_.origin_id(node), *why, is_float(graph_.type(graph_.result(node)).dtype())});
+      ops.back().why.dtype = dtype_at_fault(node, *why);
     }
     return ops;
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "ir/program.hpp"
-#include "passes/forms.hpp"
+#include "passes/hooks.hpp"
 #include "patterns/driver.hpp"
 #include "targets/target.hpp"
 
@@ -22,9 +22,6 @@ struct HostOp {
   bool o2_would_delegate = false;
 };
 
-/// Fills in the delegate's payload, or returns the reason that the vendor's compiler gives for refusing it.
-using PayloadBuilder = std::function<std::optional<std::string>(Delegate&)>;
-
 struct PartitionOptions {
   /// The nodes that soft limits judge.
   std::function<bool(const Graph&, NodeId)> is_judged_softly;
@@ -35,6 +32,7 @@ struct PartitionOptions {
   FormChooser choose_form;  ///< may be empty
   /// If not, only the ops that stay on the host are found, and the program is empty.
   bool assembles = true;
+  EarlyCleanups early_cleanups;  ///< may be empty
 };
 
 struct Partitioned {

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "ir/order.hpp"
-#include "ir/support/words.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
 #include "passes/source_facts.hpp"
@@ -52,13 +51,11 @@ void check_scheme(const Target& target, const CompileOptions& options) {
 void refuse_float_layers(const Graph& graph, const Target& target) {
   const std::vector<NodeId> order = topological_order(graph);
   if (std::any_of(order.begin(), order.end(), [&](NodeId node) {
-        return is_among(graph.op(node).name, {"quantize", "dequantize", "dequantize_channels"});
+        return graph.op(node).has(Trait::Quantizes) || graph.op(node).has(Trait::Dequantizes);
       }))
     return;
   for (const NodeId node : order) {
-    if (!is_among(graph.op(node).name, {"conv", "conv_transpose", "linear", "matmul"}) ||
-        !is_float(graph.type(graph.result(node)).dtype()))
-      continue;
+    if (!graph.op(node).has(Trait::Multiplies) || !is_float(graph.type(graph.result(node)).dtype())) continue;
     throw error("{} runs only integers, and the model is not quantized", target.name)
         .with_note("its first float layer is " + describe(graph, node))
         .with_help("add `--quantize int8 --calibration samples.npz`, or quantize it in PyTorch with PT2E");
@@ -112,12 +109,13 @@ class Pipeline {
     const auto veto = [&](const Graph& placed, NodeId node) -> std::optional<Rejection> {
       const NodeId subject = subject_of(placed, node);
       if (!stays_float(placed, subject)) return std::nullopt;
-      return Rejection{fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
+      return Rejection{Rejection::Cause::Asked,
+                       fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
                                    plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
-    Partitioned parts =
-        partition(std::move(graph), target_, engine_,
-                  {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form, assembles});
+    Partitioned parts = partition(std::move(graph), target_, engine_,
+                                  {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form,
+                                   assembles, options_.early_cleanups});
     return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, std::move(accuracy)};
   }
 
@@ -145,10 +143,9 @@ class Pipeline {
 };
 
 /// Finds out by trying. Where ops go doesn't depend on the scales, so one sample will do, or made-up inputs.
-/// The vendor's compiler is not asked again, so its `refusals` stand.
+/// The vendor's compiler is not asked again, so its refusals stand.
 void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library& library, const Target& target,
-                                 const SourceFacts& facts, const CompileOptions& given,
-                                 const std::set<std::string>& refusals) {
+                                 const SourceFacts& facts, const CompileOptions& given) {
   CompileOptions options{
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
   options.precision.modules = given.precision.modules;
@@ -167,7 +164,7 @@ void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library&
     for (const HostOp& op : Pipeline(library, target, facts, options).place(std::move(graph), false).host_ops)
       stay.emplace(op.origin, op.op);
     for (HostOp& op : compiled.host_ops)
-      op.o2_would_delegate = !stay.contains({op.origin, op.op}) && !refusals.contains(op.why.reason);
+      op.o2_would_delegate = !stay.contains({op.origin, op.op}) && op.why.cause != Rejection::Cause::Backend;
   } catch (const Error&) {
     return;  // then -O2 is nothing to recommend
   }
@@ -201,12 +198,6 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   CompileOptions options = given;
   std::optional<Samples> samples;
   options.calibration = [&] { return samples ? *samples : samples.emplace(given.calibration()); };
-  std::set<std::string> refusals;
-  options.build_payload = [&](Delegate& delegate) {
-    std::optional<std::string> refusal = given.build_payload ? given.build_payload(delegate) : std::nullopt;
-    if (refusal) refusals.insert(*refusal);
-    return refusal;
-  };
   const Engine engine{library, capabilities_for(target, options), options.watcher};
 
   if (options.last_phase >= Phase::Lower) give_every_node_an_origin(graph);
@@ -221,7 +212,7 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   Graph kept = may_recommend_o2 ? graph : Graph();
   Compiled compiled = Pipeline(library, target, facts, options).place(std::move(graph));
   if (may_recommend_o2 && !compiled.host_ops.empty())
-    note_what_o2_would_delegate(compiled, std::move(kept), library, target, facts, options, refusals);
+    note_what_o2_would_delegate(compiled, std::move(kept), library, target, facts, options);
   warn_of_float_work(compiled, target, options);
   warn_of_ruin(compiled, target, options);
   if (options.last_phase == Phase::Host)

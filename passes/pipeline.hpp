@@ -27,6 +27,7 @@ struct CompileOptions {
   std::function<Samples()> calibration;
   PayloadBuilder build_payload;  ///< may be empty
   FormChooser choose_form;       ///< may be empty
+  EarlyCleanups early_cleanups;  ///< may be empty
   Phase last_phase = Phase::Host;
   Watcher* watcher = nullptr;
 };

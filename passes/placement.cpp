@@ -123,7 +123,7 @@ bool Placement::send_back_idle_groups() {
     // Making a constant counts as work only if there is no other.
     const auto is_idle = [&](NodeId node) { return unit(node)->is_idle || (is_copied(node) && groups_.size() > 1); };
     if (!std::all_of(groups_[index].begin(), groups_[index].end(), is_idle)) continue;
-    send_to_host(index, {"alone, it is not worth a call of the accelerator"});
+    send_to_host(index, {Rejection::Cause::Idle, "alone, it is not worth a call of the accelerator"});
     sent = true;
   }
   return sent;

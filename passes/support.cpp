@@ -6,12 +6,16 @@
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
 #include "ir/support/os/parallel.hpp"
-#include "ir/support/words.hpp"
 #include "patterns/tools/test_inputs.hpp"
 #include "patterns/tools/test_runner.hpp"
 
 namespace rewrite {
 namespace {
+
+/// PyTorch's signatures say what a tensor is for only by its name.
+bool is_named_like(std::string_view param, std::initializer_list<std::string_view> parts) {
+  return std::ranges::any_of(parts, [&](std::string_view part) { return param.find(part) != std::string_view::npos; });
+}
 
 /// Examples are awkward on purpose. This is one use from an example as a model would have it: with f32 data if
 /// `as_floats`, 32-bit indices, constant weights, and only its first result read.
@@ -23,9 +27,9 @@ Graph ordinary_use(const Graph& example, NodeId use, const IdMap<ValueId, Tensor
     const std::string& param = op.params[i].name;
     arguments[i] = arguments[i].map_values([&](ValueId value) {
       Tensor tensor = contents.get(value);
-      if (as_floats && tensor.dtype() != DType::Bool && !mentions(param, {"index", "indices"}))
+      if (as_floats && tensor.dtype() != DType::Bool && !is_named_like(param, {"index", "indices"}))
         tensor = cast(tensor, DType::F32);
-      const bool is_learned = mentions(param, {"weight", "bias", "running_", "params", "w_", "b_"});
+      const bool is_learned = is_named_like(param, {"weight", "bias", "running_", "params", "w_", "b_"});
       if (is_learned || example.constant(value) != nullptr) return graph.add_constant(tensor);
       if (tensor.dtype() == DType::I64) tensor = cast(tensor, DType::I32);
       return graph.add_input(param, tensor.type(), tensor);

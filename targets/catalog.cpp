@@ -151,11 +151,7 @@ Target TargetCatalog::resolve(Named named) {
   }
   target.name = descriptor.variants.empty() ? descriptor.name : fmt::format("{}-{}", descriptor.name, *variant);
   fill_in_texts(target, variant);
-  if (target.vocabulary == TargetVocabulary::Tosa) {
-    target.capabilities.features.emplace("tosa");
-  } else if (target.payload != Payload::Graph) {
-    throw error("this payload is made from TOSA, so it needs `vocabulary tosa`").at(descriptor.span);
-  }
+  if (target.vocabulary == TargetVocabulary::Tosa) target.capabilities.features.emplace("tosa");
   return target;
 }
 

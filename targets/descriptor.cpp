@@ -75,7 +75,10 @@ constexpr std::array<Line, 16> kLines{{
     {"vocabulary",
      [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
     {"payload",
-     [](Lexer& in, Descriptor& out) { out.payload = parse_choice<Payload>(in, {"graph", "tosa", "vela", "vgf"}); }},
+     [](Lexer& in, Descriptor& out) {
+       const Token word = in.expect_name("a kind of payload");
+       out.payload = {std::string(word.text()), word.span};
+     }},
     {"backend", [](Lexer& in, Descriptor& out) { out.backend = in.expect_string("the backend's id, as a string"); }},
     {"accepts",
      [](Lexer& in, Descriptor& out) {

@@ -15,8 +15,11 @@ namespace rewrite {
 
 /// The kind of ops that a target runs.
 enum class TargetVocabulary : std::uint8_t { Core, Tosa, Host };
-/// What a delegate holds: our own graph, TOSA, or what Vela or Arm's model converter make of TOSA.
-enum class Payload : std::uint8_t { Graph, Tosa, Vela, Vgf };
+/// The word of a `payload` line, which names the backend that makes what a delegate holds.
+struct PayloadKind {
+  std::string word;
+  Span span;
+};
 
 struct Descriptor {
   struct Parent {
@@ -45,7 +48,7 @@ struct Descriptor {
   std::vector<Parent> parents;
   std::string about;
   std::optional<TargetVocabulary> vocabulary;
-  std::optional<Payload> payload;
+  std::optional<PayloadKind> payload;
   std::optional<std::string> backend;
   std::vector<Token> accepts;
   std::vector<std::string> features;

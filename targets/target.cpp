@@ -74,7 +74,8 @@ std::optional<Rejection> Target::check_one(const Limit& limit, Graph& graph, con
   is_local = is_local && interpreter.stayed_local();
   if (holds) return std::nullopt;
   const std::string values = describe_variables(graph, limit.condition->result, arguments);
-  return Rejection{values.empty() ? limit.reason : fmt::format("{} ({})", limit.reason, values), limit.span};
+  return Rejection{Rejection::Cause::Limit,
+                   values.empty() ? limit.reason : fmt::format("{} ({})", limit.reason, values), limit.span};
 }
 
 std::optional<Rejection> Target::check_type(Graph& graph, Type type, bool soft) const {
@@ -97,7 +98,9 @@ std::optional<Rejection> Target::check(Graph& graph, NodeId node, bool soft) con
   if (!soft && known == prototype.serial) return std::nullopt;
   for (const std::vector<Type>* types : {&prototype.operand_types, &prototype.result_types}) {
     for (const Type type : *types) {
-      if (auto broken = check_type(graph, type, soft)) return broken;
+      std::optional<Rejection> broken = check_type(graph, type, soft);
+      if (broken && !holds(graph, type.dtype())) broken->dtype = type.dtype();
+      if (broken) return broken;
     }
   }
   bool is_local = true;

@@ -12,14 +12,9 @@
 #include "patterns/syntax/rule.hpp"
 #include "targets/descriptor.hpp"
 #include "targets/host_kernel.hpp"
+#include "targets/rejection.hpp"
 
 namespace rewrite {
-
-/// Why an op is not taken.
-struct Rejection {
-  std::string reason;  ///< with the offending values
-  Span span;           ///< the limit or the rule that says so, if there is one
-};
 
 struct Limit {
   const OpDef* op = nullptr;  ///< null for `any`
@@ -36,7 +31,7 @@ class Target {
   std::string name;
   std::string about;
   TargetVocabulary vocabulary = TargetVocabulary::Core;
-  Payload payload = Payload::Graph;
+  PayloadKind payload{"graph"};
   std::string backend = "RewriteBackend";
   Capabilities capabilities;
   std::set<std::string> tries;  ///< features that `-O2` tries both with and without
@@ -51,6 +46,8 @@ class Target {
 
   /// Whether it has the op at all.
   [[nodiscard]] bool speaks(const OpDef& op) const;
+  /// Whether any tensor of this dtype is within its limits. `graph` is left as it was.
+  [[nodiscard]] bool holds(Graph& graph, DType dtype) const { return !check_type(graph, Type(dtype, {1}), false); }
   /// The first hard limit that the node breaks.
   [[nodiscard]] std::optional<Rejection> broken_limit(Graph& graph, NodeId node) const {
     return check(graph, node, false);

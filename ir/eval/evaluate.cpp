@@ -54,7 +54,7 @@ void check_inputs(const Graph& graph, std::span<const Tensor> inputs) {
 }
 
 std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs, const ValueObserver& observer,
-                        const std::vector<Delegate>& delegates) {
+                        std::span<const Executor> delegates) {
   static const OpDef& delegate_op = builtin_op("delegate");
   check_inputs(graph, inputs);
   const std::vector<NodeId> order = topological_order(graph);
@@ -78,7 +78,9 @@ std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs, cons
     } else if (outputs.size() < graph.outputs().size() && graph.outputs()[outputs.size()].node == node) {
       outputs.push_back(operands.front());
     } else if (&graph.op(node) == &delegate_op && !delegates.empty()) {
-      results = evaluate(delegates.at(graph.argument(node, "index").integer()).graph, operands);
+      const std::int64_t index = graph.argument(node, "index").integer();
+      if (index < 0 || index >= std::ssize(delegates)) throw error("there is no delegate {}", index);
+      results = delegates[index](operands, graph.result_types(node));
     } else {
       results = evaluate_node(graph, node, operands);
     }
@@ -140,7 +142,19 @@ std::vector<Tensor> evaluate(const Graph& graph, std::span<const Tensor> inputs,
 }
 
 std::vector<Tensor> evaluate(const Program& program, std::span<const Tensor> inputs) {
-  return run(program.main, inputs, {}, program.delegates);
+  std::vector<Executor> executors;
+  executors.reserve(program.delegates.size());
+  for (const Delegate& delegate : program.delegates) executors.push_back(executor_of(delegate.graph));
+  return evaluate_calling(program.main, inputs, executors);
+}
+
+std::vector<Tensor> evaluate_calling(const Graph& main, std::span<const Tensor> inputs,
+                                     std::span<const Executor> delegates) {
+  return run(main, inputs, {}, delegates);
+}
+
+Executor executor_of(const Graph& graph) {
+  return [&graph](std::span<const Tensor> inputs, std::span<const Type>) { return evaluate(graph, inputs); };
 }
 
 }  // namespace rewrite

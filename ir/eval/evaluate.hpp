@@ -30,4 +30,13 @@ using ValueObserver = std::function<void(ValueId, const Tensor&)>;
 /// The same for the main graph, with each delegate run from its graph.
 [[nodiscard]] std::vector<Tensor> evaluate(const Program& program, std::span<const Tensor> inputs);
 
+/// Runs one delegate, given the types that its call expects back.
+using Executor = std::function<std::vector<Tensor>(std::span<const Tensor> inputs, std::span<const Type> results)>;
+
+/// The same, with an executor for each delegate.
+[[nodiscard]] std::vector<Tensor> evaluate_calling(const Graph& main, std::span<const Tensor> inputs,
+                                                   std::span<const Executor> delegates);
+/// `graph` must outlive it.
+[[nodiscard]] Executor executor_of(const Graph& graph);
+
 }  // namespace rewrite

@@ -44,6 +44,15 @@ Shape matmul_shape(const Call& call) {
   return {a.dim(0), a.dim(1), b.dim(2)};
 }
 
+double matrix_macs(const Call& call, Type result) {
+  return static_cast<double>(result.size()) * static_cast<double>(call.operand_types.front().shape().back());
+}
+
+double filter_macs(const Call& call, Type cells, int channel_axis) {
+  return static_cast<double>(cells.size()) * static_cast<double>(call.type("weight").size()) /
+         static_cast<double>(std::max<std::int64_t>(cells.dim(channel_axis), 1));
+}
+
 void require_float(Type type) {
   if (!is_float(type.dtype())) throw error("it takes floats, not {}", to_string(type));
 }

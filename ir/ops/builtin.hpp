@@ -14,9 +14,14 @@ struct BuiltinOp {
   std::string_view signature;
   Traits traits;
   OpDef::Infer infer;
+  OpDef::CountMacs count_macs = nullptr;
 };
 
 using Types = std::vector<Type>;
+
+constexpr Traits kRearranges = Trait::Rearranges | Trait::Exact;
+constexpr Traits kAddsOrMultiplies = Trait::Polynomial | Trait::MayOverflow;
+constexpr Traits kProduct = Trait::Multiplies | Trait::Sums;
 
 std::vector<BuiltinOp> structural_ops();
 std::vector<BuiltinOp> movement_ops();
@@ -44,5 +49,10 @@ Types infer_concat(const Call& call);   ///< xs, axis
 Types infer_repeat(const Call& call);   ///< x, times
 Types infer_pad(const Call& call);      ///< x, before, after
 Types infer_reverse(const Call& call);  ///< x, axis
+
+/// For a matrix product that sums along the last axis of its first operand.
+double matrix_macs(const Call& call, Type result);
+/// For a convolution in which each element of `cells` meets the part of the weight that belongs to one of its channels.
+double filter_macs(const Call& call, Type cells, int channel_axis);
 
 }  // namespace rewrite

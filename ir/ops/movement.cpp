@@ -106,19 +106,21 @@ Types infer_reverse(const Call& call) {
 std::vector<BuiltinOp> movement_ops() {
   return {
       // The same elements in row-major order, with another shape.
-      {"view(x: tensor, shape: int[])", Trait::Idle, infer_view},
+      {"view(x: tensor, shape: int[])", Trait::Idle | Trait::Structural | kRearranges, infer_view},
       // Axis i of the result is axis order[i] of x.
-      {"permute(x: tensor, order: int[])", {}, infer_permute},
-      {"slice(x: tensor, axis: axis, start: int, stop: int, step: int = 1)", Trait::AnyLayout, infer_slice},
-      {"concat(xs: tensor[], axis: axis)", Trait::AnyLayout, infer_concat},
+      {"permute(x: tensor, order: int[])", kRearranges, infer_permute},
+      {"slice(x: tensor, axis: axis, start: int, stop: int, step: int = 1)", Trait::AnyLayout | kRearranges,
+       infer_slice},
+      {"concat(xs: tensor[], axis: axis)", Trait::AnyLayout | Trait::Exact, infer_concat},
       // Tiles the whole tensor along each axis.
-      {"repeat(x: tensor, times: per_axis)", Trait::AnyLayout, infer_repeat},
-      {"pad(x: tensor, before: per_axis, after: per_axis, value: number = 0)", Trait::AnyLayout, infer_pad},
-      {"reverse(x: tensor, axis: axis)", Trait::AnyLayout, infer_reverse},
+      {"repeat(x: tensor, times: per_axis)", Trait::AnyLayout | kRearranges, infer_repeat},
+      {"pad(x: tensor, before: per_axis, after: per_axis, value: number = 0)", Trait::AnyLayout | Trait::Exact,
+       infer_pad},
+      {"reverse(x: tensor, axis: axis)", Trait::AnyLayout | kRearranges, infer_reverse},
       // Picks positions along one axis, which the axes of `indices` replace. Indices are never negative.
-      {"take(x: tensor, indices: tensor, axis: int)", {}, infer_take},
+      {"take(x: tensor, indices: tensor, axis: int)", kRearranges, infer_take},
       // The reverse, for a list of indices: x with those positions overwritten in order, or added to.
-      {"put(x: tensor, indices: tensor, values: tensor, axis: int, accumulate: bool = false)", {}, infer_put},
+      {"put(x: tensor, indices: tensor, values: tensor, axis: int, accumulate: bool = false)", Trait::Sums, infer_put},
   };
 }
 

@@ -97,25 +97,25 @@ std::vector<BuiltinOp> pointwise_ops() {
   constexpr Traits kCommutative = kPointwise | Trait::Commutative;
   std::vector<BuiltinOp> ops{
       // A float becomes an integer by truncation, and anything becomes bool by being nonzero.
-      {"cast(x: tensor, dtype: dtype)", kPointwise,
+      {"cast(x: tensor, dtype: dtype)", kPointwise | Trait::Exact,
        [](const Call& call) { return Types{call.type("x").with_dtype(call["dtype"].dtype())}; }},
-      {"neg(x: tensor)", kPointwise, infer_numbers},
-      {"abs(x: tensor)", kPointwise, infer_numbers},
+      {"neg(x: tensor)", kPointwise | Trait::Exact | Trait::MayOverflow, infer_numbers},
+      {"abs(x: tensor)", kPointwise | Trait::Exact | Trait::MayOverflow, infer_numbers},
       // When min is above max, the result is max.
-      {"clamp(x: tensor, min: number? = none, max: number? = none)", kPointwise, infer_clamp},
-      {"add(a: tensor, b: tensor)", kCommutative, infer_numbers},
-      {"sub(a: tensor, b: tensor)", kPointwise, infer_numbers},
-      {"mul(a: tensor, b: tensor)", kCommutative, infer_numbers},
+      {"clamp(x: tensor, min: number? = none, max: number? = none)", kPointwise | Trait::Exact, infer_clamp},
+      {"add(a: tensor, b: tensor)", kCommutative | kAddsOrMultiplies, infer_numbers},
+      {"sub(a: tensor, b: tensor)", kPointwise | kAddsOrMultiplies, infer_numbers},
+      {"mul(a: tensor, b: tensor)", kCommutative | kAddsOrMultiplies, infer_numbers},
       // On integers, `div` truncates. `fmod` has the sign of a.
-      {"div(a: tensor, b: tensor)", kPointwise, infer_numbers},
-      {"fmod(a: tensor, b: tensor)", kPointwise, infer_numbers},
+      {"div(a: tensor, b: tensor)", kPointwise | Trait::MayOverflow, infer_numbers},
+      {"fmod(a: tensor, b: tensor)", kPointwise | Trait::Exact, infer_numbers},
       {"pow(a: tensor, b: tensor)", kPointwise, infer_numbers},
       {"atan2(a: tensor, b: tensor)", kPointwise, infer_floats},
-      {"maximum(a: tensor, b: tensor)", kCommutative, infer_numbers},
-      {"minimum(a: tensor, b: tensor)", kCommutative, infer_numbers},
-      {"equal(a: tensor, b: tensor)", kCommutative, infer_comparison},
-      {"greater(a: tensor, b: tensor)", kPointwise, infer_comparison},
-      {"greater_equal(a: tensor, b: tensor)", kPointwise, infer_comparison},
+      {"maximum(a: tensor, b: tensor)", kCommutative | Trait::Exact, infer_numbers},
+      {"minimum(a: tensor, b: tensor)", kCommutative | Trait::Exact, infer_numbers},
+      {"equal(a: tensor, b: tensor)", kCommutative | Trait::Exact, infer_comparison},
+      {"greater(a: tensor, b: tensor)", kPointwise | Trait::Exact, infer_comparison},
+      {"greater_equal(a: tensor, b: tensor)", kPointwise | Trait::Exact, infer_comparison},
       // On bool, these are the logical ops.
       {"bit_not(x: tensor)", kPointwise, infer_bits},
       {"bit_and(a: tensor, b: tensor)", kCommutative, infer_bits},
@@ -123,28 +123,30 @@ std::vector<BuiltinOp> pointwise_ops() {
       {"bit_xor(a: tensor, b: tensor)", kCommutative, infer_bits},
       {"shift_left(a: tensor, b: tensor)", kPointwise, infer_integers},
       {"shift_right(a: tensor, b: tensor)", kPointwise, infer_integers},
-      {"where(condition: tensor, a: tensor, b: tensor)", kPointwise, infer_where},
+      {"where(condition: tensor, a: tensor, b: tensor)", kPointwise | Trait::Exact, infer_where},
       // clamp(round_half_even(x * (1 / scale)) + zero, min, max), computed in f32.
-      {"quantize(x: tensor, scale: float, zero: int, min: int, max: int, dtype: dtype)", kPointwise | Trait::Idle,
-       infer_quantize},
+      {"quantize(x: tensor, scale: float, zero: int, min: int, max: int, dtype: dtype)",
+       kPointwise | Trait::Idle | Trait::Quantizes, infer_quantize},
       // (x - zero) * scale. It is never folded: its integer operand is what the accelerator needs.
-      {"dequantize(x: tensor, scale: float, zero: int, dtype: dtype = f32)", kPointwise | Trait::Idle | Trait::Lazy,
-       infer_dequantize},
+      {"dequantize(x: tensor, scale: float, zero: int, dtype: dtype = f32)",
+       kPointwise | Trait::Idle | Trait::Lazy | Trait::Dequantizes | Trait::Polynomial, infer_dequantize},
       // The same, with a scale and a zero point for each position along one axis.
       {"quantize_channels(x: tensor, scales: float[], zeros: int[], axis: axis, min: int, max: int, dtype: dtype)",
-       Trait::AnyLayout | Trait::Idle, infer_quantize},
+       Trait::AnyLayout | Trait::Idle | Trait::Quantizes, infer_quantize},
       {"dequantize_channels(x: tensor, scales: float[], zeros: int[], axis: axis, dtype: dtype = f32)",
-       Trait::AnyLayout | Trait::Idle | Trait::Lazy, infer_dequantize},
+       Trait::AnyLayout | Trait::Idle | Trait::Lazy | Trait::Dequantizes, infer_dequantize},
   };
-  // `round` takes ties to even.
   for (const char* signature :
        {"exp(x: tensor)",    "expm1(x: tensor)", "log(x: tensor)",        "log1p(x: tensor)",   "sqrt(x: tensor)",
         "rsqrt(x: tensor)",  "tanh(x: tensor)",  "reciprocal(x: tensor)", "sigmoid(x: tensor)", "erf(x: tensor)",
         "erfinv(x: tensor)", "sin(x: tensor)",   "cos(x: tensor)",        "tan(x: tensor)",     "asin(x: tensor)",
         "acos(x: tensor)",   "atan(x: tensor)",  "sinh(x: tensor)",       "cosh(x: tensor)",    "asinh(x: tensor)",
-        "acosh(x: tensor)",  "atanh(x: tensor)", "floor(x: tensor)",      "ceil(x: tensor)",    "round(x: tensor)"}) {
+        "acosh(x: tensor)",  "atanh(x: tensor)"}) {
     ops.push_back({signature, kPointwise, infer_floats});
   }
+  // `round` takes ties to even.
+  for (const char* signature : {"floor(x: tensor)", "ceil(x: tensor)", "round(x: tensor)"})
+    ops.push_back({signature, kPointwise | Trait::Exact, infer_floats});
   return ops;
 }
 

@@ -82,21 +82,21 @@ Types infer_linear(const Call& call) {
 
 std::vector<BuiltinOp> reduction_ops() {
   return {
-      {"sum(x: tensor, axes: int[])", {}, infer_arithmetic},
-      {"prod(x: tensor, axes: int[])", {}, infer_arithmetic},
+      {"sum(x: tensor, axes: int[])", Trait::Sums, infer_arithmetic},
+      {"prod(x: tensor, axes: int[])", kAddsOrMultiplies, infer_arithmetic},
       {"mean(x: tensor, axes: int[])", {}, infer_mean},
       // On bool, these are "any" and "all".
-      {"amax(x: tensor, axes: int[])", {}, infer_extreme},
-      {"amin(x: tensor, axes: int[])", {}, infer_extreme},
+      {"amax(x: tensor, axes: int[])", Trait::Exact | Trait::FindsExtreme, infer_extreme},
+      {"amin(x: tensor, axes: int[])", Trait::Exact | Trait::FindsExtreme, infer_extreme},
       // The first of equal maxima; NaN is the greatest.
-      {"argmax(x: tensor, axis: axis, dtype: dtype = i64)", Trait::AnyLayout, infer_argmax},
-      {"cumsum(x: tensor, axis: axis)", Trait::AnyLayout, infer_cumsum},
+      {"argmax(x: tensor, axis: axis, dtype: dtype = i64)", Trait::AnyLayout | Trait::Exact, infer_argmax},
+      {"cumsum(x: tensor, axis: axis)", Trait::AnyLayout | Trait::Sums, infer_cumsum},
       // The values, sorted, and their indices. Equal values keep their order.
-      {"topk(x: tensor, count: int, axis: int, largest: bool = true) -> tensor[]", {}, infer_topk},
+      {"topk(x: tensor, count: int, axis: int, largest: bool = true) -> tensor[]", Trait::Exact, infer_topk},
       // [batch, m, k] times [batch, k, n].
-      {"matmul(a: tensor, b: tensor)", {}, infer_matmul},
+      {"matmul(a: tensor, b: tensor)", kProduct, infer_matmul, matrix_macs},
       // [..., in] with a weight [out, in].
-      {"linear(x: tensor, weight: tensor, bias: tensor? = none)", {}, infer_linear},
+      {"linear(x: tensor, weight: tensor, bias: tensor? = none)", kProduct, infer_linear, matrix_macs},
   };
 }
 

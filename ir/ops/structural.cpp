@@ -6,17 +6,17 @@ namespace rewrite {
 std::vector<BuiltinOp> structural_ops() {
   return {
       // `Graph` adds these three itself.
-      {"input()", Trait::Pinned | Trait::Idle, nullptr},
-      {"const()", Trait::Idle, nullptr},
-      {"output(x: tensor) -> tensor[]", Trait::Pinned, [](const Call&) { return Types{}; }},
+      {"input()", Trait::Pinned | Trait::Idle | Trait::Structural | Trait::Exact, nullptr},
+      {"const()", Trait::Idle | Trait::Structural | Trait::Exact, nullptr},
+      {"output(x: tensor) -> tensor[]", Trait::Pinned | Trait::Structural | Trait::Exact,
+       [](const Call&) { return Types{}; }},
       // Calls one of the program's delegates.
-      {"delegate(index: int, inputs: tensor[]) -> tensor[]", Trait::Lazy, nullptr},
+      {"delegate(index: int, inputs: tensor[]) -> tensor[]", Trait::Lazy | Trait::Structural, nullptr},
       // A tensor of one value. It takes no memory until something needs its elements.
-      {"fill(shape: int[], value: number, dtype: dtype)", Trait::Lazy,
+      {"fill(shape: int[], value: number, dtype: dtype)", Trait::Lazy | Trait::Exact,
        [](const Call& call) { return Types{Type(call["dtype"].dtype(), call["shape"].integers())}; }},
       // 0, 1, 2 and so on.
-      {"iota(count: int, dtype: dtype = i64)",
-       {},
+      {"iota(count: int, dtype: dtype = i64)", Trait::Exact,
        [](const Call& call) { return Types{Type(call["dtype"].dtype(), {call["count"].integer()})}; }},
   };
 }

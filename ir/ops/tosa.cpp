@@ -161,15 +161,15 @@ std::vector<BuiltinOp> tosa_ops() {
   constexpr Traits kCommutative = kPointwise | Trait::Commutative;
   std::vector<BuiltinOp> ops{
       // Operands that broadcast must have one rank. Integers must not overflow, except in an unshifted `mul`.
-      {"tosa.add(a: tensor, b: tensor)", kCommutative, on<kArithmetic, infer_binary>},
-      {"tosa.sub(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_binary>},
+      {"tosa.add(a: tensor, b: tensor)", kCommutative | kAddsOrMultiplies, on<kArithmetic, infer_binary>},
+      {"tosa.sub(a: tensor, b: tensor)", kPointwise | kAddsOrMultiplies, on<kArithmetic, infer_binary>},
       // Every integer product is i32. The shift rounds.
-      {"tosa.mul(a: tensor, b: tensor, shift: int = 0)", kCommutative, on<kNumbers, infer_mul>},
+      {"tosa.mul(a: tensor, b: tensor, shift: int = 0)", kCommutative | kAddsOrMultiplies, on<kNumbers, infer_mul>},
       {"tosa.intdiv(a: tensor, b: tensor)", kPointwise, on<bit(I32), infer_binary>},
       // TOSA leaves the result open unless both are finite, and a > 0, or a = 0 and b > 0.
       {"tosa.pow(a: tensor, b: tensor)", kPointwise, on<kFloats, infer_binary>},
-      {"tosa.maximum(a: tensor, b: tensor)", kCommutative, on<kArithmetic, infer_binary>},
-      {"tosa.minimum(a: tensor, b: tensor)", kCommutative, on<kArithmetic, infer_binary>},
+      {"tosa.maximum(a: tensor, b: tensor)", kCommutative | Trait::Exact, on<kArithmetic, infer_binary>},
+      {"tosa.minimum(a: tensor, b: tensor)", kCommutative | Trait::Exact, on<kArithmetic, infer_binary>},
       {"tosa.arithmetic_right_shift(a: tensor, b: tensor, round: bool = false)", kPointwise,
        on<kIntegers, infer_binary>},
       {"tosa.logical_left_shift(a: tensor, b: tensor)", kPointwise, on<kIntegers, infer_binary>},
@@ -182,20 +182,20 @@ std::vector<BuiltinOp> tosa_ops() {
       {"tosa.logical_or(a: tensor, b: tensor)", kCommutative, on<bit(Bool), infer_binary>},
       {"tosa.logical_xor(a: tensor, b: tensor)", kCommutative, on<bit(Bool), infer_binary>},
       {"tosa.logical_not(x: tensor)", kPointwise, on<bit(Bool), infer_unary>},
-      {"tosa.equal(a: tensor, b: tensor)", kCommutative, on<kArithmetic, infer_tosa_comparison>},
-      {"tosa.greater(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_tosa_comparison>},
-      {"tosa.greater_equal(a: tensor, b: tensor)", kPointwise, on<kArithmetic, infer_tosa_comparison>},
-      {"tosa.select(condition: tensor, a: tensor, b: tensor)", kPointwise, on<bit(Bool), infer_select>},
-      {"tosa.abs(x: tensor)", kPointwise, on<kArithmetic, infer_unary>},
+      {"tosa.equal(a: tensor, b: tensor)", kCommutative | Trait::Exact, on<kArithmetic, infer_tosa_comparison>},
+      {"tosa.greater(a: tensor, b: tensor)", kPointwise | Trait::Exact, on<kArithmetic, infer_tosa_comparison>},
+      {"tosa.greater_equal(a: tensor, b: tensor)", kPointwise | Trait::Exact, on<kArithmetic, infer_tosa_comparison>},
+      {"tosa.select(condition: tensor, a: tensor, b: tensor)", kPointwise | Trait::Exact, on<bit(Bool), infer_select>},
+      {"tosa.abs(x: tensor)", kPointwise | Trait::Exact, on<kArithmetic, infer_unary>},
       {"tosa.clz(x: tensor)", kPointwise, on<bit(I32), infer_unary>},
-      {"tosa.negate(x: tensor, input_zero: int = 0, output_zero: int = 0)", kPointwise,
+      {"tosa.negate(x: tensor, input_zero: int = 0, output_zero: int = 0)", kPointwise | Trait::Exact,
        on<kNumbers, with_zero_points<infer_unary>>},
-      {"tosa.clamp(x: tensor, min: number? = none, max: number? = none)", kPointwise,
+      {"tosa.clamp(x: tensor, min: number? = none, max: number? = none)", kPointwise | Trait::Exact,
        on<kActivations, infer_tosa_clamp>},
       // i8 looks up 256 entries. i16 interpolates between 513, and gives an i32 with 7 more bits.
       {"tosa.table(x: tensor, table: table)", Trait::AnyLayout, on<bit(I8) | bit(I16), infer_table>},
       // Unlike `cast`, it rounds a float to the nearest integer, ties to even, and saturates.
-      {"tosa.cast(x: tensor, dtype: dtype)", kPointwise, on<kMovable, infer_cast>},
+      {"tosa.cast(x: tensor, dtype: dtype)", kPointwise | Trait::Exact, on<kMovable, infer_cast>},
       // saturate(round((x - input_zero) * multiplier / 2^shift) + output_zero). Several multipliers run along the last
       // axis, which then can't move. A multiplier has 32 bits, or 16 for i48. No other op takes or makes u8.
       // It is lazy: an accelerator widens a narrow constant for free, but runs slowly on one that is already wide.
@@ -204,34 +204,37 @@ std::vector<BuiltinOp> tosa_ops() {
        Trait::AnyLayout | Trait::Lazy, on<kIntegers | bit(U8) | bit(I48), infer_rescale>},
 
       // A reduced axis stays, with size 1, except that `argmax` drops it.
-      {"tosa.argmax(x: tensor, axis: int)", {}, on<kActivations, infer_tosa_argmax>},
+      {"tosa.argmax(x: tensor, axis: int)", Trait::Exact, on<kActivations, infer_tosa_argmax>},
       {"tosa.reduce_all(x: tensor, axis: axis)", Trait::AnyLayout, on<bit(Bool), infer_reduce>},
       {"tosa.reduce_any(x: tensor, axis: axis)", Trait::AnyLayout, on<bit(Bool), infer_reduce>},
-      {"tosa.reduce_max(x: tensor, axis: axis)", Trait::AnyLayout, on<kNumbers, infer_reduce>},
-      {"tosa.reduce_min(x: tensor, axis: axis)", Trait::AnyLayout, on<kNumbers, infer_reduce>},
+      {"tosa.reduce_max(x: tensor, axis: axis)", Trait::AnyLayout | Trait::Exact | Trait::FindsExtreme,
+       on<kNumbers, infer_reduce>},
+      {"tosa.reduce_min(x: tensor, axis: axis)", Trait::AnyLayout | Trait::Exact | Trait::FindsExtreme,
+       on<kNumbers, infer_reduce>},
       {"tosa.reduce_product(x: tensor, axis: axis)", Trait::AnyLayout, on<kFloats, infer_reduce>},
-      {"tosa.reduce_sum(x: tensor, axis: axis)", Trait::AnyLayout, on<kArithmetic, infer_reduce>},
+      {"tosa.reduce_sum(x: tensor, axis: axis)", Trait::AnyLayout | Trait::Sums, on<kArithmetic, infer_reduce>},
 
-      {"tosa.identity(x: tensor)", kPointwise | Trait::Idle, on<kMovable | bit(I48), infer_unary>},
-      {"tosa.reshape(x: tensor, shape: int[])", Trait::Idle, on<kMovable, infer_view>},
-      {"tosa.transpose(x: tensor, order: int[])", {}, on<kMovable, with_axes<infer_permute>>},
-      {"tosa.concat(xs: tensor[], axis: axis)", Trait::AnyLayout, on<kMovable, infer_concat>},
-      {"tosa.pad(x: tensor, before: per_axis, after: per_axis, value: number = 0)", Trait::AnyLayout,
+      {"tosa.identity(x: tensor)", kPointwise | Trait::Idle | kRearranges, on<kMovable | bit(I48), infer_unary>},
+      {"tosa.reshape(x: tensor, shape: int[])", Trait::Idle | kRearranges, on<kMovable, infer_view>},
+      {"tosa.transpose(x: tensor, order: int[])", kRearranges, on<kMovable, with_axes<infer_permute>>},
+      {"tosa.concat(xs: tensor[], axis: axis)", Trait::AnyLayout | Trait::Exact, on<kMovable, infer_concat>},
+      {"tosa.pad(x: tensor, before: per_axis, after: per_axis, value: number = 0)", Trait::AnyLayout | Trait::Exact,
        on<kMovable, with_axes<infer_constant_pad>>},
-      {"tosa.reverse(x: tensor, axis: axis)", Trait::AnyLayout, on<kMovable, infer_reverse>},
-      {"tosa.slice(x: tensor, start: per_axis, size: per_axis)", Trait::AnyLayout,
+      {"tosa.reverse(x: tensor, axis: axis)", Trait::AnyLayout | kRearranges, on<kMovable, infer_reverse>},
+      {"tosa.slice(x: tensor, start: per_axis, size: per_axis)", Trait::AnyLayout | kRearranges,
        on<kMovable, with_axes<infer_tosa_slice>>},
-      {"tosa.tile(x: tensor, times: per_axis)", Trait::AnyLayout, on<kMovable, with_axes<infer_repeat>>},
+      {"tosa.tile(x: tensor, times: per_axis)", Trait::AnyLayout | kRearranges, on<kMovable, with_axes<infer_repeat>>},
       // x is [batch, rows, channels] and the indices are i32[batch, count]. `scatter` may not write a row twice.
-      {"tosa.gather(x: tensor, indices: tensor)", {}, on<kNumbers, infer_gather>},
-      {"tosa.scatter(x: tensor, indices: tensor, values: tensor)", {}, on<kNumbers, infer_scatter>},
+      {"tosa.gather(x: tensor, indices: tensor)", kRearranges, on<kNumbers, infer_gather>},
+      {"tosa.scatter(x: tensor, indices: tensor, values: tensor)", Trait::Exact, on<kNumbers, infer_scatter>},
   };
-  for (const char* signature :
-       {"tosa.ceil(x: tensor)", "tosa.cos(x: tensor)", "tosa.erf(x: tensor)", "tosa.exp(x: tensor)",
-        "tosa.floor(x: tensor)", "tosa.log(x: tensor)", "tosa.reciprocal(x: tensor)", "tosa.rsqrt(x: tensor)",
-        "tosa.sigmoid(x: tensor)", "tosa.sin(x: tensor)", "tosa.tanh(x: tensor)"}) {
+  for (const char* signature : {"tosa.cos(x: tensor)", "tosa.erf(x: tensor)", "tosa.exp(x: tensor)",
+                                "tosa.log(x: tensor)", "tosa.reciprocal(x: tensor)", "tosa.rsqrt(x: tensor)",
+                                "tosa.sigmoid(x: tensor)", "tosa.sin(x: tensor)", "tosa.tanh(x: tensor)"}) {
     ops.push_back({signature, kPointwise, on<kFloats, infer_unary>});
   }
+  for (const char* signature : {"tosa.ceil(x: tensor)", "tosa.floor(x: tensor)"})
+    ops.push_back({signature, kPointwise | Trait::Exact, on<kFloats, infer_unary>});
   for (const BuiltinOp& op : tosa_window_ops()) ops.push_back(op);
   return ops;
 }

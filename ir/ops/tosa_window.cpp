@@ -152,6 +152,8 @@ Types infer_tosa_matmul(const Call& call) {
   return {Type(tosa_accumulator(dtype), shape)};
 }
 
+double macs_by_result(const Call& call, Type result) { return filter_macs(call, result, result.rank() - 1); }
+
 }  // namespace
 
 std::vector<BuiltinOp> tosa_window_ops() {
@@ -162,22 +164,19 @@ std::vector<BuiltinOp> tosa_window_ops() {
       // [out, kernel..., in].
       {"tosa.conv2d(x: tensor, weight: tensor, bias: tensor, stride: int[] = [1, 1], before: int[] = [0, 0], "
        "after: int[] = [0, 0], dilation: int[] = [1, 1], input_zero: int = 0, weight_zero: int = 0)",
-       {},
-       on<kActivations, infer_conv2d>},
+       kProduct, on<kActivations, infer_conv2d>, macs_by_result},
       {"tosa.conv3d(x: tensor, weight: tensor, bias: tensor, stride: int[] = [1, 1, 1], before: int[] = [0, 0, 0], "
        "after: int[] = [0, 0, 0], dilation: int[] = [1, 1, 1], input_zero: int = 0, weight_zero: int = 0)",
-       {},
-       on<kActivations, infer_conv3d>},
+       kProduct, on<kActivations, infer_conv3d>, macs_by_result},
       // The weight is [height, width, in, multiplier].
       {"tosa.depthwise_conv2d(x: tensor, weight: tensor, bias: tensor, stride: int[] = [1, 1], before: int[] = [0, 0], "
        "after: int[] = [0, 0], dilation: int[] = [1, 1], input_zero: int = 0, weight_zero: int = 0)",
-       {},
-       on<kActivations, infer_depthwise>},
+       kProduct, on<kActivations, infer_depthwise>, macs_by_result},
       // `out_before` and `out_after` extend the result, or crop it when negative: the opposite of `conv_transpose`.
       {"tosa.transpose_conv2d(x: tensor, weight: tensor, bias: tensor, stride: int[] = [1, 1], "
        "out_before: int[] = [0, 0], out_after: int[] = [0, 0], input_zero: int = 0, weight_zero: int = 0)",
-       {},
-       on<kActivations, infer_transpose_conv>},
+       kProduct, on<kActivations, infer_transpose_conv>,
+       [](const Call& call, Type) { return filter_macs(call, call.type("x"), 3); }},
       // Padding takes no part in either pool, nor in the count that the average divides by.
       {"tosa.avg_pool2d(x: tensor, kernel: int[], stride: int[] = [1, 1], before: int[] = [0, 0], "
        "after: int[] = [0, 0], input_zero: int = 0, output_zero: int = 0)",
@@ -185,15 +184,15 @@ std::vector<BuiltinOp> tosa_window_ops() {
        on<kActivations, with_zero_points<infer_tosa_pool>>},
       {"tosa.max_pool2d(x: tensor, kernel: int[], stride: int[] = [1, 1], before: int[] = [0, 0], "
        "after: int[] = [0, 0])",
-       {},
-       on<kActivations, infer_tosa_pool>},
+       Trait::Exact | Trait::FindsExtreme, on<kActivations, infer_tosa_pool>},
       // `scale` is [y_n, y_d, x_n, x_d], and output cell i samples (i * d + offset) / n. "nearest" rounds halves up.
       // "bilinear" leaves integers multiplied by y_n * x_n, as i32 from i8 and as i48 from i16.
       {"tosa.resize(x: tensor, mode: string, scale: int[], offset: int[], border: int[])",
        {},
        on<kActivations, infer_tosa_resize>},
       // The result is i32 from i8, i48 from i16, and f32 from any float.
-      {"tosa.matmul(a: tensor, b: tensor, a_zero: int = 0, b_zero: int = 0)", {}, on<kActivations, infer_tosa_matmul>},
+      {"tosa.matmul(a: tensor, b: tensor, a_zero: int = 0, b_zero: int = 0)", kProduct,
+       on<kActivations, infer_tosa_matmul>, matrix_macs},
   };
 }
 

@@ -101,18 +101,15 @@ std::vector<BuiltinOp> window_ops() {
       // The weight is [out, in / groups, kernel...]. Padding is zero.
       {"conv(x: tensor, weight: tensor, bias: tensor?, stride: int[], before: int[], after: int[], dilation: int[], "
        "groups: int = 1)",
-       {},
-       infer_conv},
+       kProduct, infer_conv, [](const Call& call, Type result) { return filter_macs(call, result, 1); }},
       // Input cell i adds tap k to output cell i * stride + k * dilation - before. The weight is laid out as for
       // `conv`, unlike PyTorch's. `before` and `after` crop the result, or extend it when negative.
       {"conv_transpose(x: tensor, weight: tensor, bias: tensor?, stride: int[], before: int[], after: int[], "
        "dilation: int[], groups: int = 1)",
-       {},
-       infer_conv_transpose},
+       kProduct, infer_conv_transpose, [](const Call& call, Type) { return filter_macs(call, call.type("x"), 1); }},
       // Padding takes no part in either pool, nor in the count that the average divides by.
       {"max_pool(x: tensor, kernel: int[], stride: int[], before: int[], after: int[], dilation: int[])",
-       {},
-       infer_pool},
+       Trait::Exact | Trait::FindsExtreme, infer_pool},
       {"avg_pool(x: tensor, kernel: int[], stride: int[], before: int[], after: int[])", {}, infer_avg_pool},
       // Output cell i samples the input at (i * step + offset) / unit, kept inside it. "nearest" rounds that down, and
       // "linear" mixes the cells on either side.

@@ -71,6 +71,12 @@ class Error : public std::exception {
   std::string rendered_;
 };
 
+/// Options that make no sense, or none together. The command line exits with 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
 template <typename... Args>
 [[nodiscard]] Error error(fmt::format_string<Args...> format, Args&&... args) {
   return Error(fmt::format(format, std::forward<Args>(args)...));

@@ -46,12 +46,6 @@ template <typename Items>
   return std::find(names.begin(), names.end(), name) != names.end();
 }
 
-/// Whether any of the phrases is part of the text.
-[[nodiscard]] inline bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::any_of(phrases.begin(), phrases.end(),
-                     [&](std::string_view phrase) { return text.find(phrase) != std::string_view::npos; });
-}
-
 /// Only ASCII letters change, whatever the locale.
 [[nodiscard]] inline std::string lower_case(std::string_view text) {
   std::string lowered(text);

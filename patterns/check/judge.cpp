@@ -56,7 +56,7 @@ std::vector<Tensor> evaluate_disturbed(const Graph& graph, std::span<const Tenso
                                        const Leeway& leeway) {
   Random random(run);
   return evaluate_with(graph, inputs, [&](NodeId node, std::vector<Tensor> operands) {
-    if (operands.empty() || (is_exact(graph.op(node)) && !leeway.is_quantizing))
+    if (operands.empty() || (graph.op(node).has(Trait::Exact) && !leeway.is_quantizing))
       return evaluate_node(graph, node, operands);
     if (leeway.tolerance.steps > 0 && graph.op(node).name == "dequantize" && operands.front().dtype() == DType::I16)
       operands.front() = with_codes_disturbed(operands.front(), random);

@@ -72,4 +72,10 @@ Mentions mentions_of(const Rule& rule) {
   return std::move(collector.found);
 }
 
+Mentions mentions_of(const Function& function) {
+  Collector collector;
+  collector.visit(function);
+  return std::move(collector.found);
+}
+
 }  // namespace rewrite::check

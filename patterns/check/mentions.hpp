@@ -21,5 +21,6 @@ struct Mentions {
 };
 
 [[nodiscard]] Mentions mentions_of(const Rule& rule);
+[[nodiscard]] Mentions mentions_of(const Function& function);
 
 }  // namespace rewrite::check

@@ -6,15 +6,9 @@
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
-#include "ir/support/words.hpp"
 
 namespace rewrite::check {
 namespace {
-
-/// A TOSA op goes by its name without the prefix.
-bool is_among(const OpDef& op, std::initializer_list<std::string_view> names) {
-  return rewrite::is_among(std::string_view(op.name).substr(op.vocabulary == Vocabulary::Tosa ? 5 : 0), names);
-}
 
 template <typename Predicate>
 bool any_element(const Tensor& tensor, const Predicate& holds) {
@@ -36,9 +30,9 @@ bool leaves_range(const Tensor& values, DType dtype) {
 /// Runs integer arithmetic again in f64. Terms are summed by magnitude, since they may come in any order.
 bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands, DType dtype) {
   const OpDef& op = graph.op(node);
-  const bool sums = is_among(op, {"sum", "cumsum", "matmul", "linear", "conv", "conv_transpose", "put"});
+  const bool sums = op.has(Trait::Sums);
   // It is what `sum` is lowered to, and so promises no order either.
-  if (op.name == "tosa.reduce_sum") {
+  if (op.vocabulary == Vocabulary::Tosa && sums && !op.has(Trait::Multiplies)) {
     const Tensor magnitudes = run_op("abs", {cast(operands.front(), DType::F64)});
     return leaves_range(run_op("sum", {magnitudes}, {std::vector<Attr>{graph.argument(node, "axis")}}), dtype);
   }
@@ -46,8 +40,7 @@ bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands
   if (op.vocabulary == Vocabulary::Tosa && op.find_param("bias"))
     return any_element(operands.back(),
                        [&](double bias) { return 2 * std::fabs(bias) > static_cast<double>(highest_integer(dtype)); });
-  if (op.vocabulary != Vocabulary::Core || !(sums || is_among(op, {"add", "sub", "mul", "div", "neg", "abs", "prod"})))
-    return false;
+  if (op.vocabulary != Vocabulary::Core || !(sums || op.has(Trait::MayOverflow))) return false;
   Graph wide;
   std::vector<Attr> arguments = graph.stored_arguments(node);
   for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -65,39 +58,28 @@ bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, 
   const OpDef& op = graph.op(node);
   if (operands.empty()) return false;
   const Tensor& x = operands.front();
-  if (is_among(op, {"quantize", "quantize_channels"}))
-    return any_element(x, [](double each) { return std::isnan(each); });
-  if (is_among(op, {"amax", "amin", "max_pool"})) {
+  if (op.has(Trait::Quantizes)) return any_element(x, [](double each) { return std::isnan(each); });
+  if (op.has(Trait::FindsExtreme)) {
     // Where an extreme is of no elements, the kernel gives the end of the dtype and not 1.
     const Tensor ones = Tensor::filled(x.type(), 1);
     return any_element(evaluate_node(graph, node, {&ones, 1}).front(), [](double each) { return each != 1; });
   }
-  if (is_among(op, {"cast"}) && is_float(x.dtype()) && is_integer(result.dtype()))
+  if (op.has(Trait::Pointwise) && op.has(Trait::Exact) && is_float(x.dtype()) && is_integer(result.dtype()))
     return leaves_range(x, result.dtype());
   if (is_integer(result.dtype()) && bit_width(result.dtype()) >= 32)
     return overflows(graph, node, operands, result.dtype());
-  if (is_exact(op)) return false;
-  if (is_among(op, {"prod"}) && is_float(x.dtype())) {
+  if (op.has(Trait::Exact)) return false;
+  if (op.has(Trait::Polynomial) && !op.has(Trait::Pointwise) && is_float(x.dtype())) {
     // In some order, the large factors come first.
     const Tensor large = run_op("clamp", {run_op("abs", {x})}, {1});
     if (!is_finite(evaluate_node(graph, node, {&large, 1}).front())) return true;
   }
   const bool has_finite_operands = std::all_of(operands.begin(), operands.end(), is_finite);
   if (!op.has(Trait::Pointwise)) return !has_finite_operands || !is_finite(result);
-  return has_finite_operands && !is_finite(result) && is_among(op, {"add", "sub", "mul", "dequantize"});
+  return has_finite_operands && !is_finite(result) && op.has(Trait::Polynomial);
 }
 
 }  // namespace
-
-bool is_exact(const OpDef& op) {
-  return is_among(
-      op, {"input",     "const",         "output",    "fill",   "iota",       "view",       "reshape", "permute",
-           "transpose", "slice",         "set_slice", "concat", "repeat",     "tile",       "pad",     "reverse",
-           "take",      "gather",        "scatter",   "where",  "select",     "neg",        "negate",  "abs",
-           "clamp",     "maximum",       "minimum",   "floor",  "ceil",       "round",      "fmod",    "equal",
-           "greater",   "greater_equal", "amax",      "amin",   "reduce_max", "reduce_min", "argmax",  "topk",
-           "max_pool",  "max_pool2d",    "identity",  "cast"});
-}
 
 std::vector<Tensor> evaluate_with(const Graph& graph, std::span<const Tensor> inputs, const RunNode& run_node) {
   IdMap<ValueId, Tensor> contents;

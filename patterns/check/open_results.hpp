@@ -7,9 +7,6 @@
 
 namespace rewrite::check {
 
-/// Whether the op computes floats without rounding, so that its ties and its boundaries must be kept exactly.
-[[nodiscard]] bool is_exact(const OpDef& op);
-
 using RunNode = std::function<std::vector<Tensor>(NodeId, std::vector<Tensor> operands)>;
 
 /// As `evaluate`, with `run_node` in place of each op.

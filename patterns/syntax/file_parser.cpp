@@ -14,12 +14,16 @@ struct UnreadText {
 
 namespace {
 
-constexpr std::array<std::pair<std::string_view, Trait>, 5> kTraitWords{{
+constexpr std::array<std::pair<std::string_view, Trait>, 9> kTraitWords{{
     {"pointwise", Trait::Pointwise},
     {"commutative", Trait::Commutative},
     {"lazy", Trait::Lazy},
     {"view", Trait::Aliases},
     {"maybe_view", Trait::MayAlias},
+    {"exact", Trait::Exact},
+    {"multiplies", Trait::Multiplies},
+    {"quantizes", Trait::Quantizes},
+    {"dequantizes", Trait::Dequantizes},
 }};
 constexpr std::array<std::string_view, 9> kDeclarationWords{"rule",  "op",     "fn",  "test",  "example",
                                                             "phase", "import", "for", "target"};

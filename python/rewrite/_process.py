@@ -10,6 +10,7 @@ from pathlib import Path
 
 DEBIAN_PACKAGES = {
     "libboost_program_options": "libboost-program-options{version}",
+    "libdeflate": "libdeflate{version}",
     "libfmt": "libfmt{version}",
     "libsimdjson": "libsimdjson{version}",
     "libz": "zlib1g",

@@ -194,7 +194,7 @@ std::string host_table(std::span<const Report::HostOp> ops) {
   for (const Report::HostOp& op : ops) {
     html += fmt::format("<tr><td>{}</td><td>{}{}<small>{}</small></td><td>{}</td></tr>\n", markup(to_string(op.origin)),
                         markup(op.reason), op.cause.empty() ? "" : ", because " + markup(op.cause), markup(op.place),
-                        markup(op.remedy));
+                        markup(to_string(op.remedy)));
   }
   return html + "</table>";
 }

@@ -94,7 +94,7 @@ std::string json(const Report::HostOp& op) {
                  {"reason", json(op.reason)},
                  {"place", text_or_null(op.place)},
                  {"cause", text_or_null(op.cause)},
-                 {"remedy", json(op.remedy)}});
+                 {"remedy", json(to_string(op.remedy))}});
 }
 
 std::string json(const Report::Module& module) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "targets/rejection.hpp"
 
 namespace rewrite {
 
@@ -51,10 +52,11 @@ struct Report {
   };
   struct HostOp {
     Origin origin;
+    Rejection::Cause kind;
     std::string reason;
     std::string place;  ///< of the limit or rule that gives the reason, or empty
     std::string cause;  ///< the earlier step that led to it, or empty
-    std::string remedy;
+    Remedy remedy;
   };
   struct Module {
     std::string name;
@@ -83,6 +85,7 @@ struct Report {
   Work npu_work;
   Work host_work;
   std::optional<Estimate> estimate;  ///< of the delegates alone
+  std::string estimator;             ///< the tool whose estimate that is
   std::optional<Memory> memory;      ///< only for a `.pte`
   std::optional<double> snr_db;
   std::vector<Port> inputs;

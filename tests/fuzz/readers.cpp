@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/ethos_u/vela_output.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
@@ -17,7 +18,6 @@
 #include "serialize/pte/pte.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
-#include "serialize/vendor/vela_output.hpp"
 #include "serialize/zip/zip.hpp"
 #include "targets/catalog.hpp"
 

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "cli/command_line.hpp"
 #include "patterns/tools/test_runner.hpp"
 #include "tests/support/testing.hpp"
 
@@ -28,17 +27,6 @@ std::vector<std::string> wrong_rule_files() {
   return {"tests/patterns/wrong_rules/arithmetic.rules", "tests/patterns/wrong_rules/movement.rules",
           "tests/patterns/wrong_rules/quantized.rules"};
 }
-
-struct Call {
-  int status = 0;
-  std::string out;
-  std::string err;
-
-  explicit Call(const std::vector<std::string>& arguments) {
-    status = run_program(arguments,
-                         {[&](std::string_view text) { out += text; }, [&](std::string_view text) { err += text; }});
-  }
-};
 
 constexpr std::string_view kWrongAbs =
     "rule drop_abs: abs(neg(x)) => x\nexample (x: f32[2,3,4] = {1}) -> abs(neg(x))\n";
@@ -175,29 +163,23 @@ TEST_CASE("check: a user's op is compared with the recording beside its file") {
   const testing::ScratchFolder folder;
   const std::string path =
       folder.write("my.rules", "op demo.twice(x: tensor) = x * x\nexample (x: f32[2]) -> demo.twice(x)");
-  const Call unrecorded({"check", path});
-  CHECK(unrecorded.status == 0);
-  check_contains(unrecorded.err, "warning: `demo.twice` has no results from PyTorch");
+  const auto checked = [&] {
+    Library library({path});
+    return check_rules(library, {.files = {path}});
+  };
+  CHECK(checked().count(Severity::Error) == 0);
+  check_contains(rendered(checked()), "warning: `demo.twice` has no results from PyTorch");
 
   folder.write("my.recorded", "given (x: f32[2] = {0, 2}) -> demo.twice(x)\ngives () -> f32[2]{0, 4}\n");
-  CHECK(Call({"check", path}).out == "0 rules on 0 instances, and 1 op definition: 0 errors, 0 warnings\n");
+  CHECK(checked().definitions == 1);
+  CHECK(checked().findings.empty());
 
   folder.write("my.recorded", "given (x: f32[2] = {0, 3}) -> demo.twice(x)\ngives () -> f32[2]{0, 6}\n");
-  const Call wrong({"check", path});
-  CHECK(wrong.status == 1);
-  check_contains(wrong.err, "doesn't give PyTorch's results: in result 0, element [1] is 9.0, not 6.0");
+  CHECK(checked().count(Severity::Error) == 1);
+  check_contains(rendered(checked()), "doesn't give PyTorch's results: in result 0, element [1] is 9.0, not 6.0");
 
   folder.write("my.recorded", "given (x: f32[2] = {0, 3}) -> demo.twice(x)\n");
-  check_contains(Call({"check", path}).err, "record it again");
-}
-
-TEST_CASE("check: the command line") {
-  const Call chosen({"check", "--only", "compose_permutes", "--instances", "20", "--seed", "3"});
-  CHECK(chosen.status == 0);
-  check_contains(chosen.out, "1 rule on 2");
-  check_contains(Call({"check", "--only", "no such name"}).err, "no rule or op has `no such name` in its name");
-  CHECK(Call({"check", "--instances", "-1"}).status == 2);
-  CHECK(Call({"check", "--instances", "99999999999"}).status == 2);
+  check_contains(testing::error_of([&] { throw Error(checked().findings); }), "record it again");
 }
 
 }  // namespace

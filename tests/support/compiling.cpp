@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "backends/table.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
@@ -58,6 +59,7 @@ Compiled Toolchain::compile(std::string_view text, const std::string& target_nam
   if (!options.calibration) {
     options.calibration = [inputs = inputs_of(graph)] { return Samples{1, [inputs](std::size_t) { return inputs; }}; };
   }
+  options.early_cleanups = early_cleanups;
   return rewrite::compile(std::move(graph), library, target(target_name), target("host"), options);
 }
 

@@ -137,7 +137,6 @@ TEST_CASE("descriptor: each kind of mistake has its message") {
            {"target t:", "the target's name in quotes"},
            {R"(target "t": acepts add)", "did you mean `accepts`?"},
            {R"(target "t": vocabulary onnx)", "one of `core`, `tosa`"},
-           {R"(target "t": payload vela)", "needs `vocabulary tosa`"},
            {R"(target "t": variants 1, 2 default 3)", "not among the variants"},
            {R"(target "t": limit conv: max(strides) < 2 "why")", "did you mean `stride`?"},
            {R"(target "t": limit any: rank "why")", "must be bool"},

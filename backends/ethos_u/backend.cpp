@@ -1,0 +1,83 @@
+#include "backends/ethos_u/backend.hpp"
+
+#include "backends/ethos_u/turning.hpp"
+#include "backends/ethos_u/vela.hpp"
+#include "backends/ethos_u/vela_output.hpp"
+#include "ir/support/os/file.hpp"
+#include "ir/support/os/paths.hpp"
+
+namespace rewrite {
+namespace {
+
+VelaOptions vela_options_for(const Target& target, const BackendOptions& given) {
+  VelaOptions options{.accelerator = target.text_setting("accelerator"),
+                      .system_config = given.find("system-config").value_or(target.text_setting("system_config")),
+                      .memory_mode = given.find("memory-mode").value_or(target.text_setting("memory_mode")),
+                      .extra_arguments = given.all("vela-arg"),
+                      .timeout = given.time_limit};
+  options.program = given.find("vela").value_or(options.program);
+  options.config_file = given.find("vela-config").value_or(options.config_file);
+  if (const std::optional<std::string> goal = given.find("vela-optimise")) {
+    if (*goal != "size" && *goal != "speed")
+      throw UsageError(fmt::format("--vela-optimise can't be `{}`; it is one of size, speed", *goal));
+    options.optimise = *goal == "size" ? Aim::Goal::Size : Aim::Goal::Speed;
+  }
+  return options;
+}
+
+class EthosUBackend : public Backend {
+ public:
+  EthosUBackend()
+      : Backend({.payload = "vela",
+                 .format = GraphFormat::Tosa,
+                 .options = {{"vela", "PROGRAM", "Arm's Vela, if it is not `vela` on PATH"},
+                             {"vela-config", "FILE", "Vela's configuration, in place of Arm/vela.ini"},
+                             {"system-config", "NAME", "a system configuration from that file"},
+                             {"memory-mode", "NAME", "a memory mode from that file"},
+                             {"vela-optimise", "size|speed", "what Vela aims for; the default is speed"},
+                             {"vela-arg", "ARG",
+                              "one more argument for Vela, as in --vela-arg=--arena-cache-size=65536", true}},
+                 .runs_tool = true,
+                 .knows_costs = true}) {}
+
+  void check(const Target& target, const BackendOptions& options) const override {
+    (void)vela_options_for(target, options);
+  }
+
+  [[nodiscard]] std::optional<ToolVersion> tool(const BackendOptions& options) const override {
+    return vela_version(vela_options_for({}, options));
+  }
+
+  std::vector<std::string> early_cleanups(Graph& graph, const Target& target,
+                                          const Capabilities& features) const override {
+    if (is_better_turned(graph, target) == features.has("other_orientation")) return {};
+    return {"turning"};
+  }
+
+  [[nodiscard]] std::optional<bool> has_kept(const std::string& stem, const Bytes& payload) const override {
+    const std::string arrays = fmt::format("{}_{}", stem, kVelaArrays);
+    return path_exists(arrays) ? std::optional(is_vela_output_of(read_file(arrays), payload)) : std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] Built make(const BuildJob& job) const override {
+    VelaOptions options = vela_options_for(job.target, job.options);
+    options.measures_layers = job.measures_layers;
+    if (job.aim.goal) options.optimise = job.aim.goal;
+    if (job.aim.scratch_bytes)
+      options.extra_arguments.push_back(fmt::format("--arena-cache-size={}", *job.aim.scratch_bytes));
+    VelaResult result = compile_with_vela(job.file, job.graph, options);
+    Built built{result.payload, std::move(result.costs), {{"compile_flags", result.compile_flags}}};
+    for (const VendorFile& file : result.files) built.artifacts.push_back({"_" + file.name, file.content});
+    return built;
+  }
+};
+
+}  // namespace
+
+const Backend& ethos_u_backend() {
+  static const EthosUBackend backend;
+  return backend;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,101 @@
+#include "backends/vgf/converter.hpp"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <set>
+
+#include "ir/support/os/file.hpp"
+#include "ir/support/os/temporary_folder.hpp"
+#include "vgf_generated.h"
+
+namespace rewrite {
+namespace {
+
+constexpr VendorTool kConverter{"Arm's model converter", "ai-ml-sdk-model-converter==0.11.0"};
+constexpr std::string_view kOutputName = "graph.vgf";
+
+/// The converter exits with this for a bad graph and a bad option alike.
+constexpr int kDiagnosedStatus = 255;
+/// Where the file's header holds the offset and the size of the section with the interface.
+constexpr std::size_t kInterfaceEntry = 32;
+
+[[noreturn]] void throw_converter_failure(const ProcessResult& result) {
+  const std::string_view output = result.output;
+  const auto line_from = [&](std::size_t start) {
+    return one_line(output.substr(start, output.find('\n', start) - start));
+  };
+  if (result.code != kDiagnosedStatus) {
+    // The installed program is a Python wrapper, which exits with minus the signal that ended the converter.
+    if (const int signal = 256 - result.code; signal <= SIGTERM) throw kConverter.killed(signal);
+    throw kConverter.failed(result);
+  }
+  constexpr std::string_view kDiagnostic = " error: ";
+  if (const std::size_t start = output.find(kDiagnostic); start != std::string_view::npos) {
+    throw VendorRefusal(kConverter.name, line_from(start + kDiagnostic.size()));
+  }
+  if (output.find("Error creating parser") != std::string_view::npos) {
+    throw error("{} rejects its options: {}", kConverter.name, line_from(0));
+  }
+  throw kConverter.failed(result);
+}
+
+/// Null if the file is damaged.
+const vgf_file::Interface* interface_of(const Bytes& vgf) {
+  std::array<std::uint64_t, 2> entry{};
+  if (!vgf.text().starts_with("VGF1") || vgf.size() < kInterfaceEntry + sizeof(entry)) return nullptr;
+  std::memcpy(entry.data(), vgf.data() + kInterfaceEntry, sizeof(entry));
+  const auto [offset, size] = entry;
+  if (offset > vgf.size() || size > vgf.size() - offset || size >= FLATBUFFERS_MAX_BUFFER_SIZE ||
+      offset % alignof(std::uint32_t) != 0) {
+    return nullptr;
+  }
+  const auto* section = reinterpret_cast<const std::uint8_t*>(vgf.data() + offset);
+  flatbuffers::Verifier verifier(section, size);
+  return vgf_file::VerifyInterfaceBuffer(verifier) ? vgf_file::GetInterface(section) : nullptr;
+}
+
+std::size_t count_distinct(const flatbuffers::Vector<flatbuffers::Offset<vgf_file::Binding>>* bindings) {
+  std::set<std::uint32_t> numbers;
+  for (flatbuffers::uoffset_t i = 0; i < flatbuffers::VectorLength(bindings); ++i)
+    numbers.insert(bindings->Get(i)->number());
+  return numbers.size();
+}
+
+/// The converter gives outputs that it finds equal one binding, without a word.
+void check_bindings(const Bytes& vgf, const Graph& graph) {
+  const vgf_file::Interface* bindings = interface_of(vgf);
+  if (bindings == nullptr) {
+    throw error("{} wrote a file that is damaged or in an unknown format", kConverter.name)
+        .with_help(fmt::format("install a release that is known to work: `pip install {}`", kConverter.package));
+  }
+  const std::size_t inputs = count_distinct(bindings->inputs());
+  const std::size_t outputs = count_distinct(bindings->outputs());
+  if (inputs != graph.inputs().size() || outputs != graph.outputs().size()) {
+    throw VendorRefusal(kConverter.name,
+                        fmt::format("its result has {} inputs and {} outputs where the graph has {} and {}", inputs,
+                                    outputs, graph.inputs().size(), graph.outputs().size()));
+  }
+}
+
+}  // namespace
+
+Bytes convert_to_vgf(const Bytes& tosa, const Graph& graph, const VgfOptions& options) {
+  const TemporaryFolder folder;
+  const std::string input = folder / "graph.tosa";
+  write_file(input, std::vector{tosa});
+  std::vector<std::string> command{options.program};
+  command.insert(command.end(), options.extra_arguments.begin(), options.extra_arguments.end());
+  command.insert(command.end(), {"-i", input, "-o", folder / kOutputName});
+  const ProcessResult result = kConverter.run(command, options.timeout);
+  if (result.code != 0) throw_converter_failure(result);
+  if (std::ranges::count(folder.files(), kOutputName) == 0) throw kConverter.failed(result);
+  Bytes vgf = read_file(folder / kOutputName);
+  check_bindings(vgf, graph);
+  return vgf;
+}
+
+ToolVersion converter_version(const VgfOptions& options) { return kConverter.version(options.program); }
+
+}  // namespace rewrite

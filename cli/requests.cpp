@@ -1,0 +1,87 @@
+#include "cli/requests.hpp"
+
+#include <charconv>
+#include <cmath>
+
+namespace rewrite {
+namespace {
+
+void draw_progress(const Console& console, std::size_t done, std::size_t total) {
+  constexpr std::size_t kWidth = 30;
+  const std::size_t filled = total == 0 ? kWidth : done * kWidth / total;
+  console.err(done >= total
+                  ? "\r\x1b[K"
+                  : fmt::format("\rcalibrating [{:<{}}] {}%", std::string(filled, '#'), kWidth, done * 100 / total));
+}
+
+Listener listener_for(const Console& console) {
+  Listener listener{[&](const Diagnostic& warning) { console.err(warning.render()); },
+                    [&](std::string_view note) { console.err(fmt::format("note: {}\n", printable(note))); }};
+  if (console.err_is_terminal)
+    listener.progress = [&](std::size_t done, std::size_t total) { draw_progress(console, done, total); };
+  return listener;
+}
+
+ModulePrecision parse_module_precision(const std::string& text) {
+  const std::size_t equals = text.rfind('=');
+  if (equals != std::string::npos && equals > 0) {
+    const std::string name = text.substr(equals + 1);
+    if (name == "int8") return {text.substr(0, equals), Precision::Int8};
+    if (name == "a16w8") return {text.substr(0, equals), Precision::A16W8};
+    if (name == "float") return {text.substr(0, equals), Precision::Float};
+  }
+  throw UsageError(fmt::format("--precision takes PATTERN=int8, PATTERN=a16w8 or PATTERN=float, not `{}`", text));
+}
+
+double parse_decibels(const std::string& text) {
+  double value = 0;
+  const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (failure != std::errc() || end != text.data() + text.size() || !std::isfinite(value))
+    throw UsageError(fmt::format("--min-snr takes a number of decibels, not `{}`", text));
+  return value;
+}
+
+}  // namespace
+
+LoadRequest load_request_of(const CommandLine& line, const Console& console) {
+  return {
+      {line.operands.front()}, line.all("rules"), line.find("target"), line.find("artifacts"), listener_for(console)};
+}
+
+std::vector<Option> pipeline_options() {
+  return {{"target,t", "T", "a target's name, a TOSA string or a descriptor file; see `rewrite targets`"},
+          {"level,O", "1|2", "-O2 keeps all it can on the accelerator; the default is 1"},
+          {"quantize", "int8|a16w8", "quantize the model, with 8-bit or 16-bit activations"},
+          {"calibration", "DATA.npz", "samples of the inputs, to choose the scales by"},
+          {"per-tensor", nullptr, "one scale for each weight, not for each of its channels"},
+          {"ranges", "histogram|minmax", "how an activation's range is chosen"},
+          {"precision", "PATTERN=P", "give the modules that match int8, a16w8 or float; may be repeated", true},
+          {"min-snr", "DB", "widen the fewest layers to 16 bits that reach this signal-to-noise ratio"},
+          {"io", "int8|uint8|int16", "take and return integers in place of floats"},
+          {"io-layout", "nchw|nhwc", "take and return tensors of rank 4 with their channels last"},
+          kRulesOption};
+}
+
+Request pipeline_request_of(const CommandLine& line, const Console& console) {
+  Request request{.model = {line.operands.front()},
+                  .target = line.find("target").value_or(""),
+                  .rules = line.all("rules"),
+                  .optimize = line.choice("level", {"1", "2"}) == "2",
+                  .per_tensor = line.has("per-tensor"),
+                  .listener = listener_for(console)};
+  if (const std::optional<std::string> scheme = line.choice("quantize", {"int8", "a16w8"}))
+    request.quantize = *scheme == "int8" ? Scheme::Int8 : Scheme::A16W8;
+  if (const std::optional<std::string> path = line.find("calibration")) request.calibration = {*path};
+  if (const std::optional<std::string> method = line.choice("ranges", {"histogram", "minmax"}))
+    request.ranges = *method == "minmax" ? RangeMethod::MinMax : RangeMethod::Histogram;
+  if (const std::optional<std::string> codes = line.choice("io", {"int8", "uint8", "int16"}))
+    request.io.codes = *codes == "int8" ? DType::I8 : *codes == "uint8" ? DType::U8 : DType::I16;
+  request.io.channels_last = line.choice("io-layout", {"nchw", "nhwc"}) == "nhwc";
+  for (const std::string& text : line.all("precision"))
+    request.precision.modules.push_back(parse_module_precision(text));
+  if (const std::optional<std::string> text = line.find("min-snr"))
+    request.precision.min_snr_db = parse_decibels(*text);
+  return request;
+}
+
+}  // namespace rewrite

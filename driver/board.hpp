@@ -1,0 +1,31 @@
+// Turns a compiled program into what goes on a board: a .pte that fits its memory, and a C header.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "driver/budget.hpp"
+#include "driver/compile.hpp"
+#include "driver/footprint.hpp"
+#include "driver/payloads.hpp"
+#include "passes/pipeline.hpp"
+
+namespace rewrite {
+
+struct Image {
+  std::vector<Bytes> parts;  ///< of the .pte
+  Footprint footprint;
+};
+
+/// With a budget, each delegate first gets the form and the aim that fit it with the fewest cycles. If none do, the
+/// error names the smallest size that works.
+[[nodiscard]] Image make_image(Compiled& compiled, PayloadMaker& payloads, std::span<const HostKernel> kernels,
+                               const Budget& budget);
+
+/// `sample` has a tensor for each input of the model as it was exported, state included; it becomes the test vector.
+[[nodiscard]] std::string make_header(const std::string& path, const Compiled& compiled, const Image& image,
+                                      std::vector<Tensor> sample);
+
+}  // namespace rewrite

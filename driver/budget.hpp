@@ -1,0 +1,29 @@
+// Fitting a program into the memory that a board has.
+#pragma once
+
+#include <algorithm>
+
+#include "driver/payloads.hpp"
+#include "passes/pipeline.hpp"
+
+namespace rewrite {
+
+/// A size rounded up, in a form that the options take.
+[[nodiscard]] std::string as_option(std::int64_t bytes);
+
+[[nodiscard]] std::int64_t scratch_of(const BuiltPayload* built);
+
+/// The ways to compile one delegate.
+using Choices = std::vector<const BuiltPayload*>;
+
+template <typename Measure>
+[[nodiscard]] const BuiltPayload* least(const Choices& choices, const Measure& measure) {
+  return *std::min_element(choices.begin(), choices.end(),
+                           [&](const BuiltPayload* a, const BuiltPayload* b) { return measure(a) < measure(b); });
+}
+
+/// For each delegate, the choices that fit in RAM. If one has none, the error names the smallest size that works.
+[[nodiscard]] std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads,
+                                              std::int64_t arena_bytes, std::int64_t budget);
+
+}  // namespace rewrite

@@ -1,0 +1,203 @@
+#include "driver/compile.hpp"
+
+#include <algorithm>
+
+#include "backends/table.hpp"
+#include "driver/accuracy_text.hpp"
+#include "driver/board.hpp"
+#include "driver/pass_options.hpp"
+#include "driver/report.hpp"
+#include "driver/summary.hpp"
+#include "ir/support/os/paths.hpp"
+#include "ir/support/words.hpp"
+#include "patterns/tools/test_inputs.hpp"
+#include "serialize/tosa/tosa.hpp"
+
+namespace rewrite {
+namespace {
+
+/// What can be told from the names of the files alone.
+void check_file_names(const Request& request) {
+  const bool is_pte = extension_of(request.output) == ".pte";
+  for (const auto& [is_given, option] :
+       {std::pair{request.budget.sram.has_value(), "sram"}, std::pair{request.budget.flash.has_value(), "flash"},
+        std::pair{request.header.has_value(), "header"}}) {
+    if (is_given && !is_pte) throw UsageError(fmt::format("--{} needs a .pte as the output", option));
+  }
+  if (request.header && !is_among(extension_of(*request.header), {".h", ".hpp"}))
+    throw UsageError("the header must end in .h or .hpp");
+  const std::vector<std::string> inputs = inputs_of(request);
+  refuse_to_overwrite(inputs, request.output);
+  for (const std::string& report : request.reports) {
+    if (!is_among(extension_of(report), {".json", ".html"})) throw UsageError("the report must end in .json or .html");
+    refuse_to_overwrite(inputs, report);
+  }
+}
+
+void check_output_format(const std::string& extension, const Target& target) {
+  if (is_among(extension, {".pte", ".rwb", ".rir"})) return;
+  std::vector<std::string_view> known{".pte", ".rwb", ".rir", ".tosa"};
+  for (const Backend* backend : all_backends()) {
+    if (!backend->about.extension.empty()) known.push_back(backend->about.extension);
+  }
+  if (std::ranges::count(known, extension) == 0)
+    throw UsageError(
+        fmt::format("the output must end in {} or {}", joined(std::span(known).first(known.size() - 1)), known.back()));
+  if (extension == ".tosa" ? target.vocabulary != TargetVocabulary::Tosa
+                           : extension != backend_for(target).about.extension)
+    throw UsageError(fmt::format("{} makes no {} file", target.name, extension));
+}
+
+const Delegate& only_delegate(const Compiled& compiled, const std::string& output) {
+  const std::vector<Delegate>& delegates = compiled.program.delegates;
+  if (delegates.size() != 1 || !compiled.host_ops.empty()) {
+    throw error("this format holds one delegate and nothing else, but the model makes {} and leaves {} ops on the host",
+                delegates.size(), compiled.host_ops.size())
+        .in(output)
+        .with_help("write a .pte, whose summary says why; --artifacts keeps the graph of each delegate");
+  }
+  const Graph& model = compiled.program.main;
+  const Graph& delegate = delegates.front().graph;
+  const bool has_state = compiled.ports.outputs.size() != model.outputs().size();
+  if (has_state || delegate.inputs().size() != model.inputs().size() ||
+      delegate.outputs().size() != model.outputs().size()) {
+    throw error("this format can't hold state, an unused input, or an output that is an input or is returned twice")
+        .in(output)
+        .with_help("write a .pte");
+  }
+  return delegates.front();
+}
+
+void require_full_delegation(const Compiled& compiled, const Target& target, const std::string& path) {
+  if (target.vocabulary == TargetVocabulary::Host)
+    throw UsageError("--require-full-delegation needs a target with an accelerator");
+  if (compiled.host_ops.empty()) return;
+  std::string reasons = describe_host_ops(compiled);
+  reasons.pop_back();
+  throw error("not all of the model runs on {}", target.name).in(path).with_note("left on the host:\n" + reasons);
+}
+
+/// Real data if there is any, since that is what the scales suit.
+std::vector<Tensor> test_vector_for(const Request& request, const Loaded& model, const Graph& graph,
+                                    const CompileOptions& options) {
+  if (request.calibration) return options.calibration().at(0);
+  if (model.samples) return model.samples();
+  return test_inputs(graph, 0);
+}
+
+/// For any format but `.pte`.
+std::vector<Bytes> plain_output(const std::string& path, const Compiled& compiled, const PayloadMaker& payloads) {
+  if (std::optional<std::vector<Bytes>> parts = in_own_format(path, compiled.program)) return std::move(*parts);
+  const Delegate& delegate = only_delegate(compiled, path);
+  if (extension_of(path) != ".tosa") return {delegate.payload};
+  return {payloads.backend().about.format == Backend::GraphFormat::Tosa ? payloads.of(delegate).graph
+                                                                        : write_tosa(delegate.graph)};
+}
+
+/// The steps of one compile, and what they share.
+class Compilation {
+ public:
+  Compilation(const Request& request, CompileOptions options, Workspace& workspace)
+      : request_(request),
+        options_(std::move(options)),
+        workspace_(workspace),
+        target_(workspace.target()),
+        payloads_(target_, request.backend, !request.reports.empty()) {
+    options_.build_payload = [this](Delegate& delegate) { return payloads_.build(delegate); };
+    // A faster form may need more memory, so a budget must have the others to fall back on.
+    if (request.optimize || request.budget.sram || request.budget.flash)
+      options_.choose_form = [this](Delegate& delegate, const FormMaker& make) {
+        payloads_.choose_form(delegate, make);
+      };
+  }
+
+  /// Fills in all but `Result::program`, and returns that.
+  Program run(Result& result) {
+    const std::string& path = request_.model.path;
+    Loaded model = workspace_.load(request_.model);
+    Graph graph = workspace_.functional_graph(model, path);
+    options_.calibration = calibration_of(request_, workspace_, model, graph);
+    if (request_.header) test_vector_ = test_vector_for(request_, model, graph, options_);
+    const Graph source = options_.precision.min_snr_db ? graph : Graph();
+    Compiled compiled = about_file(path, [&] { return run_passes(std::move(graph), options_); });
+    const std::string accuracy = describe_accuracy(
+        compiled, options_, payloads_, [&](const CompileOptions& other) { return run_passes(source, other); });
+    if (request_.require_full_delegation) require_full_delegation(compiled, target_, path);
+
+    add_files(compiled, result);
+    for (const Diagnostic& warning : compiled.warnings) workspace_.warn(warning);
+    result.summary = summarize(result.report) + accuracy;
+    return std::move(compiled.program);
+  }
+
+ private:
+  Compiled run_passes(Graph graph, const CompileOptions& options) {
+    return compile(std::move(graph), workspace_.library(), target_, workspace_.host(), options);
+  }
+
+  void add_files(Compiled& compiled, Result& result) {
+    const std::string& path = request_.model.path;
+    std::optional<Footprint> footprint;
+    std::vector<Bytes> parts;
+    if (extension_of(request_.output) == ".pte") {
+      const Image image =
+          about_file(path, [&] { return make_image(compiled, payloads_, workspace_.host().kernels, request_.budget); });
+      if (const std::optional<std::string>& header = request_.header)
+        result.files.push_back(
+            {*header, {Bytes(about_file(path, [&] { return make_header(*header, compiled, image, test_vector_); }))}});
+      footprint = image.footprint;
+      parts = image.parts;
+    } else {
+      parts = plain_output(request_.output, compiled, payloads_);
+    }
+    if (request_.artifacts) {
+      result.folders.push_back(*request_.artifacts);
+      std::ranges::move(payloads_.artifacts(compiled.program, *request_.artifacts), std::back_inserter(result.files));
+    }
+    const Outcome outcome{compiled, target_, workspace_.host(), payloads_, footprint};
+    result.report = make_report(outcome, path, request_.output);
+    if (!request_.reports.empty()) add_breakdown(result.report, outcome);
+    for (const std::string& file : request_.reports)
+      result.files.push_back(
+          {file, {Bytes(extension_of(file) == ".json" ? write_json(result.report) : write_html(result.report))}});
+    result.output = Bytes::joined(parts);
+    result.files.push_back({request_.output, std::move(parts)});
+    const std::vector<std::string> inputs = inputs_of(request_);
+    for (const OutputFile& file : result.files) refuse_to_overwrite(inputs, file.path);
+  }
+
+  const Request& request_;
+  CompileOptions options_;
+  Workspace& workspace_;
+  const Target& target_;
+  PayloadMaker payloads_;
+  std::vector<Tensor> test_vector_;
+};
+
+}  // namespace
+
+Result compile(const Request& request) {
+  CompileOptions options = pass_options_of(request);
+  check_file_names(request);
+  const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
+  check_output_format(extension_of(request.output), workspace->target());
+  Result result;
+  result.program = keeping_alive(workspace, Compilation(request, std::move(options), *workspace).run(result));
+  return result;
+}
+
+void save(const Result& result) {
+  for (const std::string& folder : result.folders) make_folder(folder);
+  write_files(result.files);
+}
+
+std::vector<std::string> inputs_of(const Request& request) {
+  std::vector<std::string> paths = inputs_of(LoadRequest{request.model, request.rules, request.target});
+  if (request.calibration && !request.calibration->contents) paths.push_back(request.calibration->path);
+  for (const auto& [name, values] : request.backend.values) paths.insert(paths.end(), values.begin(), values.end());
+  return paths;
+}
+
+std::string_view version() { return REWRITE_VERSION; }
+
+}  // namespace rewrite

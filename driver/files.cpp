@@ -1,0 +1,68 @@
+#include "driver/files.hpp"
+
+#include <algorithm>
+
+#include "driver/workspace.hpp"
+#include "ir/support/os/file.hpp"
+#include "ir/support/words.hpp"
+#include "serialize/dot/dot.hpp"
+#include "serialize/npy/npy.hpp"
+#include "serialize/tosa/tosa.hpp"
+
+namespace rewrite {
+namespace {
+
+void check_extension(const std::string& path, std::initializer_list<std::string_view> extensions) {
+  if (is_among(extension_of(path), extensions)) return;
+  const std::span all(extensions);
+  throw UsageError(fmt::format("the output must end in {} or {}", joined(all.first(all.size() - 1)), all.back()));
+}
+
+}  // namespace
+
+LoadResult load(const LoadRequest& request) {
+  const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
+  Loaded loaded = workspace->load(request.file, request.artifacts);
+  return {keeping_alive(workspace, std::move(loaded.program)), std::move(loaded.opaque_delegates)};
+}
+
+void save(const Program& program, const std::string& path) {
+  check_extension(path, {".rir", ".rwb", ".tosa", ".dot", ".gv"});
+  if (const std::optional<std::vector<Bytes>> parts = in_own_format(path, program)) {
+    write_file(path, *parts);
+  } else if (extension_of(path) == ".tosa") {
+    write_file(path, {about_file(path, [&] { return write_tosa(program.main); })});
+  } else {
+    write_file(path, write_dot(program));
+  }
+}
+
+void save(std::span<const Tensor> tensors, const std::string& path) {
+  check_extension(path, {".npz", ".npy"});
+  if (extension_of(path) == ".npz") {
+    std::vector<NamedTensor> named;
+    for (const Tensor& tensor : tensors) named.push_back({fmt::format("arr_{}", named.size()), tensor});
+    write_file(path, {write_npz(named)});
+  } else if (tensors.size() == 1) {
+    write_file(path, {write_npy(tensors.front())});
+  } else {
+    throw error("an .npy file holds one array, but there are {} results", tensors.size())
+        .in(path)
+        .with_help("write an .npz");
+  }
+}
+
+void check_output(const std::string& path, std::initializer_list<std::string_view> extensions,
+                  std::span<const std::string> inputs) {
+  check_extension(path, extensions);
+  refuse_to_overwrite(inputs, path);
+}
+
+std::vector<std::string> inputs_of(const LoadRequest& request) {
+  std::vector<std::string> paths = request.rules;
+  if (!request.file.contents) paths.push_back(request.file.path);
+  if (request.target) paths.push_back(*request.target);
+  return paths;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,142 @@
+#include "driver/payloads.hpp"
+
+#include <algorithm>
+
+#include <range/v3/view/enumerate.hpp>
+
+#include "backends/table.hpp"
+#include "ir/support/os/parallel.hpp"
+#include "ir/support/words.hpp"
+
+namespace rewrite {
+namespace {
+
+bool is_faster(const BuiltPayload* a, const BuiltPayload* b) {
+  if (!a->costs || !b->costs) return a->costs.has_value();
+  return std::pair(a->costs->cycles, a->costs->scratch_bytes) < std::pair(b->costs->cycles, b->costs->scratch_bytes);
+}
+
+}  // namespace
+
+PayloadMaker::PayloadMaker(const Target& target, const BackendOptions& options, bool measures_layers)
+    : target_(target), backend_(backend_for(target)), options_(options), measures_layers_(measures_layers) {
+  check_backend_options(target, options);
+}
+
+BuiltPayload PayloadMaker::make(const Bytes& file, const Graph& graph, const Aim& aim) const {
+  std::variant<Built, Rejection> outcome = backend_.build({target_, options_, graph, file, aim, measures_layers_});
+  if (Built* built = std::get_if<Built>(&outcome)) return {std::move(*built), file};
+  return {{}, file, std::get<Rejection>(std::move(outcome))};
+}
+
+std::optional<Rejection> PayloadMaker::build(Delegate& delegate) {
+  const Bytes file = backend_.encode(delegate.graph);
+  // Only a vendor's tool is slow enough to be worth hashing the weights for.
+  const bool is_cached = backend_.about.runs_tool;
+  const BuiltPayload* built = is_cached && by_graph_.contains(file.text()) ? by_graph_.at(file.text()) : nullptr;
+  if (built == nullptr) {
+    built = &keep(make(file, delegate.graph));
+    if (is_cached) by_graph_.emplace(built->graph.text(), built);
+  }
+  install(*built, delegate);
+  return built->rejection;
+}
+
+void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, std::vector<const BuiltPayload*>& tried) {
+  std::vector<BuiltPayload> fresh;
+  for (BuiltPayload::Alternative& form : forms) {
+    const Bytes file = backend_.encode(form.graph);
+    if (std::ranges::any_of(tried, [&](const BuiltPayload* each) { return each->graph.text() == file.text(); }) ||
+        std::ranges::any_of(fresh, [&](const BuiltPayload& each) { return each.graph.text() == file.text(); }))
+      continue;
+    fresh.push_back({{}, file, {}, std::make_shared<BuiltPayload::Alternative>(std::move(form))});
+  }
+  parallel_for(std::ssize(fresh), [&](std::int64_t i) {
+    BuiltPayload& each = fresh[static_cast<std::size_t>(i)];
+    const std::shared_ptr<const BuiltPayload::Alternative> form = each.form;
+    try {
+      each = make(each.graph, form->graph);
+    } catch (const Error& failure) {
+      // A form that the tool crashes on is only one that can't win.
+      if (form->switches.empty()) throw;
+      each.rejection = {Rejection::Cause::Backend, failure.message()};
+    }
+    each.form = form;
+  });
+  for (BuiltPayload& each : fresh) tried.push_back(&keep(std::move(each)));
+}
+
+void PayloadMaker::choose_form(Delegate& delegate, const FormMaker& make_form) {
+  if (!backend_.about.knows_costs || target_.tries.empty()) return;
+  std::vector<BuiltPayload::Alternative> forms{{delegate.graph, {}}};
+  for (const std::string& feature : target_.tries) {
+    if (std::optional<Graph> graph = make_form({feature})) forms.push_back({std::move(*graph), {feature}});
+  }
+  std::vector<const BuiltPayload*> tried;
+  try_forms(std::move(forms), tried);
+
+  Switches helpful;
+  for (const BuiltPayload* each : tried) {
+    if (each != tried.front() && is_faster(each, tried.front())) helpful.push_back(each->form->switches.front());
+  }
+  if (std::optional<Graph> graph = helpful.size() > 1 ? make_form(helpful) : std::nullopt)
+    try_forms({{std::move(*graph), helpful}}, tried);
+
+  std::stable_sort(tried.begin(), tried.end(), is_faster);
+  const BuiltPayload* best = tried.front();
+  std::erase_if(tried, [](const BuiltPayload* each) { return each->rejection.has_value(); });
+  rivals_[best] = std::move(tried);
+  by_graph_.insert_or_assign(best->graph.text(), best);
+  install(*best, delegate);
+}
+
+std::vector<const BuiltPayload*> PayloadMaker::forms_of(const Delegate& delegate) const {
+  const auto found = rivals_.find(&of(delegate));
+  return found == rivals_.end() ? std::vector{&of(delegate)} : found->second;
+}
+
+std::string PayloadMaker::describe_form(const Delegate& delegate) const {
+  const std::shared_ptr<const BuiltPayload::Alternative>& form = of(delegate).form;
+  if (!form) return "";
+  return joined(form->switches, [&](const std::string& feature) {
+    return (target_.capabilities.has(feature) ? "without " : "with ") + feature;
+  });
+}
+
+const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {
+  const BuiltPayload& kept = built_.emplace_back(std::move(built));
+  by_payload_.emplace(kept.payload.identity(), &kept);
+  return kept;
+}
+
+const BuiltPayload& PayloadMaker::vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim) {
+  BuiltPayload built = make(form.graph, delegate.graph, aim);
+  built.form = form.form;
+  return keep(std::move(built));
+}
+
+void PayloadMaker::install(const BuiltPayload& built, Delegate& delegate) {
+  delegate.payload = built.payload;
+  if (built.form) delegate.graph = built.form->graph;
+  for (CompileSpec& spec : delegate.compile_specs) {
+    const auto given = std::ranges::find(built.specs, spec.key, &CompileSpec::key);
+    if (given != built.specs.end()) spec.value = given->value;
+  }
+}
+
+const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {
+  return *by_payload_.at(delegate.payload.identity());
+}
+
+std::vector<OutputFile> PayloadMaker::artifacts(const Program& program, const std::string& folder) const {
+  std::vector<OutputFile> files;
+  for (const auto& [index, delegate] : ranges::views::enumerate(program.delegates)) {
+    const BuiltPayload& built = of(delegate);
+    const std::string stem = fmt::format("{}/delegate_{}", folder, index);
+    files.push_back({stem + std::string(backend_.graph_extension()), {built.graph}});
+    for (const Artifact& artifact : built.artifacts) files.push_back({stem + artifact.suffix, {artifact.content}});
+  }
+  return files;
+}
+
+}  // namespace rewrite

@@ -1,0 +1,68 @@
+// Has the target's backend build the payload of each delegate, and chooses among the forms of one.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "backends/backend.hpp"
+#include "ir/support/os/file.hpp"
+#include "passes/hooks.hpp"
+
+namespace rewrite {
+
+/// One try at a delegate's payload. After a rejection, only `graph` and `form` are of use.
+struct BuiltPayload : Built {
+  struct Alternative {
+    Graph graph;
+    Switches switches;
+  };
+
+  Bytes graph;  ///< the file that the backend was given
+  std::optional<Rejection> rejection;
+  /// Set if several forms of the delegate were compared.
+  std::shared_ptr<const Alternative> form;
+};
+
+class PayloadMaker {
+ public:
+  /// Throws a `UsageError` for an option that the target has no use for.
+  PayloadMaker(const Target& target, const BackendOptions& options, bool measures_layers);
+
+  [[nodiscard]] const Backend& backend() const { return backend_; }
+  /// As a `PayloadBuilder`. A graph that a vendor's tool has seen is not built again.
+  std::optional<Rejection> build(Delegate& delegate);
+  /// As a `FormChooser`. Switches each feature that the target `tries`, then all that helped, and keeps the fastest.
+  void choose_form(Delegate& delegate, const FormMaker& make_form);
+  [[nodiscard]] const BuiltPayload& of(const Delegate& delegate) const;
+  /// Every form of a built delegate that the backend took, the one that it has first.
+  [[nodiscard]] std::vector<const BuiltPayload*> forms_of(const Delegate& delegate) const;
+  /// As `with a, without b`; empty for the form that the descriptor gives.
+  [[nodiscard]] std::string describe_form(const Delegate& delegate) const;
+  /// Builds a form of a delegate again, with another aim.
+  const BuiltPayload& vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim);
+  static void install(const BuiltPayload& built, Delegate& delegate);
+  [[nodiscard]] std::optional<ToolVersion> tool() const { return backend_.tool(options_); }
+  /// The files for that folder: each delegate's graph, and what the backend made of it.
+  [[nodiscard]] std::vector<OutputFile> artifacts(const Program& program, const std::string& folder) const;
+
+ private:
+  [[nodiscard]] BuiltPayload make(const Bytes& file, const Graph& graph, const Aim& aim = {}) const;
+  const BuiltPayload& keep(BuiltPayload built);
+  /// Builds, side by side, those that differ from the ones in `tried` and from each other, and adds them to it.
+  void try_forms(std::vector<BuiltPayload::Alternative> forms, std::vector<const BuiltPayload*>& tried);
+
+  const Target& target_;
+  const Backend& backend_;
+  const BackendOptions& options_;
+  bool measures_layers_;
+  std::deque<BuiltPayload> built_;
+  std::unordered_map<std::string_view, const BuiltPayload*> by_graph_;
+  std::unordered_map<const void*, const BuiltPayload*> by_payload_;
+  std::unordered_map<const BuiltPayload*, std::vector<const BuiltPayload*>> rivals_;  ///< by the form that won
+};
+
+}  // namespace rewrite

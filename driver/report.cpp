@@ -1,0 +1,92 @@
+#include "driver/report.hpp"
+
+#include <set>
+#include <unordered_set>
+
+#include "driver/compile.hpp"
+#include "driver/work.hpp"
+#include "ir/order.hpp"
+#include "serialize/pte/format.hpp"
+
+namespace rewrite {
+namespace {
+
+/// Returns the number of ops.
+std::size_t add_work(const Graph& graph, Report::Work& work) {
+  std::size_t ops = 0;
+  for (const NodeId node : topological_order(graph)) {
+    if (graph.op(node).has(Trait::Structural)) continue;
+    ++ops;
+    work.macs += macs_of(graph, node);
+    if (graph.op(node).has(Trait::Idle)) continue;
+    for (std::size_t i = 0; i < graph.result_count(node); ++i)
+      work.elements += static_cast<double>(graph.type(graph.result(node, i)).size());
+  }
+  return ops;
+}
+
+std::vector<std::string> kernels_of(const Graph& main, const Target& host) {
+  std::unordered_set<const OpDef*> ops;
+  for (const NodeId node : topological_order(main)) ops.insert(&main.op(node));
+  std::set<std::string> names;
+  for (const HostKernel& kernel : host.kernels) {
+    if (ops.contains(kernel.op)) names.insert(kernel.name + (kernel.overload.empty() ? "" : ".") + kernel.overload);
+  }
+  for (const Output& output : main.outputs()) {
+    if (output.updates) names.emplace(pte::kCopyKernel);
+  }
+  return {names.begin(), names.end()};
+}
+
+std::vector<Report::Port> ports_of(const std::vector<Port>& ports) {
+  std::vector<Report::Port> described;
+  for (const Port& port : ports) {
+    described.push_back({port.name, port.type, std::nullopt, port.channels_last});
+    if (port.coding) described.back().coding = {port.coding->dtype, port.coding->scale, port.coding->zero};
+  }
+  return described;
+}
+
+void add_delegate(Report& report, const Delegate& delegate, const std::optional<Costs>& costs) {
+  Report::Delegate described{delegate.backend, add_work(delegate.graph, report.npu_work),
+                             static_cast<std::int64_t>(delegate.payload.size())};
+  if (costs) {
+    const Report::Estimate own{costs->cycles, costs->seconds * 1000};
+    const Report::Estimate before = report.estimate.value_or(Report::Estimate());
+    described.scratch_bytes = costs->scratch_bytes;
+    described.estimate = own;
+    report.estimate = {before.cycles + own.cycles, before.milliseconds + own.milliseconds};
+  }
+  report.delegates.push_back(std::move(described));
+}
+
+}  // namespace
+
+Report make_report(const Outcome& outcome, const std::string& model, const std::string& output) {
+  const Compiled& compiled = outcome.compiled;
+  Report report{model, output, outcome.target.name, {{"rewrite", std::string(version())}}};
+  for (const Delegate& delegate : compiled.program.delegates) {
+    add_delegate(report, delegate, outcome.payloads.of(delegate).costs);
+    report.delegates.back().form = outcome.payloads.describe_form(delegate);
+  }
+  if (!report.delegates.empty()) {
+    report.notes = outcome.target.notices;
+    if (const std::optional<ToolVersion> tool = outcome.payloads.tool()) {
+      report.tools.push_back({tool->name, tool->version});
+      report.estimator = tool->name;
+    }
+  }
+  if (const std::optional<Footprint>& size = outcome.footprint)
+    report.memory = {size->scratch_bytes, size->arena_bytes, size->ram_bytes(), size->flash_bytes};
+  if (compiled.accuracy) report.snr_db = compiled.accuracy->snr_db;
+  report.inputs = ports_of(compiled.ports.inputs);
+  report.outputs = ports_of(compiled.ports.outputs);
+  report.kernel_calls = add_work(compiled.program.main, report.host_work);
+  report.kernels = kernels_of(compiled.program.main, outcome.host);
+  report.host_ops = explain_host_ops(compiled);
+  for (const Diagnostic& warning : compiled.warnings)
+    report.warnings.push_back(warning.message + (warning.help.empty() ? "" : "; " + warning.help));
+  return report;
+}
+
+}  // namespace rewrite

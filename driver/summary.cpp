@@ -1,0 +1,134 @@
+#include "driver/summary.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "driver/report.hpp"
+#include "ir/support/words.hpp"
+#include "serialize/report/text.hpp"
+
+namespace rewrite {
+namespace {
+
+/// More than these would push the rest off the screen.
+constexpr std::size_t kMostDelegatesListed = 4;
+constexpr std::size_t kMostPortsListed = 3;
+constexpr std::size_t kMostKernelsListed = 8;
+constexpr std::size_t kMostReasonsListed = 5;
+
+template <typename T>
+std::span<const T> at_most(std::size_t most, const std::vector<T>& items) {
+  return std::span(items).first(std::min(items.size(), most));
+}
+
+std::string estimate_text(const Report& report, const Report::Estimate& estimate) {
+  return fmt::format("{} estimates {} cycles, {:.2f} ms", report.estimator, estimate.cycles, estimate.milliseconds);
+}
+
+std::string describe_delegates(const Report& report) {
+  std::string text;
+  std::size_t index = 0;
+  for (const Report::Delegate& delegate : at_most(kMostDelegatesListed, report.delegates)) {
+    text +=
+        fmt::format("  delegate {}: {}, {}", index++, counted(delegate.ops, "op"), size_text(delegate.payload_bytes));
+    if (delegate.estimate)
+      text +=
+          fmt::format(", {} scratch; {}", size_text(delegate.scratch_bytes), estimate_text(report, *delegate.estimate));
+    if (!delegate.form.empty()) text += fmt::format("; best {}", delegate.form);
+    text += "\n";
+  }
+  if (report.delegates.size() > index) text += fmt::format("  and {} more\n", report.delegates.size() - index);
+  if (report.estimate && index > 1)
+    text += fmt::format("  all delegates: {}\n", estimate_text(report, *report.estimate));
+  return text;
+}
+
+std::string describe_host(const Report& report) {
+  std::string text = fmt::format("  host: {}", counted(report.kernel_calls, "kernel call"));
+  if (report.kernel_calls > 0 && report.host_ops.empty() && !report.delegates.empty())
+    text += ", only to convert at the edges";
+  if (report.memory) text += fmt::format("; {} arena", size_text(report.memory->arena_bytes));
+  if (report.kernels.empty()) return text + "\n";
+  const std::span<const std::string> listed = at_most(kMostKernelsListed, report.kernels);
+  text += "\n  kernels to link: " + joined(listed);
+  if (report.kernels.size() > listed.size())
+    text += fmt::format(", and {} more", report.kernels.size() - listed.size());
+  return text + "\n";
+}
+
+std::string describe_work(const Report& report) {
+  if (report.delegates.empty()) return {};
+  const Report::Work& npu = report.npu_work;
+  const Report::Work& host = report.host_work;
+  std::string text = "  on the NPU: ";
+  if (npu.macs + host.macs > 0)
+    text += fmt::format("{} of {} multiply-accumulates, ", share_text(npu.macs, host.macs),
+                        count_text(npu.macs + host.macs));
+  return text + fmt::format("{} of {} elements computed\n", share_text(npu.elements, host.elements),
+                            count_text(npu.elements + host.elements));
+}
+
+std::string describe_memory(const Report::Memory& memory) {
+  const std::string parts =
+      fmt::format(" ({} NPU scratch, {} host arena)", size_text(memory.scratch_bytes), size_text(memory.arena_bytes));
+  return fmt::format("  memory: {} RAM{}, {} flash\n", size_text(memory.ram_bytes),
+                     memory.scratch_bytes > 0 ? parts : "", size_text(memory.flash_bytes));
+}
+
+std::string describe_ports(const std::string& side, const std::vector<Report::Port>& ports) {
+  std::string text;
+  for (const Report::Port& port : at_most(kMostPortsListed, ports))
+    text += fmt::format("  {} {}: {}\n", side, port.name, port_text(port));
+  if (ports.size() > kMostPortsListed)
+    text += fmt::format("  and {}\n", counted(ports.size() - kMostPortsListed, "more " + side));
+  return text;
+}
+
+/// Ops of one kind that stay for the same reason share an entry.
+std::string describe_reasons(const std::vector<Report::HostOp>& ops) {
+  struct Entry {
+    const Report::HostOp* first;
+    std::size_t count;
+  };
+  std::vector<Entry> entries;
+  std::map<std::pair<std::string_view, std::string_view>, std::size_t> positions;
+  for (const Report::HostOp& op : ops) {
+    const auto [entry, is_new] = positions.try_emplace({op.origin.op, op.reason}, entries.size());
+    if (is_new) entries.push_back({&op, 0});
+    ++entries[entry->second].count;
+  }
+  std::string text;
+  for (const Entry& entry : at_most(kMostReasonsListed, entries)) {
+    const Report::HostOp& op = *entry.first;
+    text += fmt::format("    {}{}\n      {}{}\n", to_string(op.origin),
+                        entry.count > 1 ? fmt::format(", and {} more like it", entry.count - 1) : "", op.reason,
+                        op.place.empty() ? "" : fmt::format(" [{}]", op.place));
+    if (!op.cause.empty()) text += fmt::format("      because {}\n", op.cause);
+    text += fmt::format("      {}\n", to_string(op.remedy));
+  }
+  if (entries.size() > kMostReasonsListed)
+    text +=
+        fmt::format("    and {}; --report lists all\n", counted(entries.size() - kMostReasonsListed, "more reason"));
+  return text;
+}
+
+}  // namespace
+
+std::string describe_host_ops(const Compiled& compiled) {
+  return printable(describe_reasons(explain_host_ops(compiled)));
+}
+
+std::string summarize(const Report& report) {
+  std::string text =
+      fmt::format("{}: {} for {}\n", report.output, counted(report.delegates.size(), "delegate"), report.target);
+  text += describe_delegates(report) + describe_host(report) + describe_work(report);
+  if (report.memory) text += describe_memory(*report.memory);
+  text += describe_ports("input", report.inputs) + describe_ports("output", report.outputs);
+  if (report.snr_db) text += fmt::format("  accuracy: {:.1f} dB signal to noise, against float\n", *report.snr_db);
+  text += fmt::format("  tools: {}\n", tools_text(report.tools));
+  if (!report.host_ops.empty()) text += "  left on the host:\n" + describe_reasons(report.host_ops);
+  for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
+  return printable(text);
+}
+
+}  // namespace rewrite

@@ -1,0 +1,80 @@
+// What a request is worked on with: the rules, the targets, and files read in their terms.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "driver/files.hpp"
+#include "ir/eval/evaluate.hpp"
+#include "passes/functionalize.hpp"
+#include "targets/catalog.hpp"
+
+namespace rewrite {
+
+/// A model or a program, from a file of any format that we read.
+struct Loaded {
+  Program program;
+  StorageLayouts layouts;
+  /// Gives the example inputs of an export; empty for other formats.
+  std::function<std::vector<Tensor>()> samples;
+  /// One for each delegate of a `.pte`. It is empty unless the payload itself is executed.
+  std::vector<Executor> executors;
+  /// Why the graph of each delegate is missing, if it is.
+  std::vector<std::string> opaque_delegates;
+};
+
+class Workspace {
+ public:
+  /// Without a target, the host is it.
+  Workspace(std::vector<std::string> rules, const std::optional<std::string>& target, Listener listener);
+
+  [[nodiscard]] Library& library() { return library_; }
+  [[nodiscard]] const TargetCatalog& catalog() const { return catalog_; }
+  [[nodiscard]] Target find_target(const std::string& name, std::vector<std::string>* notes = nullptr);
+  [[nodiscard]] const Target& target() { return target_ ? *target_ : host(); }
+  [[nodiscard]] const Target& host();
+  void warn(const Diagnostic& warning) const;
+  void note(std::string_view text) const;
+
+  /// The content tells the format. A delegate with a vendor's payload gets its graph from `artifacts`, if that is
+  /// given.
+  [[nodiscard]] Loaded load(const Source& source, const std::optional<std::string>& artifacts = std::nullopt);
+  /// Takes the graph out of a model that has no delegates, with its in-place ops resolved.
+  [[nodiscard]] Graph functional_graph(Loaded& loaded, const std::string& path) const;
+
+ private:
+  Loaded load_export(const Bytes& file, const std::string& path);
+  Loaded load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts);
+
+  Listener listener_;
+  Library library_;
+  TargetCatalog catalog_{library_};
+  std::optional<Target> host_;
+  std::optional<Target> target_;
+};
+
+/// A program's ops belong to the workspace that it was made in, which therefore stays as long as the program does.
+[[nodiscard]] std::shared_ptr<const Program> keeping_alive(std::shared_ptr<Workspace> workspace, Program program);
+
+/// Runs `action`. An error that has no place of its own is said to be in `path`.
+template <typename Action>
+auto about_file(const std::string& path, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& failure) {
+    throw failure.in(path);
+  }
+}
+
+[[nodiscard]] Bytes contents_of(const Source& source);
+
+/// Throws if writing `output` would overwrite one of the inputs.
+void refuse_to_overwrite(std::span<const std::string> inputs, const std::string& output);
+
+/// The parts of a `.rir` or `.rwb` file, by the extension; none for any other.
+[[nodiscard]] std::optional<std::vector<Bytes>> in_own_format(const std::string& path, const Program& program);
+
+}  // namespace rewrite
