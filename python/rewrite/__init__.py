@@ -1,6 +1,19 @@
 """Compiles PyTorch models for edge NPUs."""
 
 from rewrite._compile import Program, compile
+from rewrite._graph import Delegate, Graph, Node, Origin, Value
 from rewrite._process import CompileError, CompileWarning
+from rewrite._rwb import read_graph
 
-__all__ = ["CompileError", "CompileWarning", "Program", "compile"]
+__all__ = [
+    "CompileError",
+    "CompileWarning",
+    "Delegate",
+    "Graph",
+    "Node",
+    "Origin",
+    "Program",
+    "Value",
+    "compile",
+    "read_graph",
+]
