@@ -1,8 +1,10 @@
 """Compiles PyTorch models for edge NPUs."""
 
-from rewrite._compile import Program, compile
+from rewrite._compile import compile
 from rewrite._graph import Delegate, Graph, Node, Origin, Value
 from rewrite._process import CompileError, CompileWarning
+from rewrite._program import Program
+from rewrite._run import run
 from rewrite._rwb import read_graph
 
 __all__ = [
@@ -16,4 +18,5 @@ __all__ = [
     "Value",
     "compile",
     "read_graph",
+    "run",
 ]

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 
 def widened(array: NDArray[Any]) -> NDArray[Any]:
-    """Turns those bits into float32, exactly. The compiler has no uint16, so other arrays are never mistaken for them."""
+    """Turns those bits into float32, exactly. The compiler has no uint16, so no other array looks like them."""
     if array.dtype != np.uint16:
         return array
     bits = array.astype(np.uint32)

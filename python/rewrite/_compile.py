@@ -1,44 +1,39 @@
-"""The one call of the package, and its result."""
+"""Compiles a model by a call of the program."""
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import tempfile
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from rewrite import _inputs, _process
+from rewrite import _calibration, _inputs, _options, _process, _signature
+from rewrite._options import FilePath
+from rewrite._program import Program
 
 if TYPE_CHECKING:
     import torch
 
-FilePath = str | os.PathLike[str]
+
+def _read_report(folder: Path) -> dict[str, Any]:
+    report = json.loads((folder / "report.json").read_bytes())
+    for key in ("model", "output"):
+        report[key] = report[key].removeprefix(f"{folder}/")
+    return report
 
 
-@dataclass(frozen=True)
-class Program:
-    """A compiled model."""
+def _read_page(folder: Path) -> str:
+    as_markup = re.sub("[<>&\"']", lambda found: f"&#{ord(found[0])};", f"{folder}/")
+    return (folder / "report.html").read_text(encoding="utf-8").replace(as_markup, "")
 
-    data: bytes = field(repr=False)
-    """The contents of the `.pte` file."""
-    report: dict[str, Any] = field(repr=False)
-    """What `--report FILE.json` writes: memory, cycles, accuracy and placement."""
-    summary: str
-    """What `rewrite compile` prints."""
 
-    def save(self, path: FilePath) -> None:
-        """Writes the file whole, or leaves an earlier one as it was."""
-        destination = Path(path).resolve()
-        if destination.exists() and not destination.is_file():
-            destination.write_bytes(self.data)
-            return
-        with tempfile.TemporaryDirectory(prefix=".rewrite-", suffix=".tmp", dir=destination.parent) as folder:
-            draft = Path(folder, destination.name)
-            draft.write_bytes(self.data)
-            draft.replace(destination)
+def _graphs_missing_from(program: bytes, delegates: int, artifacts: Path) -> dict[str, bytes]:
+    """A vendor's payload is simulated from the graph that it was made of. Other payloads are their own graphs."""
+    files = (artifacts / f"delegate_{index}.tosa" for index in range(delegates))
+    return {file.name: graph for file in files if file.exists() and (graph := file.read_bytes()) not in program}
 
 
 def compile(
@@ -57,15 +52,15 @@ def compile(
         example_inputs: For a module, the positional arguments to export it with.
         target: A target's name such as "ethos-u55-128", a TOSA string, or a descriptor file.
         quantize: How to quantize. A model that PyTorch has quantized needs none.
-        calibration: Samples, each shaped like `example_inputs`, as tensors or arrays; or the path of an `.npz` file.
+        calibration: A DataLoader or other batches, of any size and with or without labels; or an `.npz` file's path.
         options: More arguments for `rewrite compile`, as in ["-O2", "--sram", "256K"].
 
     Raises:
         CompileError: The compiler refuses the model, or a tool is missing.
         ValueError: An option or a sample is wrong.
     """
-    if isinstance(options, str):
-        raise TypeError(f"options is a list of arguments, as in {options.split()}")
+    arguments = _options.as_arguments(options)
+    own_ops = _options.for_own_ops(target, arguments)
     with tempfile.TemporaryDirectory(prefix="rewrite-") as name:
         folder = Path(name)
         if isinstance(model, str | os.PathLike):
@@ -74,16 +69,19 @@ def compile(
             source = folder / "model.pt2"
             _inputs.save_model(model, example_inputs, source)
         if calibration is not None and not isinstance(calibration, str | os.PathLike):
-            _inputs.save_samples(calibration, folder / "calibration.npz")
+            inputs = _signature.inputs_of(source, own_ops, folder)
+            _calibration.save_samples(calibration, inputs, folder / "calibration.npz")
             calibration = folder / "calibration.npz"
 
-        output, report_file = folder / "model.pte", folder / "report.json"
-        named = {"target": target, "quantize": quantize, "calibration": calibration}
-        named |= {"output": output, "report": report_file}
-        arguments = [f"--{option}={os.fspath(value)}" for option, value in named.items() if value is not None]
-        arguments += [os.fspath(option) for option in options]
-        summary = _process.run(["compile", *arguments, "--", str(source)], folder)
-        report = json.loads(report_file.read_bytes())
-        for key in ("model", "output"):
-            report[key] = report[key].removeprefix(f"{folder}/")
-        return Program(output.read_bytes(), report, summary)
+        users_artifacts = _options.values_of("--artifacts", arguments)
+        artifacts = Path(users_artifacts[0]) if users_artifacts else folder / "artifacts"
+        named = [("target", target), ("quantize", quantize), ("calibration", calibration)]
+        named += [("output", folder / "model.pte"), ("artifacts", None if users_artifacts else artifacts)]
+        named += [("report", folder / "report.json"), ("report", folder / "report.html")]
+        ours = [f"--{option}={os.fspath(value)}" for option, value in named if value is not None]
+        said = _process.run(["compile", *ours, *arguments, "--", str(source)], folder)
+        _process.warn_caller(said.warnings)
+
+        data, report = (folder / "model.pte").read_bytes(), _read_report(folder)
+        graphs = _graphs_missing_from(data, len(report["delegates"]), artifacts)
+        return Program(data, report, said.printed, _read_page(folder), graphs, own_ops)

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import warnings
 from pathlib import Path
+from typing import NamedTuple
 
 DEBIAN_PACKAGES = {
     "libboost_program_options": "libboost-program-options{version}",
@@ -19,11 +20,16 @@ WRONG_CALL = 2
 
 
 class CompileError(Exception):
-    """The model can't be compiled. The text is the compiler's diagnostic, with the place, the cause and any remedy."""
+    """The model can't be compiled or run. The text is the diagnostic, with the place, the cause and any remedy."""
 
 
 class CompileWarning(UserWarning):
     """The program was made, but may not be what was meant."""
+
+
+class Said(NamedTuple):
+    printed: str
+    warnings: list[str]
 
 
 def _find_program() -> str:
@@ -47,19 +53,24 @@ def _describe_failure(status: int, said: str) -> str:
     return said
 
 
-def run(arguments: list[str], folder: Path) -> str:
-    """Returns the standard output. Files in the temporary `folder` appear in all text by their bare names."""
+def run(arguments: list[str], folder: Path) -> Said:
+    """Files in the temporary `folder` appear in all text by their bare names."""
     program = _find_program()
     try:
         ran = subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
         raise CompileError(f"{program} can't be run: {error.strerror}") from error
     printed, said = (text.decode(errors="replace").replace(f"{folder}/", "") for text in (ran.stdout, ran.stderr))
+    # A note of its own only informs. Those that belong to a diagnostic are indented, like all its further lines.
+    said = re.sub(r"(?m)^note: .*\n?", "", said)
     if ran.returncode == WRONG_CALL:
         raise ValueError(said.partition("\n")[0].removeprefix("error: "))
     if ran.returncode:
         raise CompileError(_describe_failure(ran.returncode, said.strip()))
-    # The further lines of a diagnostic are indented.
-    for diagnostic in re.findall(r"(?m)^\S.*(?:\n .*)*", said):
-        warnings.warn(diagnostic.removeprefix("warning: "), CompileWarning, stacklevel=3)
-    return printed
+    return Said(printed, [found.removeprefix("warning: ") for found in re.findall(r"(?m)^\S.*(?:\n .*)*", said)])
+
+
+def warn_caller(diagnostics: list[str]) -> None:
+    """For a public function to call, so that each warning points at the user's line."""
+    for diagnostic in diagnostics:
+        warnings.warn(diagnostic, CompileWarning, stacklevel=3)
