@@ -29,7 +29,7 @@ BENCHMARKS = {
         compile_time.lowering,
     )
 }
-SUBJECTS = (*catalog.NETWORKS, *catalog.FURTHER_NETWORKS, *graphs.CHAINS, *graphs.SHAPES)
+SUBJECTS = (*catalog.NETWORKS, *graphs.CHAINS, *graphs.SHAPES)
 
 
 def subjects(text: str) -> list[str]:

@@ -12,9 +12,10 @@ NETWORKS = (
     "encoder_block",
     "minilm",
     "deit_tiny",
+    "unet",
+    "conv1d",
+    "shufflenet_v2",
 )
-# These show whether gains carry over to other kinds of network, so they are averaged apart.
-FURTHER_NETWORKS = ("unet", "conv1d", "shufflenet_v2")
 IMAGE_NETWORKS = ("mobilenet_v2", "resnet18")
 
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from suite import measure, vela
+from suite import accuracy, measure, vela
 from suite.catalog import IMAGE_NETWORKS, NETWORKS, chips_of
 from suite.session import Figure, Session, cost_ratios, geometric_mean, ratio, seconds, size
 
@@ -15,12 +15,14 @@ def _median_cost(session: Session, command: measure.Command) -> measure.Cost:
     return measure.median_cost(measure.run(command) for _ in range(session.repeats))
 
 
-def _lowering_row(session: Session, label: str, model: Path, target: str) -> list[Figure]:
+def _lowering_row(session: Session, label: str, model: Path, target: str, exported: Path) -> list[Figure]:
+    """Returns the speedups, unless they don't count."""
     theirs = session.store.with_peer(lambda peer: peer.time_lowering(model, target))
     ours = _median_cost(session, session.compile_command(model, target))
     speedups = cost_ratios(theirs, ours)
-    session.results.row(label, seconds(ours.wall), seconds(theirs.wall), *speedups)
-    return speedups
+    usable = accuracy.is_usable(accuracy.snr_db(session, session.scratch / "program.pte", exported))
+    session.results.row(accuracy.marked(label, usable), seconds(ours.wall), seconds(theirs.wall), *speedups)
+    return speedups if usable else []
 
 
 def lowering(session: Session) -> None:
@@ -30,13 +32,15 @@ def lowering(session: Session) -> None:
     rows = []
     for network in session.chosen(NETWORKS):
         with session.results.attempt(label := f"{network}, float"):
-            rows.append(_lowering_row(session, label, session.store.exported(network) / "model.pt2", FLOAT))
+            exported = session.store.exported(network)
+            rows.append(_lowering_row(session, label, exported / "model.pt2", FLOAT, exported))
         if chips_of(network):
             with session.results.attempt(label := f"{network}, int8"):
-                rows.append(_lowering_row(session, label, session.store.quantized(network, "u85"), INTEGER))
-    if rows:
-        means = (geometric_mean(figure.value for figure in column) for column in zip(*rows, strict=True))
-        session.results.row(f"**Geometric mean of {len(rows)}**", "", "", *means)
+                model = session.store.quantized(network, "u85")
+                rows.append(_lowering_row(session, label, model, INTEGER, session.store.exported(network)))
+    if counted := [row for row in rows if row]:
+        means = (geometric_mean(figure.value for figure in column) for column in zip(*counted, strict=True))
+        session.results.row(f"**Geometric mean of {len(counted)}**", "", "", *means)
 
 
 def _ethos_row(session: Session, label: str, model: Path, chip: vela.Chip) -> None:
