@@ -9,9 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rewrite._labels import without_labels
+from rewrite._process import CompileError
 from rewrite._signature import Input
 
 Arrays = Sequence[NDArray[Any]]
+
+
+class _WrongShapeError(ValueError, CompileError):
+    """A `CompileError` too, since callers have caught it as one when the compiler found it."""
 
 
 def _shapes(arrays: Arrays) -> list[list[int]]:
@@ -29,7 +34,7 @@ def _as_batch(array: NDArray[Any], index: int, wanted: Input) -> NDArray[Any]:
     for batch in (array, array[None]):
         if batch.ndim == len(wanted.shape) and batch.shape[1:] == wanted.shape[1:]:
             return batch
-    raise ValueError(
+    raise _WrongShapeError(
         f"calibration sample {index} has the shape {list(array.shape)} for the input `{wanted}`; "
         "only the first axis may differ"
     )

@@ -32,8 +32,14 @@ def _read_page(folder: Path) -> str:
 
 def _graphs_missing_from(program: bytes, delegates: int, artifacts: Path) -> dict[str, bytes]:
     """A vendor's payload is simulated from the graph that it was made of. Other payloads are their own graphs."""
-    files = (artifacts / f"delegate_{index}.tosa" for index in range(delegates))
-    return {file.name: graph for file in files if file.exists() and (graph := file.read_bytes()) not in program}
+    files = []
+    for stem in (artifacts / f"delegate_{index}" for index in range(delegates)):
+        payload, tosa = stem.with_suffix(".payload"), stem.with_suffix(".tosa")
+        if payload.exists() and payload.read_bytes() in program:
+            files += [payload, stem.with_suffix(".rwb")]
+        elif tosa.exists() and tosa.read_bytes() not in program:
+            files.append(tosa)
+    return {file.name: file.read_bytes() for file in files}
 
 
 def compile(

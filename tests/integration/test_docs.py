@@ -70,9 +70,14 @@ def test_the_tutorial_gives_pytorchs_answers(rewrite, tmp_path):
     assert_is_pytorchs_answer(tmp_path / "gated.npz", "gated", 0.03)
 
 
-def test_the_made_up_chip_gives_pytorchs_answer(rewrite, tmp_path):
+def test_the_made_up_chip_gives_pytorchs_answer(rewrite, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(PROJECT / "python"))
     run_page(rewrite, PROJECT / "docs/add-a-chip.md")
     assert_is_pytorchs_answer(tmp_path / "scores.npz", "mobilenet_v2", 1e-4)
+    assert_is_pytorchs_answer(tmp_path / "board.npz", "mobilenet_v2", 1e-4)
+    payload = (tmp_path / "kept/delegate_0.payload").read_bytes()
+    assert payload.startswith(b"WREN")
+    assert payload in (tmp_path / "board.pte").read_bytes()
     assert len((tmp_path / "wren.target").read_text().splitlines()) < 60
     assert "clamped_conv" in (tmp_path / "wren.dot").read_text()
 
