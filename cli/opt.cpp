@@ -16,7 +16,7 @@ int opt_main(const CommandLine& line, const Console& console) {
   if (output && extension != ".rir" && extension != ".rwb" && extension != ".tosa")
     throw UsageError("the output must end in .rir, .rwb or .tosa");
   CompileOptions options = compile_options_of(line, console);
-  const char* default_phase = line.has("target") ? "tune" : options.quantize ? "quantize" : "canonicalize";
+  const char* default_phase = line.has("target") ? "workaround" : options.quantize ? "quantize" : "canonicalize";
   options.last_phase =
       *parse_phase(line.choice("until", {kPhaseNames.begin(), kPhaseNames.end()}).value_or(default_phase));
   if (output) refuse_to_overwrite_inputs(*output, line);
@@ -57,7 +57,7 @@ Verb opt_verb() {
   options.push_back(
       {"output,o", "OUT", "a .rir or .rwb file, or .tosa for a graph of TOSA ops; the default is to print"});
   options.push_back(
-      {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `tune` with a target"});
+      {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `workaround` with a target"});
   options.push_back({"trace", nullptr, "print each rewrite, with its rule's file and line"});
   options.push_back({"stats", nullptr, "print how often each rule fired"});
   options.push_back({"matches", "RULE|PHASE", "list where these rules match, without applying them"});

@@ -148,7 +148,8 @@ DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Low
       after_layout_(with_feature(engine, "laid_out")),
       rules_before_layout_(engine.rules({Phase::Cleanup})),
       rules_after_layout_(after_layout_.rules({Phase::Cleanup})),
-      tuning_rules_(after_layout_.rules({Phase::Cleanup, Phase::Tune})) {}
+      tuning_rules_(after_layout_.rules({Phase::Cleanup, Phase::Tune})),
+      workarounds_(after_layout_.rules({Phase::Workaround})) {}
 
 std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement,
                                                               std::size_t group) {
@@ -157,6 +158,8 @@ std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& origi
   merge_if_changed(extracted.graph);
   if (last_phase_ >= Phase::Cleanup) optimize(extracted.graph);
   if (std::optional<Rejection> rejection = legalize(extracted.graph)) return std::move(*rejection);
+  // These rules look at who reads what, so nothing may be merged or lowered after them.
+  if (last_phase_ >= Phase::Workaround) apply(extracted.graph, workarounds_, after_layout_);
   return with_safe_edges(std::move(extracted));
 }
 
@@ -174,11 +177,15 @@ void DelegateBuilder::optimize(Graph& graph) {
   if (last_phase_ >= Phase::Tune) clean_up(graph, tuning_rules_, after_layout_);
 }
 
-void DelegateBuilder::clean_up(Graph& graph, const RuleSet& rules, const Engine& engine) {
+void DelegateBuilder::apply(Graph& graph, const RuleSet& rules, const Engine& engine) {
   const auto accept = [&](const Rewrite& rewrite) {
     return lowerer_.may_stand(graph, cone_since(graph, rewrite.replacement, rewrite.first_new));
   };
   apply_rules(graph, rules, engine, {.accept = accept});
+}
+
+void DelegateBuilder::clean_up(Graph& graph, const RuleSet& rules, const Engine& engine) {
+  apply(graph, rules, engine);
   merge_if_changed(graph);
 }
 

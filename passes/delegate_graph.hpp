@@ -36,6 +36,7 @@ class DelegateBuilder {
  private:
   void optimize(Graph& graph);
   void merge_if_changed(Graph& graph);
+  void apply(Graph& graph, const RuleSet& rules, const Engine& engine);
   void clean_up(Graph& graph, const RuleSet& rules, const Engine& engine);
   std::optional<Rejection> legalize(Graph& graph);
 
@@ -48,6 +49,7 @@ class DelegateBuilder {
   RuleSet rules_before_layout_;
   RuleSet rules_after_layout_;
   RuleSet tuning_rules_;
+  RuleSet workarounds_;
 };
 
 }  // namespace rewrite

@@ -28,7 +28,7 @@ using PayloadBuilder = std::function<std::optional<std::string>(Delegate&)>;
 struct PartitionOptions {
   /// The nodes that soft limits judge.
   std::function<bool(const Graph&, NodeId)> is_judged_softly;
-  Phase last_phase = Phase::Tune;
+  Phase last_phase = Phase::Workaround;
   PayloadBuilder build_payload;  ///< may be empty
   /// Gives the reason if a node must stay on the host, whatever the target could do; may be empty.
   std::function<std::optional<Rejection>(const Graph&, NodeId)> veto;

@@ -28,12 +28,13 @@ enum class Phase : std::uint8_t {
   Legalize,
   Cleanup,
   Tune,
+  Workaround,
   Host
 };
 
-constexpr std::array<std::string_view, 11> kPhaseNames{"import",   "canonicalize", "decompose", "annotate",
+constexpr std::array<std::string_view, 12> kPhaseNames{"import",   "canonicalize", "decompose", "annotate",
                                                        "quantize", "prepare",      "lower",     "legalize",
-                                                       "cleanup",  "tune",         "host"};
+                                                       "cleanup",  "tune",         "workaround", "host"};
 
 [[nodiscard]] inline std::string_view to_string(Phase phase) { return kPhaseNames[static_cast<std::size_t>(phase)]; }
 [[nodiscard]] std::optional<Phase> parse_phase(std::string_view name);

@@ -71,7 +71,7 @@ std::set<const Rule*> looping_rules(const Sketch& sketch, const RuleSet& rules, 
 
 const Rule* shadowing_rule(const Subject& subject, const std::vector<Sketch>& fired, const Library& library) {
   const Rule& rule = *subject.rule;
-  if (!rule.phase || runs_on_trial(&rule) || rule.phase == Phase::Cleanup || rule.phase == Phase::Tune || fired.empty())
+  if (!rule.phase || runs_on_trial(&rule) || rule.phase >= Phase::Cleanup || fired.empty())
     return nullptr;
   for (const Rule* earlier : library.rules()) {
     if (earlier == &rule) break;
@@ -88,7 +88,7 @@ CycleFinder::CycleFinder(const Library& library) : library_(library) {
   using enum Phase;
   // As they run together. In a trial, the target's limits end the rewriting.
   for (const std::vector<Phase>& phases : std::vector<std::vector<Phase>>{
-           {Import}, {Decompose, Canonicalize}, {Annotate}, {Quantize}, {Prepare, Canonicalize}, {Tune, Cleanup}}) {
+           {Import}, {Decompose, Canonicalize}, {Annotate}, {Quantize}, {Prepare, Canonicalize}, {Tune, Cleanup}, {Workaround}}) {
     std::vector<const Rule*> rules;
     for (const Phase phase : phases) {
       std::copy_if(library.rules().begin(), library.rules().end(), std::back_inserter(rules),
@@ -129,7 +129,7 @@ std::optional<Cycle> CycleFinder::confirm(const Subject& subject, const std::vec
       const std::vector<const Rule*> running =
           rules_of(library_,
                    {Phase::Import, Phase::Canonicalize, Phase::Decompose, Phase::Annotate, Phase::Quantize,
-                    Phase::Prepare, Phase::Cleanup, Phase::Tune},
+                    Phase::Prepare, Phase::Cleanup, Phase::Tune, Phase::Workaround},
                    *target);
       std::erase_if(active, [&](const Rule* rule) { return !contains(running, rule); });
       const RuleSet rules(active);
