@@ -38,7 +38,7 @@ Verb opt_verb() {
   options.push_back(
       {"output,o", "OUT", "a .rir or .rwb file, or .tosa for a graph of TOSA ops; the default is to print"});
   options.push_back(
-      {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `tune` with a target"});
+      {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `workaround` with a target"});
   options.push_back({"trace", nullptr, "print each rewrite, with its rule's file and line"});
   options.push_back({"stats", nullptr, "print how often each rule fired"});
   options.push_back({"matches", "RULE|PHASE", "list where these rules match, without applying them"});

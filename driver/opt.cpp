@@ -8,7 +8,7 @@ OptResult opt(const OptRequest& request) {
   const Request& passes = request.passes;
   const std::optional<std::string> target = passes.target.empty() ? std::nullopt : std::optional(passes.target);
   CompileOptions options = pass_options_of(passes);
-  options.last_phase = request.until.value_or(target            ? Phase::Tune
+  options.last_phase = request.until.value_or(target            ? Phase::Workaround
                                               : passes.quantize ? Phase::Quantize
                                                                 : Phase::Canonicalize);
   const auto workspace = std::make_shared<Workspace>(passes.rules, target, passes.listener);

@@ -14,7 +14,7 @@ namespace rewrite {
 struct OptRequest {
   /// Its target may be empty. What it says of budgets, backends and files to write is ignored.
   Request passes;
-  /// The default is `tune` with a target, `quantize` with a scheme, and otherwise `canonicalize`.
+  /// The default is `workaround` with a target, `quantize` with a scheme, and otherwise `canonicalize`.
   std::optional<Phase> until;
   TraceOptions tracing;
   std::function<void(std::string_view)> trace;  ///< gets the text that `tracing` asks for
