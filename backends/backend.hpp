@@ -11,6 +11,7 @@
 #include "backends/options.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/op_table.hpp"
+#include "targets/chip_setup.hpp"
 #include "targets/target.hpp"
 
 namespace rewrite {
@@ -26,10 +27,13 @@ struct Costs {
   /// Estimates.
   std::int64_t cycles = 0;
   double seconds = 0;
-  /// The memory for activations, and the read-only memory for weights and commands.
+  /// The memory for activations; a faster one for some of them, on chips that have it; and the read-only memory for
+  /// weights and commands.
   std::int64_t scratch_bytes = 0;
+  std::int64_t fast_scratch_bytes = 0;
   std::int64_t flash_bytes = 0;
   std::vector<Layer> layers;  ///< only if the job `measures_layers`
+  ChipSetup setup;            ///< for which they hold
 };
 
 /// What to build for, where that is not what the options say.
@@ -60,12 +64,15 @@ struct Built {
   std::optional<Costs> costs;
   std::vector<CompileSpec> specs;  ///< values for those of the descriptor's specs that have these keys
   std::vector<Artifact> artifacts;
+  /// For the user, if the payload ends up in the program.
+  std::vector<Diagnostic> warnings;
+  std::vector<std::string> notes;
 };
 
-/// What can be done with a payload alone.
-struct OpenedPayload {
-  std::optional<Graph> graph;  ///< if it holds one
-  Executor execute;            ///< if it is run by other means than evaluating that graph
+/// A payload may be right, but has something in it that its backend can't execute.
+class NotModelled : public Error {
+ public:
+  using Error::Error;
 };
 
 struct ToolVersion {
@@ -86,6 +93,7 @@ class Backend {
     std::vector<BackendOption> options;
     bool runs_tool = false;  ///< if so, building is slow, and no graph is built twice
     bool knows_costs = false;
+    bool has_executor = false;  ///< if so, each payload is checked against its graph
   };
 
   explicit Backend(Description description) : about(std::move(description)) {}
@@ -111,11 +119,17 @@ class Backend {
     return {};
   }
 
-  /// Nothing unless it knows the payload by its bytes, and can execute it. `name` is for messages.
-  [[nodiscard]] virtual std::optional<OpenedPayload> open(const Bytes& /*payload*/, const std::string& /*name*/,
-                                                          OpTable& /*ops*/) const {
+  /// These three work from a payload alone, and give nothing for one that is not theirs.
+  /// The graph that it holds, which is executed by evaluating it. `name` is for messages.
+  [[nodiscard]] virtual std::optional<Graph> graph_in(const Bytes& /*payload*/, const std::string& /*name*/,
+                                                      OpTable& /*ops*/) const {
     return {};
   }
+  /// What executes a payload of the chip's own code. Making it and calling it throw an `Error` if the payload is
+  /// damaged or does something wrong, and `NotModelled` if that can't be told.
+  [[nodiscard]] virtual Executor executor(const Bytes& /*payload*/) const { return {}; }
+  /// That code, for reading.
+  [[nodiscard]] virtual std::optional<std::string> listing(const Bytes& /*payload*/) const { return {}; }
   /// Whether its artifacts that start with the path `stem` are those of this payload; nothing if there are none.
   [[nodiscard]] virtual std::optional<bool> has_kept(const std::string& /*stem*/, const Bytes& /*payload*/) const {
     return {};

@@ -55,13 +55,6 @@ std::vector<std::string> early_cleanups(Graph& graph, const Target& target, cons
   return all;
 }
 
-std::optional<OpenedPayload> open_payload(const Bytes& payload, const std::string& name, OpTable& ops) {
-  for (const Backend* backend : all_backends()) {
-    if (std::optional<OpenedPayload> opened = backend->open(payload, name, ops)) return opened;
-  }
-  return std::nullopt;
-}
-
 Graph kept_graph(const std::string& stem, const Bytes& payload, OpTable& ops) {
   // Another compile may have used the folder since, so what the vendor's tool made of the graph must be the payload.
   const Backend* maker = nullptr;

@@ -18,8 +18,14 @@ void check_backend_options(const Target& target, const BackendOptions& options);
 /// As `EarlyCleanups`. Every backend is asked, because a descriptor may extend a chip and name another payload.
 [[nodiscard]] std::vector<std::string> early_cleanups(Graph& graph, const Target& target, const Capabilities& features);
 
-/// Nothing unless a backend can execute it. `name` is for messages.
-[[nodiscard]] std::optional<OpenedPayload> open_payload(const Bytes& payload, const std::string& name, OpTable& ops);
+/// What the first backend that knows a payload gives for it, if any does. `ask` calls one of its functions.
+template <typename Ask>
+[[nodiscard]] auto from_any_backend(const Ask& ask) -> decltype(ask(*all_backends().front())) {
+  for (const Backend* backend : all_backends()) {
+    if (auto answer = ask(*backend)) return answer;
+  }
+  return {};
+}
 
 /// The graph among the artifacts that start with the path `stem`. Throws if those are of another payload.
 [[nodiscard]] Graph kept_graph(const std::string& stem, const Bytes& payload, OpTable& ops);

@@ -32,7 +32,7 @@ ProcessResult VendorTool::run(const std::vector<std::string>& command, std::chro
   ProcessResult result = run_process(resolved, time_limit);
   switch (result.end) {
     case ProcessResult::End::Exited: break;
-    case ProcessResult::End::Signalled: throw killed(result.code);
+    case ProcessResult::End::Signalled: throw_killed(result.code);
     case ProcessResult::End::TimedOut:
       throw error("{} was stopped because it had not finished after {} seconds", name,
                   std::chrono::duration<double>(time_limit).count());
@@ -62,16 +62,16 @@ ToolVersion VendorTool::version(const std::string& program) const {
   return {std::string(name), versions.size() == 1 ? versions.front() : ""};
 }
 
-Error VendorTool::killed(int signal) const {
-  if (signal == SIGKILL) return error("{} was killed", name).with_help("check whether the machine ran out of memory");
-  return error("{} crashed: {} (signal {})", name, ::strsignal(signal), signal);
+void VendorTool::throw_killed(int signal) const {
+  if (signal == SIGKILL) throw error("{} was killed", name).with_help("check whether the machine ran out of memory");
+  throw VendorCrash(fmt::format("{} crashed: {} (signal {})", name, ::strsignal(signal), signal));
 }
 
-Error VendorTool::failed(const ProcessResult& result) const {
+VendorCrash VendorTool::failed(const ProcessResult& result) const {
   const std::string said = last_line(result.output);
-  return error("{} {}{}", name,
-               result.code == 0 ? "wrote no result" : fmt::format("failed with status {}", result.code),
-               said.empty() ? "" : ": " + said);
+  return VendorCrash(fmt::format(
+      "{} {}{}", name, result.code == 0 ? "wrote no result" : fmt::format("failed with status {}", result.code),
+      said.empty() ? "" : ": " + said));
 }
 
 std::string last_line(std::string_view text) {

@@ -12,11 +12,18 @@
 
 namespace rewrite {
 
+/// The vendor's compiler died, or ended without a result or a reason. The graph may be to blame, or the installation.
+class VendorCrash : public Error {
+ public:
+  using Error::Error;
+};
+
 /// The vendor's compiler works, but can't take this graph, which may still run on the host.
-/// A missing compiler, a wrong option, a crash and a hang are plain `Error`s.
+/// A missing compiler, a wrong option and a hang are plain `Error`s.
 class VendorRefusal : public Error {
  public:
   VendorRefusal(std::string_view tool, std::string reason);
+  explicit VendorRefusal(const VendorCrash& crash) : Error(crash), reason_(crash.message()) {}
 
   /// One printable line.
   [[nodiscard]] const std::string& reason() const { return reason_; }
@@ -34,9 +41,9 @@ struct VendorTool {
   /// From the record that pip keeps beside `program`, since starting it to ask takes as long as a small compile.
   [[nodiscard]] ToolVersion version(const std::string& program) const;
   /// For a program that ended by this signal.
-  [[nodiscard]] Error killed(int signal) const;
+  [[noreturn]] void throw_killed(int signal) const;
   /// For an exit that is no refusal. It quotes the last line of the output.
-  [[nodiscard]] Error failed(const ProcessResult& result) const;
+  [[nodiscard]] VendorCrash failed(const ProcessResult& result) const;
 };
 
 /// `text` as one short printable line.

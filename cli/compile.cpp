@@ -46,6 +46,7 @@ int compile_main(const CommandLine& line, const Console& console) {
   request.target = line.required("target");
   request.accuracy = line.has("accuracy");
   request.require_full_delegation = line.has("require-full-delegation");
+  request.verify = !line.has("no-verify");
   request.budget = {size_option(line, "sram"), size_option(line, "flash")};
   request.backend = backend_options_of(line);
   request.header = line.find("header");
@@ -70,6 +71,7 @@ Verb compile_verb() {
       {"artifacts", "DIR", "keep each delegate's graph there, and what the vendor's compiler made of it"});
   options.push_back({"accuracy", nullptr, "list the layers whose quantization does most damage"});
   options.push_back({"require-full-delegation", nullptr, "fail if any of the model's work stays on the host"});
+  options.push_back({"no-verify", nullptr, "don't execute each command stream to check it against its graph"});
   options.push_back({"sram", "SIZE", "the RAM for the whole program, as 640K"});
   options.push_back({"flash", "SIZE", "the room for the .pte, as 2M"});
   options.push_back({"header", "FILE.h", "also write the program as a C header, with its sizes and a test vector"});

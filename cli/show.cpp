@@ -19,6 +19,7 @@ int show_main(const CommandLine& line, const Console& console) {
     PrintOptions options = kForReading;
     options.origins = line.has("origins");
     console.out(print_program(*loaded.program, options));
+    for (const std::string& listing : loaded.listings) console.out("\n" + printable(listing));
   }
   for (const std::string& missing : loaded.opaque_delegates)
     console.err(fmt::format("note: {}; --artifacts DIR shows the graph that was kept\n", printable(missing)));

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/evaluate.hpp"
 #include "passes/memory_plan.hpp"
 #include "serialize/header/header.hpp"
@@ -31,28 +33,49 @@ HeaderTensor header_tensor(const Port& port, const Tensor& contents) {
   return tensor;
 }
 
+std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backend,
+                                    std::span<const Tensor> inputs) try {
+  std::vector<Executor> executors;
+  for (const Delegate& delegate : program.delegates) {
+    const Executor executor = backend.executor(delegate.payload);
+    executors.push_back(executor ? executor : executor_of(delegate.graph));
+  }
+  return evaluate_calling(program.main, inputs, executors);
+} catch (const NotModelled&) {
+  return evaluate(program, inputs);
+}
+
 }  // namespace
 
-Image make_image(Compiled& compiled, PayloadMaker& payloads, std::span<const HostKernel> kernels,
-                 const Budget& budget) {
+Image make_image(Compiled& compiled, PayloadMaker& payloads, const Target& host, const Budget& budget) {
   std::vector<Delegate>& delegates = compiled.program.delegates;
   const MemoryPlan plan = plan_memory(compiled.program.main);
+  Footprint of_host;
+  for (const NodeId node : plan.order)
+    of_host.temporary_bytes = std::max(of_host.temporary_bytes, host.temporary_bytes(compiled.program.main, node));
   const auto write = [&] {
-    WrittenPte file = write_pte(compiled.program, plan, kernels, coding_methods(compiled.ports));
-    Image image{std::move(file.parts), {.arena_bytes = file.arena_bytes}};
+    WrittenPte file = write_pte(compiled.program, plan, host.kernels, coding_methods(compiled.ports));
+    of_host.arena_bytes = file.arena_bytes;
+    Image image{std::move(file.parts), of_host};
     for (const Bytes& part : image.parts) image.footprint.flash_bytes += static_cast<std::int64_t>(part.size());
-    for (const Delegate& delegate : delegates)
-      image.footprint.scratch_bytes = std::max(image.footprint.scratch_bytes, scratch_of(&payloads.of(delegate)));
+    for (const Delegate& delegate : delegates) image.footprint = image.footprint.with(payloads.of(delegate).costs);
     return image;
   };
   Image image = write();
   if (!budget.sram && !budget.flash) return image;
 
-  const std::vector<Choices> choices =
-      fit_in_ram(compiled, payloads, image.footprint.arena_bytes, budget.sram.value_or(INT64_MAX));
-  const auto choose = [&](const auto& measure) {
-    for (std::size_t i = 0; i < delegates.size(); ++i) PayloadMaker::install(*least(choices[i], measure), delegates[i]);
+  const std::int64_t ram = budget.sram.value_or(INT64_MAX);
+  const std::vector<Choices> choices = fit_in_ram(compiled, payloads, of_host, ram);
+  const auto install = [&](const auto& measure) {
+    for (auto&& [ways, delegate] : ranges::views::zip(choices, delegates))
+      PayloadMaker::install(*least(ways, measure), delegate);
     image = write();
+  };
+  const auto choose = [&](const auto& measure) {
+    install(measure);
+    // Each fits by itself, but one delegate may need the most scratch and another the most fast scratch.
+    if (image.footprint.ram_bytes() > ram)
+      install([&](const BuiltPayload* built) { return of_host.with(built->costs).ram_bytes(); });
     return image.footprint.flash_bytes <= budget.flash.value_or(INT64_MAX);
   };
   if (choose([](const BuiltPayload* built) { return built->costs ? built->costs->cycles : 0; })) return image;
@@ -63,22 +86,23 @@ Image make_image(Compiled& compiled, PayloadMaker& payloads, std::span<const Hos
 }
 
 std::string make_header(const std::string& path, const Compiled& compiled, const Image& image,
-                        std::vector<Tensor> sample) {
+                        const PayloadMaker& payloads, std::vector<Tensor> sample) {
   const Graph& main = compiled.program.main;
   HeaderContents contents{.name = std::filesystem::path(path).stem(),
                           .program = image.parts,
                           .arena_bytes = image.footprint.arena_bytes,
-                          .scratch_bytes = image.footprint.scratch_bytes};
-  for (std::size_t i = 0; i < sample.size(); ++i) {
-    if (main.inputs()[i].state) continue;
-    const Port& port = compiled.ports.inputs[contents.inputs.size()];
-    sample[i] = as_passed(port, sample[i]);
-    contents.inputs.push_back(header_tensor(port, sample[i]));
+                          .scratch_bytes = image.footprint.shared_bytes(),
+                          .temporary_bytes = image.footprint.temporary_bytes,
+                          .fast_scratch_bytes = image.footprint.fast_scratch_bytes,
+                          .setup = payloads.setup(compiled.program)};
+  sample = as_passed(compiled.ports, main.inputs(), std::move(sample));
+  for (const auto& [input, tensor] : ranges::views::zip(main.inputs(), sample)) {
+    if (!input.state) contents.inputs.push_back(header_tensor(compiled.ports.inputs[contents.inputs.size()], tensor));
   }
-  const std::vector<Tensor> results = evaluate(compiled.program, sample);
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    if (!main.outputs()[i].updates)
-      contents.outputs.push_back(header_tensor(compiled.ports.outputs[contents.outputs.size()], results[i]));
+  const std::vector<Tensor> results = run_as_on_board(compiled.program, payloads.backend(), sample);
+  for (const auto& [output, tensor] : ranges::views::zip(main.outputs(), results)) {
+    if (!output.updates)
+      contents.outputs.push_back(header_tensor(compiled.ports.outputs[contents.outputs.size()], tensor));
   }
   return write_header(contents);
 }

@@ -21,11 +21,11 @@ struct Image {
 
 /// With a budget, each delegate first gets the form and the aim that fit it with the fewest cycles. If none do, the
 /// error names the smallest size that works.
-[[nodiscard]] Image make_image(Compiled& compiled, PayloadMaker& payloads, std::span<const HostKernel> kernels,
-                               const Budget& budget);
+[[nodiscard]] Image make_image(Compiled& compiled, PayloadMaker& payloads, const Target& host, const Budget& budget);
 
-/// `sample` has a tensor for each input of the model as it was exported, state included; it becomes the test vector.
+/// `sample` has a tensor for each input of the model as it was exported, state included; it becomes the test vector,
+/// whose results come from the payloads where those can be executed.
 [[nodiscard]] std::string make_header(const std::string& path, const Compiled& compiled, const Image& image,
-                                      std::vector<Tensor> sample);
+                                      const PayloadMaker& payloads, std::vector<Tensor> sample);
 
 }  // namespace rewrite

@@ -9,26 +9,28 @@ namespace {
 
 constexpr std::int64_t kKibibyte = 1024;
 
-/// The ways to compile one delegate within `room`, and the leanest way that doesn't depend on it.
+/// The ways to compile one delegate within the budget, and the leanest way that doesn't depend on it.
 std::pair<Choices, const BuiltPayload*> choices_for(const Delegate& delegate, PayloadMaker& payloads,
-                                                    std::int64_t room) {
+                                                    const Footprint& host, std::int64_t budget) {
   Choices choices = payloads.forms_of(delegate);
   if (!choices.front()->costs) return {choices, choices.front()};
+  const auto ram_with = [&](const BuiltPayload* built) { return host.with(built->costs).ram_bytes(); };
   const auto add = [&](const BuiltPayload* form, const Aim& aim) {
     if (const BuiltPayload& built = payloads.vary(delegate, *form, aim); !built.rejection) choices.push_back(&built);
   };
   for (const BuiltPayload* form : payloads.forms_of(delegate)) add(form, {Aim::Goal::Size});
-  const BuiltPayload* leanest = least(choices, scratch_of);
+  const BuiltPayload* leanest = least(choices, ram_with);
   // A tool may overshoot the size that it is given, and doesn't say so. Then it is asked again for that much less.
   constexpr int kMostTries = 3;
-  std::int64_t cache = room;
-  for (int tries = 0; tries < kMostTries && scratch_of(choices.front()) > room && cache > scratch_of(leanest);
+  std::int64_t room = budget - host.arena_bytes;
+  for (int tries = 0;
+       tries < kMostTries && ram_with(choices.front()) > budget && host.arena_bytes + room > ram_with(leanest);
        ++tries) {
-    add(leanest, {Aim::Goal::Speed, cache});
-    if (scratch_of(choices.back()) <= room) break;
-    cache -= scratch_of(choices.back()) - room;
+    add(leanest, {Aim::Goal::Speed, room});
+    if (ram_with(choices.back()) <= budget) break;
+    room -= ram_with(choices.back()) - budget;
   }
-  std::erase_if(choices, [&](const BuiltPayload* each) { return scratch_of(each) > room; });
+  std::erase_if(choices, [&](const BuiltPayload* each) { return ram_with(each) > budget; });
   return {choices, leanest};
 }
 
@@ -56,12 +58,15 @@ NodeId busiest_node(const Graph& graph) {
 
 Error too_little_ram(const Compiled& compiled, const Footprint& needed, const Delegate* hungriest,
                      std::int64_t budget) {
-  const Graph& graph = hungriest != nullptr && needed.scratch_bytes > 0 ? hungriest->graph : compiled.program.main;
+  const Graph& graph = hungriest != nullptr ? hungriest->graph : compiled.program.main;
   const auto is_converted = [](const Port& port) { return port.coding && is_float(port.type.dtype()); };
   const bool converts = std::any_of(compiled.ports.inputs.begin(), compiled.ports.inputs.end(), is_converted);
+  std::string parts = needed.temporary_bytes > needed.scratch_bytes
+                          ? fmt::format("{} of temporary memory for a kernel", needed.temporary_bytes)
+                          : fmt::format("{} of scratch for the accelerator", needed.scratch_bytes);
+  if (needed.fast_scratch_bytes > 0) parts += fmt::format(", {} of fast scratch", needed.fast_scratch_bytes);
   return error("the program needs {} bytes of RAM, but --sram allows {}", needed.ram_bytes(), budget)
-      .with_note(fmt::format("that is {} of scratch for the accelerator and {} of arena for the host",
-                             needed.scratch_bytes, needed.arena_bytes))
+      .with_note(fmt::format("that is {} and {} of arena for the host", parts, needed.arena_bytes))
       .with_note("the most is live at " + describe(graph, busiest_node(graph)))
       .with_help(fmt::format("the smallest size that works is --sram {}{}", as_option(needed.ram_bytes()),
                              converts ? "; --io int8 would shrink the arena" : ""));
@@ -71,23 +76,22 @@ Error too_little_ram(const Compiled& compiled, const Footprint& needed, const De
 
 std::string as_option(std::int64_t bytes) { return fmt::format("{}K", ceil_div(bytes, kKibibyte)); }
 
-std::int64_t scratch_of(const BuiltPayload* built) { return built->costs ? built->costs->scratch_bytes : 0; }
-
-std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, std::int64_t arena_bytes,
+std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
                                 std::int64_t budget) {
   std::vector<Choices> all;
-  Footprint needed{.arena_bytes = arena_bytes};
+  Footprint needed = host;
   const Delegate* hungriest = nullptr;
+  std::int64_t most = 0;
   for (const Delegate& delegate : compiled.program.delegates) {
-    auto [choices, leanest] = choices_for(delegate, payloads, budget - arena_bytes);
+    auto [choices, leanest] = choices_for(delegate, payloads, host, budget);
     all.push_back(std::move(choices));
-    if (scratch_of(leanest) < needed.scratch_bytes) continue;
-    needed.scratch_bytes = scratch_of(leanest);
-    hungriest = &delegate;
+    needed = needed.with(leanest->costs);
+    if (const std::int64_t own = Footprint().with(leanest->costs).ram_bytes(); own > 0 && own >= most) {
+      most = own;
+      hungriest = &delegate;
+    }
   }
-  if (arena_bytes > budget || std::any_of(all.begin(), all.end(), [](const Choices& each) { return each.empty(); })) {
-    throw too_little_ram(compiled, needed, hungriest, budget);
-  }
+  if (needed.ram_bytes() > budget) throw too_little_ram(compiled, needed, hungriest, budget);
   return all;
 }
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "driver/footprint.hpp"
 #include "driver/payloads.hpp"
 #include "passes/pipeline.hpp"
 
@@ -10,8 +11,6 @@ namespace rewrite {
 
 /// A size rounded up, in a form that the options take.
 [[nodiscard]] std::string as_option(std::int64_t bytes);
-
-[[nodiscard]] std::int64_t scratch_of(const BuiltPayload* built);
 
 /// The ways to compile one delegate.
 using Choices = std::vector<const BuiltPayload*>;
@@ -22,8 +21,9 @@ template <typename Measure>
                            [&](const BuiltPayload* a, const BuiltPayload* b) { return measure(a) < measure(b); });
 }
 
-/// For each delegate, the choices that fit in RAM. If one has none, the error names the smallest size that works.
-[[nodiscard]] std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads,
-                                              std::int64_t arena_bytes, std::int64_t budget);
+/// For each delegate, the choices that fit in RAM beside what the `host` needs. If one has none, the error names the
+/// smallest size that works.
+[[nodiscard]] std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
+                                              std::int64_t budget);
 
 }  // namespace rewrite

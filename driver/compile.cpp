@@ -78,11 +78,18 @@ void require_full_delegation(const Compiled& compiled, const Target& target, con
 }
 
 /// Real data if there is any, since that is what the scales suit.
-std::vector<Tensor> test_vector_for(const Request& request, const Loaded& model, const Graph& graph,
-                                    const CompileOptions& options) {
-  if (request.calibration) return options.calibration().at(0);
-  if (model.samples) return model.samples();
-  return test_inputs(graph, 0);
+std::function<std::vector<Tensor>()> sample_for(const Request& request, const Loaded& model, const Graph& graph,
+                                                const CompileOptions& options) {
+  if (request.calibration) return [calibration = options.calibration] { return calibration().at(0); };
+  Graph inputs;
+  for (const Input& input : graph.inputs()) inputs.add_input(input.name, graph.type(input.value), input.state);
+  return [examples = model.samples, inputs = std::move(inputs)] {
+    try {
+      if (examples) return examples();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an export need not have examples
+    }
+    return test_inputs(inputs, 0);
+  };
 }
 
 /// For any format but `.pte`.
@@ -102,13 +109,11 @@ class Compilation {
         options_(std::move(options)),
         workspace_(workspace),
         target_(workspace.target()),
-        payloads_(target_, request.backend, !request.reports.empty()) {
-    options_.build_payload = [this](Delegate& delegate) { return payloads_.build(delegate); };
+        payloads_(target_, request.backend, {!request.reports.empty(), request.verify}) {
+    options_.build_payload = std::bind_front(&PayloadMaker::build, &payloads_);
     // A faster form may need more memory, so a budget must have the others to fall back on.
     if (request.optimize || request.budget.sram || request.budget.flash)
-      options_.choose_form = [this](Delegate& delegate, const FormMaker& make) {
-        payloads_.choose_form(delegate, make);
-      };
+      options_.choose_form = std::bind_front(&PayloadMaker::choose_form, &payloads_);
   }
 
   /// Fills in all but `Result::program`, and returns that.
@@ -117,7 +122,7 @@ class Compilation {
     Loaded model = workspace_.load(request_.model);
     Graph graph = workspace_.functional_graph(model, path);
     options_.calibration = calibration_of(request_, workspace_, model, graph);
-    if (request_.header) test_vector_ = test_vector_for(request_, model, graph, options_);
+    options_.sample = sample_for(request_, model, graph, options_);
     const Graph source = options_.precision.min_snr_db ? graph : Graph();
     Compiled compiled = about_file(path, [&] { return run_passes(std::move(graph), options_); });
     const std::string accuracy = describe_accuracy(
@@ -141,15 +146,17 @@ class Compilation {
     std::vector<Bytes> parts;
     if (extension_of(request_.output) == ".pte") {
       const Image image =
-          about_file(path, [&] { return make_image(compiled, payloads_, workspace_.host().kernels, request_.budget); });
+          about_file(path, [&] { return make_image(compiled, payloads_, workspace_.host(), request_.budget); });
       if (const std::optional<std::string>& header = request_.header)
-        result.files.push_back(
-            {*header, {Bytes(about_file(path, [&] { return make_header(*header, compiled, image, test_vector_); }))}});
+        result.files.push_back({*header, {Bytes(about_file(path, [&] {
+                                  return make_header(*header, compiled, image, payloads_, options_.sample());
+                                }))}});
       footprint = image.footprint;
       parts = image.parts;
     } else {
       parts = plain_output(request_.output, compiled, payloads_);
     }
+    std::ranges::move(payloads_.warnings(compiled.program), std::back_inserter(compiled.warnings));
     if (request_.artifacts) {
       result.folders.push_back(*request_.artifacts);
       std::ranges::move(payloads_.artifacts(compiled.program, *request_.artifacts), std::back_inserter(result.files));
@@ -171,7 +178,6 @@ class Compilation {
   Workspace& workspace_;
   const Target& target_;
   PayloadMaker payloads_;
-  std::vector<Tensor> test_vector_;
 };
 
 }  // namespace

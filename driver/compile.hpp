@@ -38,6 +38,7 @@ struct Request {
   PortOptions io;
 
   bool require_full_delegation = false;
+  bool verify = true;  ///< whether to execute each payload, and compare it with its graph
   Budget budget;
   BackendOptions backend;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/table.hpp"
 #include "driver/workspace.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/words.hpp"
@@ -23,7 +24,19 @@ void check_extension(const std::string& path, std::initializer_list<std::string_
 LoadResult load(const LoadRequest& request) {
   const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
   Loaded loaded = workspace->load(request.file, request.artifacts);
-  return {keeping_alive(workspace, std::move(loaded.program)), std::move(loaded.opaque_delegates)};
+  LoadResult result{keeping_alive(workspace, std::move(loaded.program))};
+  for (const std::size_t index : loaded.opaque_delegates) {
+    const Bytes& payload = result.program->delegates[index].payload;
+    const std::optional<std::string> listing =
+        about_file(fmt::format("{}, delegate {}", request.file.path, index),
+                   [&] { return from_any_backend([&](const Backend& backend) { return backend.listing(payload); }); });
+    if (listing) {
+      result.listings.push_back(fmt::format("delegate {}: {}", index, *listing));
+    } else {
+      result.opaque_delegates.push_back(describe_opaque(*result.program, index));
+    }
+  }
+  return result;
 }
 
 void save(const Program& program, const std::string& path) {

@@ -42,7 +42,9 @@ struct LoadRequest {
 struct LoadResult {
   /// It keeps the rules alive that define its ops.
   std::shared_ptr<const Program> program;
-  /// A sentence for each delegate whose graph is left empty.
+  /// Of the delegates whose graphs are left empty: the code of each that a backend can list, and a sentence for each
+  /// other.
+  std::vector<std::string> listings;
   std::vector<std::string> opaque_delegates;
 };
 

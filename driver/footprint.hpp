@@ -1,16 +1,31 @@
 // The memory that a program needs on the board.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <optional>
+
+#include "backends/backend.hpp"
 
 namespace rewrite {
 
+/// Delegates and kernels run in turn, so each figure but the arena's is the most that any one of them needs.
 struct Footprint {
-  std::int64_t arena_bytes = 0;    ///< the host's tensors, inputs and outputs included
-  std::int64_t scratch_bytes = 0;  ///< the most that one delegate needs; they run in turn, so they share it
-  std::int64_t flash_bytes = 0;    ///< the whole `.pte`
+  std::int64_t arena_bytes = 0;      ///< the host's tensors, inputs and outputs included
+  std::int64_t temporary_bytes = 0;  ///< for a kernel of the host
+  std::int64_t scratch_bytes = 0;
+  std::int64_t fast_scratch_bytes = 0;
+  std::int64_t flash_bytes = 0;  ///< the whole `.pte`
 
-  [[nodiscard]] std::int64_t ram_bytes() const { return arena_bytes + scratch_bytes; }
+  /// With room for one more delegate.
+  [[nodiscard]] Footprint with(const std::optional<Costs>& costs) const {
+    if (!costs) return *this;
+    return {arena_bytes, temporary_bytes, std::max(scratch_bytes, costs->scratch_bytes),
+            std::max(fast_scratch_bytes, costs->fast_scratch_bytes), flash_bytes};
+  }
+  /// ExecuTorch takes the scratch and the kernels' memory from one allocator.
+  [[nodiscard]] std::int64_t shared_bytes() const { return std::max(scratch_bytes, temporary_bytes); }
+  [[nodiscard]] std::int64_t ram_bytes() const { return arena_bytes + shared_bytes() + fast_scratch_bytes; }
 };
 
 }  // namespace rewrite

@@ -13,36 +13,55 @@ namespace {
 
 bool is_faster(const BuiltPayload* a, const BuiltPayload* b) {
   if (!a->costs || !b->costs) return a->costs.has_value();
-  return std::pair(a->costs->cycles, a->costs->scratch_bytes) < std::pair(b->costs->cycles, b->costs->scratch_bytes);
+  return std::pair(a->costs->cycles, a->costs->scratch_bytes + a->costs->fast_scratch_bytes) <
+         std::pair(b->costs->cycles, b->costs->scratch_bytes + b->costs->fast_scratch_bytes);
 }
 
 }  // namespace
 
-PayloadMaker::PayloadMaker(const Target& target, const BackendOptions& options, bool measures_layers)
-    : target_(target), backend_(backend_for(target)), options_(options), measures_layers_(measures_layers) {
+PayloadMaker::PayloadMaker(const Target& target, const BackendOptions& options, Settings settings)
+    : target_(target), backend_(backend_for(target)), options_(options), settings_(settings) {
   check_backend_options(target, options);
 }
 
-BuiltPayload PayloadMaker::make(const Bytes& file, const Graph& graph, const Aim& aim) const {
-  std::variant<Built, Rejection> outcome = backend_.build({target_, options_, graph, file, aim, measures_layers_});
-  if (Built* built = std::get_if<Built>(&outcome)) return {std::move(*built), file};
-  return {{}, file, std::get<Rejection>(std::move(outcome))};
+BuiltPayload PayloadMaker::make(const Bytes& file, const Graph& graph, const std::vector<Tensor>& real,
+                                const Aim& aim) const {
+  // A vendor's tool leaves a core free, on which the graph can run meanwhile.
+  std::variant<Built, Rejection> outcome;
+  std::vector<Trial> trials;
+  parallel_for(verifies() ? 2 : 1, [&](std::int64_t task) {
+    if (task == 0) {
+      outcome = backend_.build({target_, options_, graph, file, aim, settings_.measures_layers});
+    } else {
+      trials = trials_for(graph, real);
+    }
+  });
+  Built* built = std::get_if<Built>(&outcome);
+  if (built == nullptr) return {{}, file, std::get<Rejection>(std::move(outcome))};
+  Verdict verdict = verifies() ? judge_payload(backend_, built->payload, graph, trials) : Verdict();
+  if (verdict.kind != Verdict::Kind::Wrong) return {std::move(*built), file, {}, {}, real, std::move(verdict)};
+  return {{},
+          file,
+          Rejection{Rejection::Cause::Backend,
+                    fmt::format("{} compiles it wrongly: {}", tool().value_or(ToolVersion{"the backend"}).name,
+                                verdict.detail)}};
 }
 
-std::optional<Rejection> PayloadMaker::build(Delegate& delegate) {
+std::optional<Rejection> PayloadMaker::build(Delegate& delegate, const RealInputs& real) {
   const Bytes file = backend_.encode(delegate.graph);
   // Only a vendor's tool is slow enough to be worth hashing the weights for.
   const bool is_cached = backend_.about.runs_tool;
   const BuiltPayload* built = is_cached && by_graph_.contains(file.text()) ? by_graph_.at(file.text()) : nullptr;
   if (built == nullptr) {
-    built = &keep(make(file, delegate.graph));
+    built = &keep(make(file, delegate.graph, verifies() ? real() : std::vector<Tensor>()));
     if (is_cached) by_graph_.emplace(built->graph.text(), built);
   }
   install(*built, delegate);
   return built->rejection;
 }
 
-void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, std::vector<const BuiltPayload*>& tried) {
+void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, const std::vector<Tensor>& real,
+                             std::vector<const BuiltPayload*>& tried) {
   std::vector<BuiltPayload> fresh;
   for (BuiltPayload::Alternative& form : forms) {
     const Bytes file = backend_.encode(form.graph);
@@ -55,7 +74,7 @@ void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, std::
     BuiltPayload& each = fresh[static_cast<std::size_t>(i)];
     const std::shared_ptr<const BuiltPayload::Alternative> form = each.form;
     try {
-      each = make(each.graph, form->graph);
+      each = make(each.graph, form->graph, real);
     } catch (const Error& failure) {
       // A form that the tool crashes on is only one that can't win.
       if (form->switches.empty()) throw;
@@ -66,21 +85,22 @@ void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, std::
   for (BuiltPayload& each : fresh) tried.push_back(&keep(std::move(each)));
 }
 
-void PayloadMaker::choose_form(Delegate& delegate, const FormMaker& make_form) {
+void PayloadMaker::choose_form(Delegate& delegate, const RealInputs& real, const FormMaker& make_form) {
   if (!backend_.about.knows_costs || target_.tries.empty()) return;
   std::vector<BuiltPayload::Alternative> forms{{delegate.graph, {}}};
   for (const std::string& feature : target_.tries) {
     if (std::optional<Graph> graph = make_form({feature})) forms.push_back({std::move(*graph), {feature}});
   }
+  const std::vector<Tensor> inputs = verifies() ? real() : std::vector<Tensor>();
   std::vector<const BuiltPayload*> tried;
-  try_forms(std::move(forms), tried);
+  try_forms(std::move(forms), inputs, tried);
 
   Switches helpful;
   for (const BuiltPayload* each : tried) {
     if (each != tried.front() && is_faster(each, tried.front())) helpful.push_back(each->form->switches.front());
   }
   if (std::optional<Graph> graph = helpful.size() > 1 ? make_form(helpful) : std::nullopt)
-    try_forms({{std::move(*graph), helpful}}, tried);
+    try_forms({{std::move(*graph), helpful}}, inputs, tried);
 
   std::stable_sort(tried.begin(), tried.end(), is_faster);
   const BuiltPayload* best = tried.front();
@@ -110,7 +130,7 @@ const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {
 }
 
 const BuiltPayload& PayloadMaker::vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim) {
-  BuiltPayload built = make(form.graph, delegate.graph, aim);
+  BuiltPayload built = make(form.graph, form.form ? form.form->graph : delegate.graph, form.real_inputs, aim);
   built.form = form.form;
   return keep(std::move(built));
 }
@@ -126,6 +146,33 @@ void PayloadMaker::install(const BuiltPayload& built, Delegate& delegate) {
 
 const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {
   return *by_payload_.at(delegate.payload.identity());
+}
+
+ChipSetup PayloadMaker::setup(const Program& program) const {
+  ChipSetup setup;
+  for (const Delegate& delegate : program.delegates) {
+    // They differ only in whether they use the fast scratch.
+    if (const std::optional<Costs>& costs = of(delegate).costs; costs && setup.fast_scratch_memory.empty())
+      setup = costs->setup;
+  }
+  return setup;
+}
+
+std::vector<Diagnostic> PayloadMaker::warnings(const Program& program) const {
+  std::vector<Diagnostic> all;
+  for (const auto& [index, delegate] : ranges::views::enumerate(program.delegates)) {
+    const BuiltPayload& built = of(delegate);
+    for (const Diagnostic& warning : built.warnings) {
+      if (std::ranges::count(all, warning.message, &Diagnostic::message) == 0) all.push_back(warning);
+    }
+    if (built.verdict.kind == Verdict::Kind::Unknown) {
+      all.push_back(
+          Diagnostic::warning(fmt::format("delegate {} could not be verified: {}", index, built.verdict.detail),
+                              fmt::format("a newer {} may use what we don't know yet; test this program on the chip",
+                                          tool().value_or(ToolVersion{"tool"}).name)));
+    }
+  }
+  return all;
 }
 
 std::vector<OutputFile> PayloadMaker::artifacts(const Program& program, const std::string& folder) const {

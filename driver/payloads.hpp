@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backends/backend.hpp"
+#include "driver/verification.hpp"
 #include "ir/support/os/file.hpp"
 #include "passes/hooks.hpp"
 
@@ -25,18 +26,26 @@ struct BuiltPayload : Built {
   std::optional<Rejection> rejection;
   /// Set if several forms of the delegate were compared.
   std::shared_ptr<const Alternative> form;
+  std::vector<Tensor> real_inputs;  ///< that it was checked with
+  Verdict verdict;
 };
 
 class PayloadMaker {
  public:
+  struct Settings {
+    bool measures_layers = false;
+    bool verifies = true;
+  };
+
   /// Throws a `UsageError` for an option that the target has no use for.
-  PayloadMaker(const Target& target, const BackendOptions& options, bool measures_layers);
+  PayloadMaker(const Target& target, const BackendOptions& options, Settings settings);
 
   [[nodiscard]] const Backend& backend() const { return backend_; }
-  /// As a `PayloadBuilder`. A graph that a vendor's tool has seen is not built again.
-  std::optional<Rejection> build(Delegate& delegate);
+  /// As a `PayloadBuilder`. A graph that a vendor's tool has seen is not built again. A payload that
+  /// doesn't compute its graph is rejected.
+  std::optional<Rejection> build(Delegate& delegate, const RealInputs& real);
   /// As a `FormChooser`. Switches each feature that the target `tries`, then all that helped, and keeps the fastest.
-  void choose_form(Delegate& delegate, const FormMaker& make_form);
+  void choose_form(Delegate& delegate, const RealInputs& real, const FormMaker& make_form);
   [[nodiscard]] const BuiltPayload& of(const Delegate& delegate) const;
   /// Every form of a built delegate that the backend took, the one that it has first.
   [[nodiscard]] std::vector<const BuiltPayload*> forms_of(const Delegate& delegate) const;
@@ -46,19 +55,26 @@ class PayloadMaker {
   const BuiltPayload& vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim);
   static void install(const BuiltPayload& built, Delegate& delegate);
   [[nodiscard]] std::optional<ToolVersion> tool() const { return backend_.tool(options_); }
+  /// What the program's payloads were built for.
+  [[nodiscard]] ChipSetup setup(const Program& program) const;
+  /// What the user must know of the program's payloads, without repeats.
+  [[nodiscard]] std::vector<Diagnostic> warnings(const Program& program) const;
   /// The files for that folder: each delegate's graph, and what the backend made of it.
   [[nodiscard]] std::vector<OutputFile> artifacts(const Program& program, const std::string& folder) const;
 
  private:
-  [[nodiscard]] BuiltPayload make(const Bytes& file, const Graph& graph, const Aim& aim = {}) const;
+  [[nodiscard]] BuiltPayload make(const Bytes& file, const Graph& graph, const std::vector<Tensor>& real,
+                                  const Aim& aim = {}) const;
+  [[nodiscard]] bool verifies() const { return settings_.verifies && backend_.about.has_executor; }
   const BuiltPayload& keep(BuiltPayload built);
   /// Builds, side by side, those that differ from the ones in `tried` and from each other, and adds them to it.
-  void try_forms(std::vector<BuiltPayload::Alternative> forms, std::vector<const BuiltPayload*>& tried);
+  void try_forms(std::vector<BuiltPayload::Alternative> forms, const std::vector<Tensor>& real,
+                 std::vector<const BuiltPayload*>& tried);
 
   const Target& target_;
   const Backend& backend_;
   const BackendOptions& options_;
-  bool measures_layers_;
+  Settings settings_;
   std::deque<BuiltPayload> built_;
   std::unordered_map<std::string_view, const BuiltPayload*> by_graph_;
   std::unordered_map<const void*, const BuiltPayload*> by_payload_;

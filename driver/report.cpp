@@ -54,6 +54,7 @@ void add_delegate(Report& report, const Delegate& delegate, const std::optional<
     const Report::Estimate own{costs->cycles, costs->seconds * 1000};
     const Report::Estimate before = report.estimate.value_or(Report::Estimate());
     described.scratch_bytes = costs->scratch_bytes;
+    described.fast_scratch_bytes = costs->fast_scratch_bytes;
     described.estimate = own;
     report.estimate = {before.cycles + own.cycles, before.milliseconds + own.milliseconds};
   }
@@ -66,18 +67,27 @@ Report make_report(const Outcome& outcome, const std::string& model, const std::
   const Compiled& compiled = outcome.compiled;
   Report report{model, output, outcome.target.name, {{"rewrite", std::string(version())}}};
   for (const Delegate& delegate : compiled.program.delegates) {
-    add_delegate(report, delegate, outcome.payloads.of(delegate).costs);
+    const BuiltPayload& built = outcome.payloads.of(delegate);
+    add_delegate(report, delegate, built.costs);
+    if (outcome.payloads.backend().about.has_executor)
+      report.delegates.back().checked = built.verdict.kind == Verdict::Kind::Right;
+    for (const std::string& note : built.notes) {
+      if (std::ranges::count(report.notes, note) == 0) report.notes.push_back(note);
+    }
     report.delegates.back().form = outcome.payloads.describe_form(delegate);
   }
   if (!report.delegates.empty()) {
-    report.notes = outcome.target.notices;
+    report.notes.insert(report.notes.begin(), outcome.target.notices.begin(), outcome.target.notices.end());
+    report.notes.insert(report.notes.end(), compiled.repairs.begin(), compiled.repairs.end());
+    report.setup = outcome.payloads.setup(compiled.program);
     if (const std::optional<ToolVersion> tool = outcome.payloads.tool()) {
       report.tools.push_back({tool->name, tool->version});
       report.estimator = tool->name;
     }
   }
   if (const std::optional<Footprint>& size = outcome.footprint)
-    report.memory = {size->scratch_bytes, size->arena_bytes, size->ram_bytes(), size->flash_bytes};
+    report.memory = {size->scratch_bytes, size->arena_bytes,        size->ram_bytes(),
+                     size->flash_bytes,   size->fast_scratch_bytes, size->temporary_bytes};
   if (compiled.accuracy) report.snr_db = compiled.accuracy->snr_db;
   report.inputs = ports_of(compiled.ports.inputs);
   report.outputs = ports_of(compiled.ports.outputs);

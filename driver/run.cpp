@@ -2,11 +2,15 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "backends/table.hpp"
 #include "driver/workspace.hpp"
 #include "serialize/npy/bind.hpp"
 
 namespace rewrite {
 namespace {
+
+/// Samples without elements take no room, so a tiny file could ask for any number of calls.
+constexpr std::int64_t kMostSamples = 1 << 24;
 
 /// A tensor for each of the graph's inputs, state included.
 std::vector<Tensor> arguments_for(const Loaded& loaded, const RunRequest& request, const Workspace& workspace) {
@@ -31,14 +35,75 @@ std::vector<Tensor> arguments_for(const Loaded& loaded, const RunRequest& reques
   return arguments;
 }
 
-/// A delegate whose payload can't be executed is evaluated from its graph.
-std::vector<Executor> executors_for(const Loaded& loaded) {
-  std::vector<Executor> executors = loaded.executors;
-  executors.resize(loaded.program.delegates.size());
-  for (auto&& [executor, delegate] : ranges::views::zip(executors, loaded.program.delegates)) {
-    if (!executor) executor = executor_of(delegate.graph);
+/// A delegate is evaluated from its graph if it has one, and otherwise its payload is executed.
+std::vector<Executor> executors_for(const Loaded& loaded, const std::string& path) {
+  std::vector<Executor> executors;
+  for (const Delegate& delegate : loaded.program.delegates) executors.push_back(executor_of(delegate.graph));
+  for (const std::size_t index : loaded.opaque_delegates) {
+    const std::string place = fmt::format("{}, delegate {}", path, index);
+    const Bytes& payload = loaded.program.delegates[index].payload;
+    const Executor executor = about_file(
+        place, [&] { return from_any_backend([&](const Backend& backend) { return backend.executor(payload); }); });
+    if (!executor)
+      throw Error(describe_opaque(loaded.program, index))
+          .in(path)
+          .with_help("compile with --artifacts DIR, and give that option here too");
+    executors[index] = [executor, place](std::span<const Tensor> inputs, std::span<const Type> types) {
+      return about_file(place, [&] { return executor(inputs, types); });
+    };
   }
   return executors;
+}
+
+/// How many samples the arguments hold along a leading axis; nothing if they are those of one call.
+std::optional<std::int64_t> samples_in(const Graph& graph, std::span<const Tensor> arguments) {
+  const auto has_axis = [&](const Input& input, const Tensor& tensor) {
+    return tensor.type().rank() == graph.type(input.value).rank() + 1;
+  };
+  std::optional<std::int64_t> count;
+  for (const auto& [input, tensor] : ranges::views::zip(graph.inputs(), arguments)) {
+    if (!count && has_axis(input, tensor)) count = tensor.type().dim(0);
+  }
+  for (const auto& [input, tensor] : ranges::views::zip(graph.inputs(), arguments)) {
+    if (count && !input.state && (!has_axis(input, tensor) || tensor.type().dim(0) != *count))
+      throw error("one input has {} samples along its first axis, but `{}` is {}", *count, input.name,
+                  to_string(tensor.type()));
+  }
+  if (count > kMostSamples) throw error("{} samples are past the limit of {}", *count, kMostSamples);
+  return count;
+}
+
+Tensor sample_of(const Tensor& samples, std::int64_t index) {
+  const Type type = samples.type().with_shape(Shape(samples.shape().begin() + 1, samples.shape().end()));
+  return {type, samples.bytes().slice(index * type.bytes(), type.bytes())};
+}
+
+/// One result for each of the graph's outputs, with the samples' axis. Each call gets the state that the last one left.
+std::vector<Tensor> call_in_turn(const Graph& graph, std::span<const Tensor> samples, std::int64_t count,
+                                 std::span<const Executor> executors) {
+  std::vector<Tensor> stacks;
+  for (const Output& output : graph.outputs()) {
+    const Type type = graph.type(graph.value_of(output));
+    Shape shape = type.shape();
+    shape.insert(shape.begin(), count);
+    stacks.push_back(output.updates ? Tensor() : Tensor::allocate(type.with_shape(shape)));
+  }
+  std::vector<Tensor> arguments(samples.begin(), samples.end());
+  for (std::int64_t index = 0; index < count; ++index) {
+    for (auto&& [input, all, argument] : ranges::views::zip(graph.inputs(), samples, arguments)) {
+      if (!input.state) argument = sample_of(all, index);
+    }
+    const std::vector<Tensor> results = evaluate_calling(graph, arguments, executors);
+    for (auto&& [output, result, stack] : ranges::views::zip(graph.outputs(), results, stacks)) {
+      if (output.updates) {
+        arguments[*output.updates] = result;
+      } else {
+        std::ranges::copy(result.bytes().span(),
+                          stack.mutable_data<std::byte>().begin() + (index * result.type().bytes()));
+      }
+    }
+  }
+  return stacks;
 }
 
 }  // namespace
@@ -48,23 +113,23 @@ RunResult run(const RunRequest& request) {
   const std::string& path = file.file.path;
   Workspace workspace(file.rules, file.target, file.listener);
   Loaded loaded = workspace.load(file.file, file.artifacts);
-  if (!loaded.opaque_delegates.empty())
-    throw Error(loaded.opaque_delegates.front())
-        .in(path)
-        .with_help("compile with --artifacts DIR, and give that option here too");
+  const std::vector<Executor> executors = executors_for(loaded, path);
   if (file.artifacts) workspace.note("this simulates the delegates from their graphs; the vendor's code is not run");
   if (loaded.program.delegates.empty()) loaded.program.main = workspace.functional_graph(loaded, path);
 
   const Graph& main = loaded.program.main;
   const std::vector<Tensor> arguments = arguments_for(loaded, request, workspace);
-  const std::vector<Executor> executors = executors_for(loaded);
+  const std::optional<std::int64_t> samples =
+      about_file(request.input_file ? request.input_file->path : path, [&] { return samples_in(main, arguments); });
   RunResult result;
   std::vector<Tensor> results;
   about_file(path, [&] {
-    verify_interfaces(loaded.program);
+    // An executor checks its own call.
+    verify_interfaces(loaded.program, loaded.opaque_delegates);
     Stopwatch stopwatch;
     do {
-      results = evaluate_calling(main, arguments, executors);
+      results =
+          samples ? call_in_turn(main, arguments, *samples, executors) : evaluate_calling(main, arguments, executors);
       if (request.timed_runs > 0) result.times.push_back(stopwatch.lap());
     } while (std::ssize(result.times) < request.timed_runs);
   });

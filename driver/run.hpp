@@ -12,7 +12,9 @@ namespace rewrite {
 
 struct RunRequest {
   LoadRequest program;
-  /// One for each input that is not state. If there are none, `input_file` gives them, or else the model's examples.
+  /// One for each input that is not state. With a further, leading axis they are samples for consecutive calls, which
+  /// keep their state, and each output gets that axis too.
+  /// If there are none, `input_file` gives them, or else the model's examples.
   std::vector<Tensor> inputs;
   std::optional<Source> input_file;  ///< an .npz or .npy
   std::int64_t timed_runs = 0;

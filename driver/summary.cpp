@@ -32,8 +32,8 @@ std::string describe_delegates(const Report& report) {
     text +=
         fmt::format("  delegate {}: {}, {}", index++, counted(delegate.ops, "op"), size_text(delegate.payload_bytes));
     if (delegate.estimate)
-      text +=
-          fmt::format(", {} scratch; {}", size_text(delegate.scratch_bytes), estimate_text(report, *delegate.estimate));
+      text += fmt::format(", {} scratch; {}", size_text(delegate.scratch_bytes + delegate.fast_scratch_bytes),
+                          estimate_text(report, *delegate.estimate));
     if (!delegate.form.empty()) text += fmt::format("; best {}", delegate.form);
     text += "\n";
   }
@@ -69,10 +69,17 @@ std::string describe_work(const Report& report) {
 }
 
 std::string describe_memory(const Report::Memory& memory) {
-  const std::string parts =
-      fmt::format(" ({} NPU scratch, {} host arena)", size_text(memory.scratch_bytes), size_text(memory.arena_bytes));
+  const std::vector<std::string> parts = ram_parts(memory);
   return fmt::format("  memory: {} RAM{}, {} flash\n", size_text(memory.ram_bytes),
-                     memory.scratch_bytes > 0 ? parts : "", size_text(memory.flash_bytes));
+                     parts.size() > 1 ? " (" + joined(parts) + ")" : "", size_text(memory.flash_bytes));
+}
+
+std::string describe_checks(const std::vector<Report::Delegate>& delegates) {
+  if (delegates.empty() || !delegates.front().checked.has_value()) return {};
+  const auto unverified = static_cast<std::size_t>(std::ranges::count(delegates, false, &Report::Delegate::checked));
+  if (unverified > 0) return fmt::format("  not verified: {}\n", counted(unverified, "command stream"));
+  return fmt::format("  checked: in simulation, {} gives exactly its graph's results\n",
+                     delegates.size() == 1 ? "the command stream" : "each command stream");
 }
 
 std::string describe_ports(const std::string& side, const std::vector<Report::Port>& ports) {
@@ -121,8 +128,10 @@ std::string describe_host_ops(const Compiled& compiled) {
 std::string summarize(const Report& report) {
   std::string text =
       fmt::format("{}: {} for {}\n", report.output, counted(report.delegates.size(), "delegate"), report.target);
-  text += describe_delegates(report) + describe_host(report) + describe_work(report);
+  text +=
+      describe_delegates(report) + describe_checks(report.delegates) + describe_host(report) + describe_work(report);
   if (report.memory) text += describe_memory(*report.memory);
+  if (!report.setup.chip.empty()) text += fmt::format("  chip: {} {}\n", report.setup.chip, setup_text(report.setup));
   text += describe_ports("input", report.inputs) + describe_ports("output", report.outputs);
   if (report.snr_db) text += fmt::format("  accuracy: {:.1f} dB signal to noise, against float\n", *report.snr_db);
   text += fmt::format("  tools: {}\n", tools_text(report.tools));

@@ -1,5 +1,7 @@
 #include "driver/workspace.hpp"
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "backends/table.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
@@ -77,18 +79,16 @@ Loaded Workspace::load_export(const Bytes& file, const std::string& path) {
 
 Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts) {
   Loaded loaded{read_pte(file, path, library_.ops(), host().kernels)};
-  for (std::size_t i = 0; i < loaded.program.delegates.size(); ++i) {
-    Delegate& delegate = loaded.program.delegates[i];
+  for (auto&& [i, delegate] : ranges::views::enumerate(loaded.program.delegates)) {
     const std::string name = fmt::format("{}, delegate {}", path, i);
-    OpenedPayload opened = open_payload(delegate.payload, name, library_.ops()).value_or(OpenedPayload());
-    loaded.executors.push_back(std::move(opened.execute));
-    if (opened.graph) {
-      delegate.graph = std::move(*opened.graph);
+    const Bytes& payload = delegate.payload;
+    if (std::optional<Graph> graph =
+            from_any_backend([&](const Backend& backend) { return backend.graph_in(payload, name, library_.ops()); })) {
+      delegate.graph = std::move(*graph);
     } else if (artifacts) {
       delegate.graph = kept_graph(fmt::format("{}/delegate_{}", *artifacts, i), delegate.payload, library_.ops());
     } else {
-      loaded.opaque_delegates.push_back(
-          fmt::format("delegate {} holds {} bytes for {}, not a graph", i, delegate.payload.size(), delegate.backend));
+      loaded.opaque_delegates.push_back(i);
     }
   }
   return loaded;
@@ -106,6 +106,12 @@ std::shared_ptr<const Program> keeping_alive(std::shared_ptr<Workspace> workspac
   const auto both =
       std::make_shared<std::pair<std::shared_ptr<Workspace>, Program>>(std::move(workspace), std::move(program));
   return {both, &both->second};
+}
+
+std::string describe_opaque(const Program& program, std::size_t index) {
+  const Delegate& delegate = program.delegates[index];
+  return fmt::format("delegate {} holds {} bytes for {}, not a graph", index, delegate.payload.size(),
+                     delegate.backend);
 }
 
 Bytes contents_of(const Source& source) { return source.contents ? *source.contents : read_file(source.path); }

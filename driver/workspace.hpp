@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "driver/files.hpp"
-#include "ir/eval/evaluate.hpp"
+#include "ir/program.hpp"
 #include "passes/functionalize.hpp"
 #include "targets/catalog.hpp"
 
@@ -20,10 +20,9 @@ struct Loaded {
   StorageLayouts layouts;
   /// Gives the example inputs of an export; empty for other formats.
   std::function<std::vector<Tensor>()> samples;
-  /// One for each delegate of a `.pte`. It is empty unless the payload itself is executed.
-  std::vector<Executor> executors;
-  /// Why the graph of each delegate is missing, if it is.
-  std::vector<std::string> opaque_delegates;
+
+  /// The delegates whose graphs are left empty, by their index.
+  std::vector<std::size_t> opaque_delegates;
 };
 
 class Workspace {
@@ -68,6 +67,9 @@ auto about_file(const std::string& path, const Action& action) {
     throw failure.in(path);
   }
 }
+
+/// Says that a delegate holds no graph.
+[[nodiscard]] std::string describe_opaque(const Program& program, std::size_t index);
 
 [[nodiscard]] Bytes contents_of(const Source& source);
 

@@ -1,5 +1,7 @@
 #include "ir/program.hpp"
 
+#include <algorithm>
+
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
@@ -23,9 +25,10 @@ void verify_updates(const Graph& graph) {
   }
 }
 
-void verify_call(const Program& program, NodeId call) {
+void verify_call(const Program& program, NodeId call, std::span<const std::size_t> opaque) {
   const std::int64_t index = program.main.argument(call, "index").integer();
   if (index < 0 || index >= std::ssize(program.delegates)) throw error("there is no delegate {}", index);
+  if (std::ranges::binary_search(opaque, static_cast<std::size_t>(index))) return;
   const Graph& callee = program.delegates[index].graph;
   if (callee.input_types() != program.main.operand_types(call) ||
       callee.output_types() != program.main.result_types(call)) {
@@ -35,11 +38,13 @@ void verify_call(const Program& program, NodeId call) {
 
 }  // namespace
 
-void verify_interfaces(const Program& program) {
+void verify_interfaces(const Program& program) { verify_interfaces(program, {}); }
+
+void verify_interfaces(const Program& program, std::span<const std::size_t> opaque) {
   const OpDef& delegate_op = builtin_op("delegate");
   verify_updates(program.main);
   for (const NodeId node : topological_order(program.main)) {
-    if (&program.main.op(node) == &delegate_op) verify_call(program, node);
+    if (&program.main.op(node) == &delegate_op) verify_call(program, node, opaque);
   }
   for (const Delegate& delegate : program.delegates) {
     for (const NodeId node : topological_order(delegate.graph)) {

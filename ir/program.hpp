@@ -41,6 +41,8 @@ struct MemoryPlan {
 
 /// Checks that each update fits its input, and that each call agrees with its delegate's inputs and outputs.
 void verify_interfaces(const Program& program);
+/// The same, but for the calls of delegates that have no graph, whose indices are given in rising order.
+void verify_interfaces(const Program& program, std::span<const std::size_t> opaque);
 /// That, and each graph.
 void verify(const Program& program);
 

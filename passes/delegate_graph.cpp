@@ -19,9 +19,10 @@ class Extractor {
     out_.graph = Graph::related_to(original);
   }
 
-  DelegateGraph extract(const std::vector<NodeId>& group) && {
-    for (const NodeId node : group) copy_unit(node);
-    for (const ValueId value : escaping_values(group)) {
+  DelegateGraph extract(std::span<const NodeId> group, std::span<const NodeId> units) && {
+    if (units.size() < group.size()) note_reads_of_others(group, units);
+    for (const NodeId node : units) copy_unit(node);
+    for (const ValueId value : escaping_values(units)) {
       out_.results.push_back({value, out_.graph.outputs().size()});
       out_.graph.add_output(copies_.at(value.index));
     }
@@ -30,12 +31,20 @@ class Extractor {
   }
 
  private:
+  void note_reads_of_others(std::span<const NodeId> group, std::span<const NodeId> units) {
+    const std::set<NodeId> taken(units.begin(), units.end());
+    for (const NodeId node : group) {
+      if (!taken.contains(node))
+        read_by_others_.insert(placement_.unit(node)->inputs.begin(), placement_.unit(node)->inputs.end());
+    }
+  }
+
   /// The model's outputs come last and in its order, which is all that the user of a lone delegate has to go by.
-  [[nodiscard]] std::vector<ValueId> escaping_values(const std::vector<NodeId>& group) const {
+  [[nodiscard]] std::vector<ValueId> escaping_values(std::span<const NodeId> group) const {
     std::vector<ValueId> values;
     for (const NodeId node : group) {
       for (const ValueId value : original_.results(node)) {
-        if (placement_.escapes(value)) values.push_back(value);
+        if (placement_.escapes(value) || read_by_others_.contains(value)) values.push_back(value);
       }
     }
     // Output nodes are made in the order of the outputs.
@@ -85,6 +94,7 @@ class Extractor {
   const Graph& original_;
   const Placement& placement_;
   DelegateGraph out_;
+  std::set<ValueId> read_by_others_;
   std::unordered_map<std::uint32_t, ValueId> copies_;
 };
 
@@ -140,12 +150,11 @@ Engine with_feature(Engine engine, std::string feature) {
 
 }  // namespace
 
-DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase,
-                                 const EarlyCleanups& early_cleanups)
+DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer,
+                                 const DelegateOptions& options)
     : target_(target),
       lowerer_(lowerer),
-      last_phase_(last_phase),
-      early_cleanups_(early_cleanups),
+      options_(options),
       before_layout_(engine),
       after_layout_(with_feature(engine, "laid_out")),
       rules_before_layout_(engine.rules({Phase::Cleanup})),
@@ -154,21 +163,22 @@ DelegateBuilder::DelegateBuilder(const Target& target, const Engine& engine, Low
       workarounds_(after_layout_.rules({Phase::Workaround})) {}
 
 std::variant<DelegateGraph, Rejection> DelegateBuilder::build(const Graph& original, const Placement& placement,
-                                                              std::size_t group) {
-  DelegateGraph extracted = Extractor(original, placement).extract(placement.groups()[group]);
+                                                              std::span<const NodeId> group,
+                                                              std::span<const NodeId> units) {
+  DelegateGraph extracted = Extractor(original, placement).extract(group, units);
   merged_at_ = {};
   merge_if_changed(extracted.graph);
-  if (last_phase_ >= Phase::Cleanup) optimize(extracted.graph);
+  if (options_.last_phase >= Phase::Cleanup) optimize(extracted.graph);
   if (std::optional<Rejection> rejection = legalize(extracted.graph)) return std::move(*rejection);
   // These rules look at who reads what, so nothing may be merged or lowered after them.
-  if (last_phase_ >= Phase::Workaround) apply(extracted.graph, workarounds_, after_layout_);
+  if (options_.last_phase >= Phase::Workaround) work_around(extracted.graph);
   return with_safe_edges(std::move(extracted));
 }
 
 void DelegateBuilder::optimize(Graph& graph) {
   clean_up(graph, rules_before_layout_, before_layout_);
-  if (early_cleanups_) {
-    for (const std::string& feature : early_cleanups_(graph, target_, before_layout_.capabilities)) {
+  if (options_.early_cleanups) {
+    for (const std::string& feature : options_.early_cleanups(graph, target_, before_layout_.capabilities)) {
       const Engine engine = with_feature(before_layout_, feature);
       clean_up(graph, engine.rules({Phase::Cleanup}), engine);
     }
@@ -178,11 +188,20 @@ void DelegateBuilder::optimize(Graph& graph) {
     clean_up(graph, rules_before_layout_, before_layout_);
   }
   clean_up(graph, rules_after_layout_, after_layout_);
-  if (last_phase_ >= Phase::Tune) clean_up(graph, tuning_rules_, after_layout_);
+  if (options_.last_phase >= Phase::Tune) clean_up(graph, tuning_rules_, after_layout_);
 }
 
-void DelegateBuilder::apply(Graph& graph, const RuleSet& rules, const Engine& engine) {
+void DelegateBuilder::work_around(Graph& graph) {
+  apply(graph, workarounds_, after_layout_);
+  for (const auto& [feature, origins] : options_.repairs) {
+    const Engine engine = with_feature(after_layout_, feature);
+    apply(graph, engine.rules({Phase::Workaround}), engine, &origins);
+  }
+}
+
+void DelegateBuilder::apply(Graph& graph, const RuleSet& rules, const Engine& engine, const std::set<OriginId>* only) {
   const auto accept = [&](const Rewrite& rewrite) {
+    if (only != nullptr && !only->contains(graph.origin_id(rewrite.node))) return false;
     return lowerer_.may_stand(graph, cone_since(graph, rewrite.replacement, rewrite.first_new));
   };
   apply_rules(graph, rules, engine, {.accept = accept});

@@ -1,6 +1,8 @@
 // Turns one group of a placement into the graph of a delegate.
 #pragma once
 
+#include <map>
+#include <set>
 #include <utility>
 #include <vector>
 
@@ -26,26 +28,37 @@ struct DelegateGraph {
   std::vector<Result> results;
 };
 
+/// How to make delegates, beside the features of the engine.
+struct DelegateOptions {
+  /// If it is before `cleanup`, the lowered ops are only made legal.
+  Phase last_phase = Phase::Workaround;
+  EarlyCleanups early_cleanups;  ///< may be empty
+  /// Features for one more run of the phase `workaround`, each on what some of the user's ops have become.
+  std::map<std::string, std::set<OriginId>> repairs;
+};
+
 class DelegateBuilder {
  public:
-  /// If `last_phase` is before `cleanup`, the lowered ops are only made legal.
-  DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, Phase last_phase,
-                  const EarlyCleanups& early_cleanups);
+  /// `options` may change between calls.
+  DelegateBuilder(const Target& target, const Engine& engine, Lowerer& lowerer, const DelegateOptions& options);
 
+  /// `units` are those of `group`, or some of them.
   [[nodiscard]] std::variant<DelegateGraph, Rejection> build(const Graph& original, const Placement& placement,
-                                                             std::size_t group);
+                                                             std::span<const NodeId> group,
+                                                             std::span<const NodeId> units);
 
  private:
   void optimize(Graph& graph);
   void merge_if_changed(Graph& graph);
-  void apply(Graph& graph, const RuleSet& rules, const Engine& engine);
+  /// With `only`, the rules fire on no nodes but those of these origins.
+  void apply(Graph& graph, const RuleSet& rules, const Engine& engine, const std::set<OriginId>* only = nullptr);
+  void work_around(Graph& graph);
   void clean_up(Graph& graph, const RuleSet& rules, const Engine& engine);
   std::optional<Rejection> legalize(Graph& graph);
 
   const Target& target_;
   Lowerer& lowerer_;
-  Phase last_phase_;
-  const EarlyCleanups& early_cleanups_;
+  const DelegateOptions& options_;
   const Engine& before_layout_;
   Engine after_layout_;
   std::pair<NodeId, std::size_t> merged_at_;  ///< the next id and the live nodes when duplicates were last merged

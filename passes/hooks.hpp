@@ -11,6 +11,9 @@
 
 namespace rewrite {
 
+/// What a delegate is given when the model runs on a real sample; nothing if that is not known.
+using RealInputs = std::function<std::vector<Tensor>()>;
+
 /// Given a lowered delegate and the features that it is made with, names further features. Each is set for one more run
 /// of `cleanup`, before layout.
 using EarlyCleanups = std::function<std::vector<std::string>(Graph&, const Target&, const Capabilities&)>;
@@ -21,9 +24,9 @@ using Switches = std::vector<std::string>;
 /// Gives a graph with the same inputs, outputs and meaning, or nothing if the target can't take that form.
 using FormMaker = std::function<std::optional<Graph>(const Switches&)>;
 /// May replace the delegate's graph by another form, before its payload is built.
-using FormChooser = std::function<void(Delegate&, const FormMaker&)>;
+using FormChooser = std::function<void(Delegate&, const RealInputs&, const FormMaker&)>;
 
-/// Fills in the delegate's payload, or says why there is none.
-using PayloadBuilder = std::function<std::optional<Rejection>(Delegate&)>;
+/// Fills in the delegate's payload, or says why there is none that is right.
+using PayloadBuilder = std::function<std::optional<Rejection>(Delegate&, const RealInputs&)>;
 
 }  // namespace rewrite

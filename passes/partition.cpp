@@ -6,9 +6,15 @@
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
 #include "passes/delegate_graph.hpp"
+#include "passes/fault_search.hpp"
+#include "passes/sample_values.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {
+
+/// How many parts of delegates the backend is asked about, in the search for faults. Then it is all or nothing.
+constexpr int kMostTrials = 200;
 
 /// A delegate with the call that it needs; `interface.graph` has moved into `delegate`.
 struct BuiltDelegate {
@@ -24,14 +30,16 @@ class Partitioner {
         engine_(engine),
         options_(options),
         lowerer_(target, engine),
-        builder_(target, engine, lowerer_, options.last_phase, options.early_cleanups),
+        how_{options.last_phase, options.early_cleanups},
+        builder_(target, engine, lowerer_, how_),
+        sample_(graph, options.sample),
         placement_(graph, lowerer_, [this](NodeId node) { return objection(node); }) {}
 
   Partitioned run() {
     do {
       placement_.update();
     } while (!build_delegates());
-    return {options_.assembles ? assemble() : Program(), host_ops()};
+    return {options_.assembles ? assemble() : Program(), host_ops(), std::move(repairs_)};
   }
 
  private:
@@ -48,46 +56,106 @@ class Partitioner {
   }
 
   /// Nothing, unless it can take the place of the graph that `interface` was made for.
-  std::optional<Graph> rebuild(std::size_t group, const DelegateGraph& interface, const Switches& switches) {
+  std::optional<Graph> rebuild(std::span<const NodeId> group, const DelegateGraph& interface,
+                               const Switches& switches) {
     Engine engine = engine_;
     for (const std::string& feature : switches) {
       if (engine.capabilities.features.erase(feature) == 0) engine.capabilities.features.insert(feature);
     }
     std::variant<DelegateGraph, Rejection> outcome =
-        DelegateBuilder(target_, engine, lowerer_, options_.last_phase, options_.early_cleanups)
-            .build(graph_, placement_, group);
+        DelegateBuilder(target_, engine, lowerer_, how_).build(graph_, placement_, group, group);
     DelegateGraph* other = std::get_if<DelegateGraph>(&outcome);
     if (other == nullptr || other->arguments != interface.arguments || other->results != interface.results)
       return std::nullopt;
     return std::move(other->graph);
   }
 
-  std::optional<Rejection> build_delegate(std::size_t group) {
-    std::variant<DelegateGraph, Rejection> outcome = builder_.build(graph_, placement_, group);
+  /// Of some units of a group. Only a whole group has its form chosen.
+  std::variant<BuiltDelegate, Rejection> build(std::span<const NodeId> group, std::span<const NodeId> units,
+                                               bool chooses_form) {
+    std::variant<DelegateGraph, Rejection> outcome = builder_.build(graph_, placement_, group, units);
     DelegateGraph* interface = std::get_if<DelegateGraph>(&outcome);
     if (interface == nullptr) return std::get<Rejection>(std::move(outcome));
     Delegate delegate{target_.backend, std::move(interface->graph), {}, target_.specs};
-    if (options_.choose_form && !delegate.graph.outputs().empty())
-      options_.choose_form(delegate, [&](const Switches& switches) { return rebuild(group, *interface, switches); });
-    if (options_.build_payload && !delegate.graph.outputs().empty()) {
-      if (std::optional<Rejection> refusal = options_.build_payload(delegate)) return refusal;
+    if (!delegate.graph.outputs().empty()) {
+      const RealInputs real = [&] { return sample_.of(interface->arguments); };
+      if (options_.choose_form && chooses_form)
+        options_.choose_form(delegate, real,
+                             [&](const Switches& switches) { return rebuild(group, *interface, switches); });
+      if (std::optional<Rejection> refusal =
+              options_.build_payload ? options_.build_payload(delegate, real) : std::nullopt)
+        return std::move(*refusal);
     }
-    if (options_.assembles) built_.push_back({std::move(*interface), std::move(delegate)});
-    return std::nullopt;
+    return BuiltDelegate{std::move(*interface), std::move(delegate)};
   }
 
-  /// Returns false if a group had to go back to the host.
+  /// Returns false if the placement has changed, or the way to build a group.
   bool build_delegates() {
     built_.clear();
-    built_.reserve(placement_.groups().size());
     bool all_built = true;
-    for (std::size_t group = 0; group < placement_.groups().size(); ++group) {
-      if (const std::optional<Rejection> rejection = build_delegate(group)) {
-        placement_.send_to_host(group, *rejection);
+    for (const std::vector<NodeId>& group : placement_.groups()) {
+      std::variant<BuiltDelegate, Rejection> outcome = build(group, group, true);
+      if (const Rejection* why = std::get_if<Rejection>(&outcome)) {
+        recover(group, *why);
         all_built = false;
+      } else if (options_.assembles) {
+        built_.push_back(std::get<BuiltDelegate>(std::move(outcome)));
       }
     }
     return all_built;
+  }
+
+  /// What the backend says of a delegate of only these units. Views alone would never be one.
+  std::optional<Rejection> trial(std::span<const NodeId> group, std::span<const NodeId> units) {
+    if (std::ranges::all_of(units, [&](NodeId node) { return placement_.unit(node)->is_idle; })) return std::nullopt;
+    --trials_left_;
+    std::variant<BuiltDelegate, Rejection> outcome = build(group, units, false);
+    const Rejection* why = std::get_if<Rejection>(&outcome);
+    return why != nullptr && why->cause == Rejection::Cause::Backend ? std::optional(*why) : std::nullopt;
+  }
+
+  /// Takes the mildest step against one fault: another form of its ops, a cut between them, or the host for the last.
+  void recover(std::span<const NodeId> group, Rejection why) {
+    if (why.cause != Rejection::Cause::Backend) return placement_.send_to_host(group, why);
+    if (trials_left_ <= 0) {
+      if (!repair(group, group, why)) placement_.send_to_host(group, why);
+      return;
+    }
+    const std::vector<NodeId> culprits = units_at_fault(graph_, placement_, group, [&](std::span<const NodeId> units) {
+      const std::optional<Rejection> failure = trial(group, units);
+      why = failure.value_or(why);
+      return failure.has_value();
+    });
+    --trials_left_;
+    if (repair(group, culprits, why)) return;
+    if (culprits.size() > 1 && placement_.part_from(culprits.back(), culprits.front())) {
+      note_repair(culprits, why, "starts another delegate");
+    } else {
+      placement_.send_to_host(std::span(culprits).last(1), why);
+    }
+  }
+
+  /// Keeps the first of the target's repairs that is new to these units, and with which they are right.
+  bool repair(std::span<const NodeId> group, std::span<const NodeId> units, const Rejection& why) {
+    for (const std::string& feature : target_.repairs) {
+      const auto before = how_.repairs;
+      for (const NodeId unit : units) {
+        const Fragment& fragment = placement_.unit(unit)->fragment;
+        for (const NodeId node : cone_since(graph_, fragment.results, fragment.first))
+          how_.repairs[feature].insert(graph_.origin_id(node));
+      }
+      if (how_.repairs != before && !trial(group, units)) {
+        note_repair(units, why, fmt::format("is built with `{}`", feature));
+        return true;
+      }
+      how_.repairs = before;
+    }
+    return false;
+  }
+
+  void note_repair(std::span<const NodeId> units, const Rejection& why, std::string_view step) {
+    repairs_.push_back(fmt::format("{} {}, because otherwise {}", describe(graph_, subject_of(graph_, units.back())),
+                                   step, why.reason));
   }
 
   static void add_call(Program& program, GraphCopier& copier, BuiltDelegate built) {
@@ -170,10 +238,14 @@ class Partitioner {
   const Engine& engine_;
   const PartitionOptions& options_;
   Lowerer lowerer_;
+  DelegateOptions how_;
   DelegateBuilder builder_;
+  SampleValues sample_;
   Placement placement_;
   IdMap<NodeId, bool> held_back_;
   std::vector<BuiltDelegate> built_;
+  std::vector<std::string> repairs_;
+  int trials_left_ = kMostTrials;
 };
 
 }  // namespace

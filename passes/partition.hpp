@@ -33,12 +33,16 @@ struct PartitionOptions {
   /// If not, only the ops that stay on the host are found, and the program is empty.
   bool assembles = true;
   EarlyCleanups early_cleanups;  ///< may be empty
+  /// A real tensor for each of the graph's inputs; may be empty.
+  std::function<std::vector<Tensor>()> sample;
 };
 
 struct Partitioned {
   Program program;  ///< its main graph still holds core ops
   /// Less views and the conversions at the edges of delegates, unless a soft limit is what keeps them there.
   std::vector<HostOp> host_ops;
+  /// A sentence for each fault of the backend that was got round without the host.
+  std::vector<std::string> repairs;
 };
 
 [[nodiscard]] Partitioned partition(Graph graph, const Target& target, const Engine& engine,

@@ -113,10 +113,15 @@ class Pipeline {
                        fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
                                    plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
+    const std::vector<Input> inputs = graph.inputs();
+    const auto sample = [&] {
+      return options_.sample ? as_passed(ports, inputs, options_.sample()) : std::vector<Tensor>();
+    };
     Partitioned parts = partition(std::move(graph), target_, engine_,
                                   {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form,
-                                   assembles, options_.early_cleanups});
-    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, std::move(accuracy)};
+                                   assembles, options_.early_cleanups, sample});
+    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {},
+            std::move(accuracy),      std::move(parts.repairs)};
   }
 
  private:

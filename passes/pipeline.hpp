@@ -28,6 +28,8 @@ struct CompileOptions {
   PayloadBuilder build_payload;  ///< may be empty
   FormChooser choose_form;       ///< may be empty
   EarlyCleanups early_cleanups;  ///< may be empty
+  /// A tensor for each of the model's inputs, to check payloads with; may be empty.
+  std::function<std::vector<Tensor>()> sample;
   Phase last_phase = Phase::Host;
   Watcher* watcher = nullptr;
 };
@@ -38,6 +40,7 @@ struct Compiled {
   Ports ports;
   std::vector<Diagnostic> warnings;
   std::optional<Accuracy> accuracy;  ///< if our quantizer ran
+  std::vector<std::string> repairs;  ///< as `Partitioned::repairs`
 };
 
 /// `graph` is functional. If `target` is the host, nothing is delegated.

@@ -23,8 +23,14 @@ void Placement::update() {
   } while (send_back_idle_groups());
 }
 
-void Placement::send_to_host(std::size_t group, const Rejection& why) {
-  for (const NodeId node : groups_[group]) {
+bool Placement::part_from(NodeId unit, NodeId earlier) {
+  if (states_[unit.index].parted_from) return false;
+  states_[unit.index].parted_from = earlier;
+  return true;
+}
+
+void Placement::send_to_host(std::span<const NodeId> units, const Rejection& why) {
+  for (const NodeId node : units) {
     states_[node.index].sent_back = true;
     reject(node, why);
   }
@@ -100,7 +106,8 @@ void Placement::assign_levels() {
     State& state = states_[node.index];
     if (!state.in_group && !state.on_host) continue;
     const std::span<const ValueId> read = state.in_group ? std::span(state.unit->inputs) : graph_.operands(node);
-    state.level = 0;
+    const bool is_parted = state.in_group && state.parted_from && states_[state.parted_from.index].in_group;
+    state.level = is_parted ? level(state.parted_from) + 1 : 0;
     for (const ValueId value : read) {
       const NodeId producer = graph_.producer(value);
       if (state.in_group && is_copied(producer)) continue;
@@ -123,7 +130,7 @@ bool Placement::send_back_idle_groups() {
     // Making a constant counts as work only if there is no other.
     const auto is_idle = [&](NodeId node) { return unit(node)->is_idle || (is_copied(node) && groups_.size() > 1); };
     if (!std::all_of(groups_[index].begin(), groups_[index].end(), is_idle)) continue;
-    send_to_host(index, {Rejection::Cause::Idle, "alone, it is not worth a call of the accelerator"});
+    send_to_host(groups_[index], {Rejection::Cause::Idle, "alone, it is not worth a call of the accelerator"});
     sent = true;
   }
   return sent;

@@ -27,7 +27,9 @@ class Placement {
 
   /// Finds the groups, given what has been sent back so far.
   void update();
-  void send_to_host(std::size_t group, const Rejection& why);
+  void send_to_host(std::span<const NodeId> units, const Rejection& why);
+  /// Puts a unit in a later delegate than an earlier unit. Returns false if it has been parted from one before.
+  bool part_from(NodeId unit, NodeId earlier);
 
   /// The nodes of the original graph, in topological order.
   [[nodiscard]] const std::vector<NodeId>& order() const { return order_; }
@@ -54,6 +56,7 @@ class Placement {
     const Unit* unit = nullptr;
     const Rejection* rejection = nullptr;
     std::uint32_t level = 0;
+    NodeId parted_from;
     bool tried = false;
     bool sent_back = false;
     bool read_by_host = false;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/copier.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/op_table.hpp"
@@ -133,10 +135,15 @@ Ports arrange_ports(Graph& graph, const PortOptions& options) {
   return ports;
 }
 
-Tensor as_passed(const Port& port, const Tensor& tensor) {
-  Graph conversion;
-  add_output(conversion, port, conversion.add_constant(tensor));
-  return evaluate(conversion, {}).front();
+std::vector<Tensor> as_passed(const Ports& ports, std::span<const Input> inputs, std::vector<Tensor> sample) {
+  auto port = ports.inputs.begin();
+  for (auto&& [input, tensor] : ranges::views::zip(inputs, sample)) {
+    if (input.state) continue;
+    Graph conversion;
+    add_output(conversion, *port++, conversion.add_constant(tensor));
+    tensor = evaluate(conversion, {}).front();
+  }
+  return sample;
 }
 
 }  // namespace rewrite

@@ -42,7 +42,8 @@ struct PortOptions {
 /// Throws if an input or an output is not quantized that way.
 [[nodiscard]] Ports arrange_ports(Graph& graph, const PortOptions& options);
 
-/// A tensor for one of the model's own inputs, as the caller passes it.
-[[nodiscard]] Tensor as_passed(const Port& port, const Tensor& tensor);
+/// A tensor for each of the model's own inputs, state included, as the caller of a graph with these `inputs` passes it.
+[[nodiscard]] std::vector<Tensor> as_passed(const Ports& ports, std::span<const Input> inputs,
+                                            std::vector<Tensor> sample);
 
 }  // namespace rewrite

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "ir/order.hpp"
+#include "ir/support/bisect.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "passes/simulation.hpp"
 
@@ -39,15 +40,6 @@ Error no_match(const std::string& pattern, const std::set<std::string_view>& mod
       .with_note("a module that is folded into another, as a batch norm into its convolution, goes by one name")
       .with_help(guess.empty() ? fmt::format("modules have names like `{}`; --accuracy lists more", *modules.rbegin())
                                : guess);
-}
-
-/// The least count above `failing`, and at most `enough`, for which `suffices` holds.
-std::size_t bisect(std::size_t failing, std::size_t enough, const std::function<bool(std::size_t)>& suffices) {
-  while (failing + 1 < enough) {
-    const std::size_t middle = std::midpoint(failing, enough);
-    (suffices(middle) ? enough : failing) = middle;
-  }
-  return enough;
 }
 
 struct Candidate {

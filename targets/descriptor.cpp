@@ -40,10 +40,10 @@ void parse_limit(Lexer& lexer, Descriptor& descriptor, bool soft) {
   descriptor.limits.push_back(std::move(limit));
 }
 
-void parse_cost(Lexer& lexer, Descriptor& descriptor) {
+Descriptor::Cost parse_cost(Lexer& lexer) {
   std::vector<Token> ops = parse_names(lexer, "an op");
   lexer.expect(":");
-  descriptor.costs.push_back({std::move(ops), parse_expression(lexer)});
+  return {std::move(ops), parse_expression(lexer)};
 }
 
 void parse_variants(Lexer& lexer, Descriptor& descriptor) {
@@ -70,7 +70,7 @@ struct Line {
   void (*parse)(Lexer&, Descriptor&);
 };
 
-constexpr std::array<Line, 16> kLines{{
+constexpr std::array<Line, 18> kLines{{
     {"about", [](Lexer& in, Descriptor& out) { out.about = in.expect_string("a string"); }},
     {"vocabulary",
      [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
@@ -87,6 +87,7 @@ constexpr std::array<Line, 16> kLines{{
     {"features", [](Lexer& in, Descriptor& out) { parse_features(in, out.features); }},
     {"lacks", [](Lexer& in, Descriptor& out) { parse_features(in, out.lacks); }},
     {"tries", [](Lexer& in, Descriptor& out) { parse_features(in, out.tries); }},
+    {"repairs", [](Lexer& in, Descriptor& out) { parse_features(in, out.repairs); }},
     {"set",
      [](Lexer& in, Descriptor& out) {
        const Token name = in.expect_name("a setting's name");
@@ -100,7 +101,8 @@ constexpr std::array<Line, 16> kLines{{
        in.expect("limit");
        parse_limit(in, out, true);
      }},
-    {"cost", parse_cost},
+    {"cost", [](Lexer& in, Descriptor& out) { out.costs.push_back(parse_cost(in)); }},
+    {"temporary", [](Lexer& in, Descriptor& out) { out.temporaries.push_back(parse_cost(in)); }},
     {"spec",
      [](Lexer& in, Descriptor& out) { out.specs.push_back({in.expect_string("a key"), in.expect_string("a value")}); }},
     {"notice", [](Lexer& in, Descriptor& out) { out.notices.push_back(in.expect_string("a string")); }},

@@ -54,11 +54,13 @@ struct Descriptor {
   std::vector<std::string> features;
   std::vector<std::string> lacks;
   std::vector<std::string> tries;
+  std::vector<std::string> repairs;
   std::vector<std::pair<std::string, Attr>> settings;
   std::vector<std::int64_t> variants;
   std::int64_t default_variant = 0;
   std::vector<Limit> limits;
   std::vector<Cost> costs;
+  std::vector<Cost> temporaries;
   std::vector<CompileSpec> specs;
   std::vector<std::string> notices;
   std::vector<Kernel> kernels;

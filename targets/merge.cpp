@@ -56,12 +56,14 @@ void add_limit(Target& target, const Descriptor::Limit& limit, const OpDef* op, 
   target.add_limit({op, &library.adopt(std::move(condition)), limit.reason, limit.span, limit.soft});
 }
 
-void add_cost(Target& target, const Descriptor::Cost& cost, const OpDef& op, Library& library) {
-  Function bytes{.name = "cost", .span = cost.bytes.span, .result = cost.bytes, .result_type = AttrType{Base::Int}};
+/// A function of the op's parameters, `result` and then `more`.
+const Function* bytes_function(const Descriptor::Cost& line, const OpDef& op, const std::vector<Param>& more,
+                               Library& library) {
+  Function bytes{.name = "cost", .span = line.bytes.span, .result = line.bytes, .result_type = AttrType{Base::Int}};
   bytes.params = op.params;
   bytes.params.push_back({"result", op.returns_list ? AttrType{Base::Tensor, 1} : AttrType{Base::Tensor}});
-  bytes.params.push_back({"layout", {Base::Int, 1}});
-  target.costs[&op] = &library.adopt(std::move(bytes));
+  bytes.params.insert(bytes.params.end(), more.begin(), more.end());
+  return &library.adopt(std::move(bytes));
 }
 
 void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpNames& ops) {
@@ -86,6 +88,7 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
   target.capabilities.features.insert(descriptor.features.begin(), descriptor.features.end());
   for (const std::string& feature : descriptor.lacks) target.capabilities.features.erase(feature);
   target.tries.insert(descriptor.tries.begin(), descriptor.tries.end());
+  target.repairs.insert(descriptor.repairs.begin(), descriptor.repairs.end());
   for (const auto& [name, value] : descriptor.settings) target.capabilities.settings[name] = value;
   target.notices.insert(target.notices.end(), descriptor.notices.begin(), descriptor.notices.end());
   for (const CompileSpec& spec : descriptor.specs) {
@@ -96,7 +99,11 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
   for (const Token& op : descriptor.accepts) target.accepted.insert(&ops[op]);
   for (const Descriptor::Kernel& kernel : descriptor.kernels) add_kernel(target, kernel, ops);
   for (const Descriptor::Cost& cost : descriptor.costs) {
-    for (const Token& op : cost.ops) add_cost(target, cost, ops[op], library);
+    for (const Token& op : cost.ops)
+      target.costs[&ops[op]] = bytes_function(cost, ops[op], {{"layout", {Base::Int, 1}}}, library);
+  }
+  for (const Descriptor::Cost& need : descriptor.temporaries) {
+    for (const Token& op : need.ops) target.temporaries[&ops[op]] = bytes_function(need, ops[op], {}, library);
   }
   for (const Descriptor::Limit& limit : descriptor.limits) {
     if (limit.ops.empty()) add_limit(target, limit, nullptr, library);

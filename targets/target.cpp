@@ -24,25 +24,38 @@ bool Target::speaks(const OpDef& op) const {
              : vocabulary == TargetVocabulary::Tosa && op.vocabulary == Vocabulary::Tosa;
 }
 
+std::int64_t Target::bytes_by(const Function& function, Graph& graph, NodeId node,
+                              const std::optional<Shape>& order) const {
+  std::vector<Attr> arguments = graph.arguments(node);
+  arguments.push_back(Builder::as_results(graph.op(node), graph.results(node)));
+  if (order) arguments.emplace_back(*order);
+  const NodeId first_new = graph.next_node();
+  std::int64_t bytes = 0;
+  try {
+    bytes = Interpreter({graph, capabilities}).call(function, arguments).integer();
+  } catch (const MissSignal&) {
+    bytes = 0;
+  } catch (const Error& failure) {
+    throw failure.at(function.span);
+  }
+  graph.erase_unused(first_new);
+  return bytes;
+}
+
 std::int64_t Target::layout_cost(Graph& graph, NodeId node, const Shape& order) const {
   // Small enough that the costs of any graph can be added up.
   constexpr std::int64_t kHighestCost = std::int64_t{1} << 32;
   const auto found = costs.find(&graph.op(node));
-  if (found == costs.end()) return 0;
-  std::vector<Attr> arguments = graph.arguments(node);
-  arguments.push_back(Builder::as_results(graph.op(node), graph.results(node)));
-  arguments.emplace_back(order);
-  const NodeId first_new = graph.next_node();
-  std::int64_t bytes = 0;
-  try {
-    bytes = Interpreter({graph, capabilities}).call(*found->second, arguments).integer();
-  } catch (const MissSignal&) {
-    bytes = 0;
-  } catch (const Error& failure) {
-    throw failure.at(found->second->span);
-  }
-  graph.erase_unused(first_new);
-  return std::clamp<std::int64_t>(bytes, 0, kHighestCost);
+  return found == costs.end() ? 0
+                              : std::clamp<std::int64_t>(bytes_by(*found->second, graph, node, order), 0, kHighestCost);
+}
+
+std::int64_t Target::temporary_bytes(Graph& graph, NodeId node) const {
+  constexpr std::int64_t kMostBytes = std::int64_t{1} << 56;
+  const auto found = temporaries.find(&graph.op(node));
+  return found == temporaries.end()
+             ? 0
+             : std::clamp<std::int64_t>(bytes_by(*found->second, graph, node, {}), 0, kMostBytes);
 }
 
 const OpDef& Target::transposition() const {

@@ -34,12 +34,14 @@ class Target {
   PayloadKind payload{"graph"};
   std::string backend = "RewriteBackend";
   Capabilities capabilities;
-  std::set<std::string> tries;  ///< features that `-O2` tries both with and without
+  std::set<std::string> tries;    ///< features that `-O2` tries both with and without
+  std::set<std::string> repairs;  ///< features to try on ops whose payload is wrong
   std::vector<CompileSpec> specs;
   std::vector<std::string> notices;
   std::unordered_set<const OpDef*> accepted;  ///< besides those that its vocabulary implies
   std::vector<HostKernel> kernels;
-  std::unordered_map<const OpDef*, const Function*> costs;  ///< of the op's parameters, `result` and `layout`
+  std::unordered_map<const OpDef*, const Function*> costs;        ///< of the op's parameters, `result` and `layout`
+  std::unordered_map<const OpDef*, const Function*> temporaries;  ///< of its parameters and `result`
 
   void add_limit(Limit limit);
   [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
@@ -58,6 +60,8 @@ class Target {
 
   /// What it costs, in bytes moved, to run the node with its axes in this order.
   [[nodiscard]] std::int64_t layout_cost(Graph& graph, NodeId node, const Shape& order) const;
+  /// The memory that the node's kernel asks for while it runs.
+  [[nodiscard]] std::int64_t temporary_bytes(Graph& graph, NodeId node) const;
   /// The op of its vocabulary that reorders axes.
   [[nodiscard]] const OpDef& transposition() const;
   [[nodiscard]] bool is_integer_only() const { return capabilities.has("int") && !capabilities.has("fp"); }
@@ -65,6 +69,8 @@ class Target {
   [[nodiscard]] std::string text_setting(std::string_view setting) const;
 
  private:
+  [[nodiscard]] std::int64_t bytes_by(const Function& function, Graph& graph, NodeId node,
+                                      const std::optional<Shape>& order) const;
   [[nodiscard]] std::optional<Rejection> check(Graph& graph, NodeId node, bool soft) const;
   [[nodiscard]] std::optional<Rejection> check_op(Graph& graph, NodeId node, bool soft, bool& is_local) const;
   [[nodiscard]] std::optional<Rejection> check_type(Graph& graph, Type type, bool soft) const;

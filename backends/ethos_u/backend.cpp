@@ -1,10 +1,13 @@
 #include "backends/ethos_u/backend.hpp"
 
+#include "backends/ethos_u/executor.hpp"
+#include "backends/ethos_u/simulator/listing.hpp"
 #include "backends/ethos_u/turning.hpp"
 #include "backends/ethos_u/vela.hpp"
 #include "backends/ethos_u/vela_output.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
+#include "serialize/tosa/tosa.hpp"
 
 namespace rewrite {
 namespace {
@@ -25,6 +28,24 @@ VelaOptions vela_options_for(const Target& target, const BackendOptions& given) 
   return options;
 }
 
+/// Whether Vela compiles the simplest graph. If it does, a crash was due to the graph that it was given.
+bool vela_works(const VelaOptions& options) try {
+  Graph graph;
+  graph.add_output(
+      graph.apply(builtin_op("tosa.clamp"), {graph.add_input("x", Type(DType::I8, {1, 1, 1, 16})), 0, 100}));
+  (void)compile_with_vela(write_tosa(graph), graph, options);
+  return true;
+} catch (const Error&) {
+  return false;
+}
+
+VelaResult compile_or_refuse(const BuildJob& job, const VelaOptions& options) try {
+  return compile_with_vela(job.file, job.graph, options);
+} catch (const VendorCrash& crash) {
+  if (!vela_works(options)) throw;
+  throw VendorRefusal(crash);
+}
+
 class EthosUBackend : public Backend {
  public:
   EthosUBackend()
@@ -38,7 +59,8 @@ class EthosUBackend : public Backend {
                              {"vela-arg", "ARG",
                               "one more argument for Vela, as in --vela-arg=--arena-cache-size=65536", true}},
                  .runs_tool = true,
-                 .knows_costs = true}) {}
+                 .knows_costs = true,
+                 .has_executor = true}) {}
 
   void check(const Target& target, const BackendOptions& options) const override {
     (void)vela_options_for(target, options);
@@ -54,6 +76,14 @@ class EthosUBackend : public Backend {
     return {"turning"};
   }
 
+  [[nodiscard]] Executor executor(const Bytes& payload) const override {
+    return ethos_u::is_payload(payload) ? stream_executor(payload) : Executor();
+  }
+
+  [[nodiscard]] std::optional<std::string> listing(const Bytes& payload) const override {
+    return ethos_u::is_payload(payload) ? std::optional(ethos_u::disassemble(payload)) : std::nullopt;
+  }
+
   [[nodiscard]] std::optional<bool> has_kept(const std::string& stem, const Bytes& payload) const override {
     const std::string arrays = fmt::format("{}_{}", stem, kVelaArrays);
     return path_exists(arrays) ? std::optional(is_vela_output_of(read_file(arrays), payload)) : std::nullopt;
@@ -66,7 +96,9 @@ class EthosUBackend : public Backend {
     if (job.aim.goal) options.optimise = job.aim.goal;
     if (job.aim.scratch_bytes)
       options.extra_arguments.push_back(fmt::format("--arena-cache-size={}", *job.aim.scratch_bytes));
-    VelaResult result = compile_with_vela(job.file, job.graph, options);
+    VelaResult result = compile_or_refuse(job, options);
+    result.costs.setup.chip = options.accelerator;
+    result.costs.setup.memory_mode = options.memory_mode;
     Built built{result.payload, std::move(result.costs), {{"compile_flags", result.compile_flags}}};
     for (const VendorFile& file : result.files) built.artifacts.push_back({"_" + file.name, file.content});
     return built;

@@ -116,12 +116,18 @@ Bytes find_file(const std::vector<VendorFile>& files, std::string_view prefix) {
 void read_vela_output(const Graph& graph, VelaResult& compiled) {
   const RawOutput raw(find_file(compiled.files, kVelaArrays));
   const Bytes summary = find_file(compiled.files, "summary_");
+  const std::int64_t fast_scratch_bytes = raw.integers("scratch_fast_shape", 1).front();
   compiled.costs = {
       .cycles = std::llround(summary_figure(summary.text(), "cycles_total")),
       .seconds = summary_figure(summary.text(), "inference_time"),
       .scratch_bytes = raw.integers("scratch_shape", 1).front(),
+      .fast_scratch_bytes = fast_scratch_bytes,
       .flash_bytes = static_cast<std::int64_t>(raw["cmd_data"].data.size() + raw["weight_data"].data.size()),
       .layers = layers_of(find_file(compiled.files, "debug.xml").text()),
+      .setup = {.clock_hz = std::llround(summary_figure(summary.text(), "core_clock")),
+                .program_memory = summary_memory(summary.text(), "weights_storage_area"),
+                .scratch_memory = summary_memory(summary.text(), "feature_map_storage_area"),
+                .fast_scratch_memory = fast_scratch_bytes > 0 ? "SRAM" : ""},
   };
   compiled.payload = stream_of(raw, graph, compiled.costs.scratch_bytes);
 }

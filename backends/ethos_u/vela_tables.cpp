@@ -15,21 +15,29 @@ std::string_view take_field(std::string_view& text, std::string_view separators)
   return field;
 }
 
-/// A column of comma-separated values under a line of names. It is empty if the table lacks it, and what is no number
-/// is 0, because a program is good without its estimates.
-std::vector<double> column_of(std::string_view table, std::string_view column) {
+/// A column of comma-separated values under a line of names. It is empty if the table lacks it.
+std::vector<std::string_view> fields_of(std::string_view table, std::string_view column) {
   const std::string quoted = fmt::format("\"{}\"", column);
   std::string_view names = take_field(table, "\n");
   std::size_t position = 0;
   for (std::string_view name; (name = take_field(names, ",\r")) != column && name != quoted; ++position) {
     if (names.empty()) return {};
   }
-  std::vector<double> figures;
+  std::vector<std::string_view> fields;
   while (!table.empty()) {
     std::string_view row = take_field(table, "\n");
     for (std::size_t i = 0; i < position; ++i) take_field(row, ",");
+    fields.push_back(take_field(row, ",\r"));
+  }
+  return fields;
+}
+
+/// What is no number is 0, because a program is good without its estimates.
+std::vector<double> column_of(std::string_view table, std::string_view column) {
+  std::vector<double> figures;
+  for (const std::string_view field : fields_of(table, column)) {
     double figure = 0;
-    std::from_chars(row.data(), row.data() + row.size(), figure);
+    std::from_chars(field.data(), field.data() + field.size(), figure);
     figures.push_back(std::isfinite(figure) ? figure : 0);
   }
   return figures;
@@ -47,6 +55,14 @@ std::string_view debug_table(std::string_view database, std::string_view name) {
 double summary_figure(std::string_view table, std::string_view column) {
   const std::vector<double> figures = column_of(table, column);
   return figures.empty() ? 0 : figures.front();
+}
+
+std::string summary_memory(std::string_view table, std::string_view column) {
+  const std::vector<std::string_view> fields = fields_of(table, column);
+  if (fields.empty()) return "";
+  // Vela says this where the constants share the SRAM, and its estimates assume that speed.
+  if (fields.front() == "On-chip Flash") return "SRAM, or flash as fast";
+  return fields.front() == "Off-chip Flash" ? "flash" : std::string(fields.front());
 }
 
 /// The per-layer table that Vela prints names only the last tensor of a fused chain, which would charge a convolution

@@ -9,9 +9,9 @@ class GraphBackend : public Backend {
  public:
   GraphBackend() : Backend({.payload = "graph", .format = GraphFormat::Rwb}) {}
 
-  std::optional<OpenedPayload> open(const Bytes& payload, const std::string& name, OpTable& ops) const override {
+  std::optional<Graph> graph_in(const Bytes& payload, const std::string& name, OpTable& ops) const override {
     if (!is_rwb(payload)) return std::nullopt;
-    return OpenedPayload{read_rwb(payload, name, ops).main};
+    return read_rwb(payload, name, ops).main;
   }
 
  private:

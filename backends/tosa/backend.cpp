@@ -9,9 +9,9 @@ class TosaBackend : public Backend {
  public:
   TosaBackend() : Backend({.payload = "tosa", .format = GraphFormat::Tosa}) {}
 
-  std::optional<OpenedPayload> open(const Bytes& payload, const std::string& name, OpTable& /*ops*/) const override {
+  std::optional<Graph> graph_in(const Bytes& payload, const std::string& name, OpTable& /*ops*/) const override {
     if (!is_tosa(payload)) return std::nullopt;
-    return OpenedPayload{read_tosa(payload, name)};
+    return read_tosa(payload, name);
   }
 
  private:

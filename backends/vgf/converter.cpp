@@ -28,7 +28,7 @@ constexpr std::size_t kInterfaceEntry = 32;
   };
   if (result.code != kDiagnosedStatus) {
     // The installed program is a Python wrapper, which exits with minus the signal that ended the converter.
-    if (const int signal = 256 - result.code; signal <= SIGTERM) throw kConverter.killed(signal);
+    if (const int signal = 256 - result.code; signal <= SIGTERM) kConverter.throw_killed(signal);
     throw kConverter.failed(result);
   }
   constexpr std::string_view kDiagnostic = " error: ";

@@ -71,6 +71,32 @@ std::string describe_tensors(const std::string& prefix, const std::vector<Header
   return text;
 }
 
+/// A memory mode's name is the user's. In octal, no character can end the string or form a trigraph.
+std::string c_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const unsigned char c : text) {
+    const bool is_plain = c >= ' ' && c < 0x7F && c != '"' && c != '\\' && c != '?';
+    quoted += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
+  }
+  return quoted + '"';
+}
+
+std::string describe_setup(const std::string& prefix, const ChipSetup& setup) {
+  if (setup.chip.empty()) return "";
+  return fmt::format(R"(
+/* What the program was built for, and the memory in which each region must lie. */
+#define {0}_CHIP {1}
+#define {0}_MEMORY_MODE {2}
+#define {0}_CLOCK_HZ {3}
+#define {0}_PROGRAM_MEMORY {4}
+#define {0}_SCRATCH_MEMORY {5}
+#define {0}_FAST_SCRATCH_MEMORY {6}
+)",
+                     prefix, c_string(setup.chip), c_string(setup.memory_mode), setup.clock_hz,
+                     c_string(setup.program_memory), c_string(setup.scratch_memory),
+                     c_string(setup.fast_scratch_memory));
+}
+
 }  // namespace
 
 std::string write_header(const HeaderContents& contents) {
@@ -89,13 +115,17 @@ std::string write_header(const HeaderContents& contents) {
 #define {0}_PROGRAM_BYTES {1}
 #define {0}_ARENA_BYTES {2}
 #define {0}_SCRATCH_BYTES {3}
-
+#define {0}_KERNEL_TEMPORARY_BYTES {4}
+#define {0}_FAST_SCRATCH_BYTES {5}
+{6}
 /* Define this first to place the program in a section of your own. */
 #ifndef {0}_PROGRAM_ATTRIBUTES
 #define {0}_PROGRAM_ATTRIBUTES
 #endif
 )",
-                                 upper_case(name), program.size(), contents.arena_bytes, contents.scratch_bytes);
+                                 upper_case(name), program.size(), contents.arena_bytes, contents.scratch_bytes,
+                                 contents.temporary_bytes, contents.fast_scratch_bytes,
+                                 describe_setup(upper_case(name), contents.setup));
   text += describe_tensors(name + "_input", contents.inputs) + describe_tensors(name + "_output", contents.outputs);
   text += "\n#ifdef __cplusplus\nalignas(16)\n#else\n_Alignas(16)\n#endif\n";
   text +=

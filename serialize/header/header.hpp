@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/tensor.hpp"
+#include "targets/chip_setup.hpp"
 
 namespace rewrite {
 
@@ -21,7 +22,10 @@ struct HeaderContents {
   std::string name;  ///< what is usable of it starts every identifier
   std::vector<Bytes> program;
   std::int64_t arena_bytes = 0;
-  std::int64_t scratch_bytes = 0;
+  std::int64_t scratch_bytes = 0;    ///< for the delegates and the host's kernels, which share it
+  std::int64_t temporary_bytes = 0;  ///< for those kernels alone
+  std::int64_t fast_scratch_bytes = 0;
+  ChipSetup setup;
   std::vector<HeaderTensor> inputs;
   std::vector<HeaderTensor> outputs;
 };

@@ -118,8 +118,10 @@ std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std
     }
     const Type type = graph.type(input.value);
     const NpyArray array = with_usable_dtype(arrays[tensors.size()], input, type.dtype());
-    if (array.shape != type.shape()) throw wrong_shape(array, input, type);
-    tensors.push_back(converted(to_tensor(array), type, array.name));
+    const bool has_samples =
+        !array.shape.empty() && std::ranges::equal(std::span(array.shape).subspan(1), type.shape());
+    if (array.shape != type.shape() && !has_samples) throw wrong_shape(array, input, type);
+    tensors.push_back(converted(to_tensor(array), type.with_shape(array.shape), array.name));
   }
   return tensors;
 } catch (const Error& failure) {

@@ -13,7 +13,7 @@
 
 namespace rewrite {
 
-/// A tensor for each of `graph.inputs()`, state included.
+/// A tensor for each of `graph.inputs()`, state included. One may have a further, leading axis of samples.
 [[nodiscard]] std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std::string& file_name);
 
 /// Calibration data. A sample is read from the file when it is asked for, so memory doesn't grow with their number.

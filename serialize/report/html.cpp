@@ -123,12 +123,11 @@ std::string cards(const Report& report) {
          count_text(static_cast<double>(report.estimate->cycles)) + " cycles");
   }
   if (const std::optional<Report::Memory>& memory = report.memory) {
-    card("RAM", size_text(memory->ram_bytes),
-         fmt::format("{} NPU scratch<br>{} host arena", size_text(memory->scratch_bytes),
-                     size_text(memory->arena_bytes)));
+    card("RAM", size_text(memory->ram_bytes), joined(ram_parts(*memory), "<br>"));
     card("Flash", size_text(memory->flash_bytes),
          counted(report.delegates.size(), "delegate") + "<br>" + counted(report.kernel_calls, "kernel call"));
   }
+  if (!report.setup.chip.empty()) card("Built for", markup(report.setup.chip), markup(setup_text(report.setup)));
   if (report.snr_db) card("Signal to noise", decibel_text(*report.snr_db), "against float");
   return "<div class=\"row\">" + html + "</div>\n";
 }

@@ -43,8 +43,20 @@ std::string json(const Report::Estimate& estimate) {
 std::string json(const Report::Memory& memory) {
   return object({{"ram_bytes", json(memory.ram_bytes)},
                  {"scratch_bytes", json(memory.scratch_bytes)},
+                 {"fast_scratch_bytes", json(memory.fast_scratch_bytes)},
+                 {"temporary_bytes", json(memory.temporary_bytes)},
                  {"arena_bytes", json(memory.arena_bytes)},
                  {"flash_bytes", json(memory.flash_bytes)}});
+}
+
+std::string json(const ChipSetup& setup) {
+  if (setup.chip.empty()) return kNull;
+  return object({{"chip", json(setup.chip)},
+                 {"memory_mode", json(setup.memory_mode)},
+                 {"clock_hz", json(setup.clock_hz)},
+                 {"program_memory", text_or_null(setup.program_memory)},
+                 {"scratch_memory", text_or_null(setup.scratch_memory)},
+                 {"fast_scratch_memory", text_or_null(setup.fast_scratch_memory)}});
 }
 
 std::string json(const Report::Port::Coding& coding) {
@@ -85,6 +97,8 @@ std::string json(const Report::Delegate& delegate) {
                  {"ops", json(delegate.ops)},
                  {"payload_bytes", json(delegate.payload_bytes)},
                  {"scratch_bytes", delegate.estimate ? json(delegate.scratch_bytes) : kNull},
+                 {"fast_scratch_bytes", delegate.estimate ? json(delegate.fast_scratch_bytes) : kNull},
+                 {"checked", json(delegate.checked)},
                  {"estimate", json(delegate.estimate)},
                  {"form", delegate.form.empty() ? kNull : json(delegate.form)}});
 }
@@ -134,6 +148,7 @@ std::string write_json(const Report& report) {
                         {"work", object({{"npu", json(report.npu_work)}, {"host", json(report.host_work)}})},
                         {"estimate", json(report.estimate)},
                         {"memory", json(report.memory)},
+                        {"setup", json(report.setup)},
                         {"snr_db", json(report.snr_db)},
                         {"inputs", rows(report.inputs)},
                         {"outputs", rows(report.outputs)},

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "targets/chip_setup.hpp"
 #include "targets/rejection.hpp"
 
 namespace rewrite {
@@ -30,6 +31,8 @@ struct Report {
     std::int64_t arena_bytes = 0;
     std::int64_t ram_bytes = 0;
     std::int64_t flash_bytes = 0;
+    std::int64_t fast_scratch_bytes = 0;
+    std::int64_t temporary_bytes = 0;
   };
   struct Port {
     struct Coding {
@@ -47,6 +50,9 @@ struct Report {
     std::size_t ops = 0;
     std::int64_t payload_bytes = 0;
     std::int64_t scratch_bytes = 0;
+    std::int64_t fast_scratch_bytes = 0;
+    /// Whether its payload was executed and gave its graph's results; nothing if its backend can't execute it.
+    std::optional<bool> checked;
     std::optional<Estimate> estimate;
     std::string form;  ///< the features that were switched for it, or empty
   };
@@ -87,6 +93,7 @@ struct Report {
   std::optional<Estimate> estimate;  ///< of the delegates alone
   std::string estimator;             ///< the tool whose estimate that is
   std::optional<Memory> memory;      ///< only for a `.pte`
+  ChipSetup setup;
   std::optional<double> snr_db;
   std::vector<Port> inputs;
   std::vector<Port> outputs;

@@ -34,6 +34,29 @@ std::string port_text(const Report::Port& port) {
                             port.coding->zero_point);
 }
 
+std::vector<std::string> ram_parts(const Report::Memory& memory) {
+  std::vector<std::string> parts;
+  if (memory.temporary_bytes > memory.scratch_bytes) {
+    parts.push_back(size_text(memory.temporary_bytes) + " temporary" +
+                    (memory.scratch_bytes > 0 ? ", shared with NPU scratch" : ""));
+  } else if (memory.scratch_bytes > 0) {
+    parts.push_back(size_text(memory.scratch_bytes) + " NPU scratch");
+  }
+  if (memory.fast_scratch_bytes > 0) parts.push_back(size_text(memory.fast_scratch_bytes) + " fast scratch");
+  parts.push_back(size_text(memory.arena_bytes) + " host arena");
+  return parts;
+}
+
+std::string setup_text(const ChipSetup& setup) {
+  std::string text = fmt::format("at {:g} MHz, {}", static_cast<double>(setup.clock_hz) / 1e6, setup.memory_mode);
+  for (const auto& [region, memory] :
+       {std::pair{"scratch", &setup.scratch_memory}, std::pair{"fast scratch", &setup.fast_scratch_memory},
+        std::pair{"program", &setup.program_memory}}) {
+    if (!memory->empty()) text += fmt::format("; {} in {}", region, *memory);
+  }
+  return text;
+}
+
 std::string short_op_name(const std::string& op) { return op.substr(op.find('.') + 1); }
 
 std::string tools_text(const std::vector<Report::Tool>& tools) {

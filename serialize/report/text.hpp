@@ -18,6 +18,10 @@ namespace rewrite {
 [[nodiscard]] std::string share_text(double part, double rest);
 /// As "f32[1,3], as i8 with scale 0.5 and zero point 3".
 [[nodiscard]] std::string port_text(const Report::Port& port);
+/// As "9.8 KiB NPU scratch" and "2.0 KiB host arena".
+[[nodiscard]] std::vector<std::string> ram_parts(const Report::Memory& memory);
+/// All but the chip's name, as "at 500 MHz, Shared_Sram; scratch in SRAM; program in flash".
+[[nodiscard]] std::string setup_text(const ChipSetup& setup);
 /// Without its namespace, as "conv2d".
 [[nodiscard]] std::string short_op_name(const std::string& op);
 /// As "rewrite 0.1.0, Vela 5.1.0".

@@ -143,7 +143,7 @@ TEST_CASE("partition: updates of inputs pass through delegates") {
 }
 
 TEST_CASE("partition: what the vendor's compiler refuses returns to the host with its message") {
-  const CompileOptions options{.build_payload = [](Delegate& delegate) -> std::optional<Rejection> {
+  const CompileOptions options{.build_payload = [](Delegate& delegate, const RealInputs&) -> std::optional<Rejection> {
     if (count_ops(delegate.graph, "exp") > 0) return Rejection{Rejection::Cause::Backend, "too hard"};
     delegate.payload = Bytes(std::string("built"));
     return std::nullopt;
