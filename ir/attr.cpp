@@ -4,6 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "ir/support/checked.hpp"
 
 namespace rewrite {
@@ -20,10 +22,10 @@ std::string abridged_within(const Attr& attr, const std::function<std::string(Va
   if (attr.is_value()) return name_of ? name_of(attr.value()) : "a tensor";
   if (!attr.is_list()) return to_string(attr);
   std::string text = "[";
-  for (std::size_t i = 0; i < attr.list().size(); ++i) {
+  for (const auto& [i, item] : ranges::views::enumerate(attr.list())) {
     if (i > 0) text += ",";
     if (i == kMostItems || levels == 0) return text + "...]";
-    text += abridged_within(attr.list()[i], name_of, levels - 1);
+    text += abridged_within(item, name_of, levels - 1);
   }
   return text + "]";
 }
@@ -88,7 +90,7 @@ bool same_value(const Attr& a, const Attr& b) {
     return a.real() == b.real();
   }
   if (!a.is_list() || !b.is_list()) return a == b;
-  return std::equal(a.list().begin(), a.list().end(), b.list().begin(), b.list().end(), same_value);
+  return std::ranges::equal(a.list(), b.list(), same_value);
 }
 
 std::string to_string(const Attr& attr) {

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <set>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
@@ -33,8 +35,7 @@ bool is_close(const Attr& got, const Attr& wanted, Tolerance tolerance) {
 }
 
 bool is_alike(const Attr& a, const Attr& b) {
-  if (a.is_list() && b.is_list())
-    return std::equal(a.list().begin(), a.list().end(), b.list().begin(), b.list().end(), is_alike);
+  if (a.is_list() && b.is_list()) return std::ranges::equal(a.list(), b.list(), is_alike);
   if (a.is_float() && b.is_float() && std::fabs(a.real() - b.real()) < 1e-6 * std::fabs(b.real())) return true;
   return a == b || same_value(a, b);
 }
@@ -49,8 +50,7 @@ std::optional<std::string> difference(const Tensor& got, const Tensor& wanted, T
   for (std::int64_t i = 0; i < wanted.size(); ++i) {
     if (is_close(got.at(i), wanted.at(i), tolerance)) continue;
     Shape position = row_major_strides(wanted.shape());
-    for (std::size_t axis = 0; axis < position.size(); ++axis)
-      position[axis] = i / position[axis] % wanted.shape()[axis];
+    for (auto&& [at, size] : ranges::views::zip(position, wanted.shape())) at = i / at % size;
     return fmt::format("element {} is {}, not {}", to_string(position), to_string(got.at(i)), to_string(wanted.at(i)));
   }
   return std::nullopt;
@@ -60,13 +60,13 @@ bool same_structure(const Graph& a, const Graph& b) {
   if (a.inputs().size() != b.inputs().size() || a.outputs().size() != b.outputs().size()) return false;
   std::set<std::pair<ValueId, ValueId>> seen;
   std::vector<std::pair<ValueId, ValueId>> pending;
-  for (std::size_t i = 0; i < a.inputs().size(); ++i) {
-    if (a.type(a.inputs()[i].value) != b.type(b.inputs()[i].value)) return false;
-    seen.emplace(a.inputs()[i].value, b.inputs()[i].value);
+  for (const auto& [left, right] : ranges::views::zip(a.inputs(), b.inputs())) {
+    if (a.type(left.value) != b.type(right.value)) return false;
+    seen.emplace(left.value, right.value);
   }
-  for (std::size_t i = 0; i < a.outputs().size(); ++i) {
-    if (a.outputs()[i].updates != b.outputs()[i].updates) return false;
-    pending.emplace_back(a.value_of(a.outputs()[i]), b.value_of(b.outputs()[i]));
+  for (const auto& [left, right] : ranges::views::zip(a.outputs(), b.outputs())) {
+    if (left.updates != right.updates) return false;
+    pending.emplace_back(a.value_of(left), b.value_of(right));
   }
   while (!pending.empty()) {
     const auto [left, right] = pending.back();
@@ -80,7 +80,7 @@ bool same_structure(const Graph& a, const Graph& b) {
       return false;
     }
     if (a.constant(left) != nullptr && difference(*a.constant(left), *b.constant(right))) return false;
-    for (std::size_t i = 0; i < a.operands(m).size(); ++i) pending.emplace_back(a.operands(m)[i], b.operands(n)[i]);
+    for (const auto& [x, y] : ranges::views::zip(a.operands(m), b.operands(n))) pending.emplace_back(x, y);
   }
   return true;
 }

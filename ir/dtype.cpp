@@ -1,5 +1,6 @@
 #include "ir/dtype.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <limits>
@@ -36,10 +37,9 @@ bool is_unsigned(DType dtype) { return dtype == DType::Bool || dtype == DType::U
 std::string_view to_string(DType dtype) { return describe(dtype).name; }
 
 std::optional<DType> parse_dtype(std::string_view name) {
-  for (std::size_t i = 0; i < kDescriptions.size(); ++i) {
-    if (kDescriptions[i].name == name) return static_cast<DType>(i);
-  }
-  return std::nullopt;
+  const auto* found = std::ranges::find(kDescriptions, name, &Description::name);
+  if (found == kDescriptions.end()) return std::nullopt;
+  return static_cast<DType>(found - kDescriptions.begin());
 }
 
 int bit_width(DType dtype) { return describe(dtype).bits; }

@@ -3,13 +3,16 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
 namespace {
 
 std::optional<std::size_t> position_of(std::string_view name, const std::vector<Param>& params) {
-  const auto found = std::find_if(params.begin(), params.end(), [&](const Param& p) { return p.name == name; });
+  const auto found = std::ranges::find(params, name, &Param::name);
   if (found == params.end()) return std::nullopt;
   return found - params.begin();
 }
@@ -50,9 +53,7 @@ std::size_t ArgumentBinder::next(std::string_view name) {
     named_ = true;
     param = *found;
   } else {
-    std::vector<std::string_view> names;
-    names.reserve(params_.size());
-    for (const Param& each : params_) names.emplace_back(each.name);
+    const auto names = params_ | ranges::views::transform(&Param::name) | ranges::to<std::vector<std::string_view>>();
     throw with_signature(error("`{}` has no parameter `{}`", callee_, name)).with_help(did_you_mean(name, names));
   }
   if (((given_ >> param) & 1) != 0) throw error("`{}` is given twice", params_[param].name);

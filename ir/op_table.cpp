@@ -2,6 +2,9 @@
 
 #include <stdexcept>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include "ir/ops/builtin.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/text/signature.hpp"
@@ -133,10 +136,7 @@ OpDef& OpTable::declare(OpDef op) {
 }
 
 std::vector<std::string_view> OpTable::names() const {
-  std::vector<std::string_view> result;
-  result.reserve(all_.size());
-  for (const OpDef* op : all_) result.emplace_back(op->name);
-  return result;
+  return all_ | ranges::views::transform(&OpDef::name) | ranges::to<std::vector<std::string_view>>();
 }
 
 }  // namespace rewrite

@@ -1,6 +1,8 @@
 // TOSA's convolutions, pools, resize and matmul.
 #include <algorithm>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/ops/tosa.hpp"
 #include "ir/ops/tosa_checks.hpp"
 
@@ -60,7 +62,7 @@ DType check_filter(const Call& call, const Filter& filter) {
 Types convolved(const Call& call, const Filter& filter) {
   const DType dtype = check_filter(call, filter);
   Shape extent = bounded_list(call, "dilation", std::ssize(filter.kernel), 1);
-  for (std::size_t i = 0; i < extent.size(); ++i) extent[i] = (extent[i] * (filter.kernel[i] - 1)) + 1;
+  for (auto&& [length, taps] : ranges::views::zip(extent, filter.kernel)) length = (length * (taps - 1)) + 1;
   return {Type(dtype, windowed_shape(call, extent, filter.outputs))};
 }
 

@@ -6,6 +6,8 @@
 #include <functional>
 #include <unordered_set>
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/signature.hpp"
@@ -49,10 +51,10 @@ std::string print_argument(const Attr& argument, const PrintValue& print_value, 
   if (argument.is_value()) return print_value(argument.value());
   if (!argument.is_list()) return to_string(argument);
   std::string text = "[";
-  for (std::size_t i = 0; i < argument.list().size(); ++i) {
+  for (const auto& [i, item] : ranges::views::enumerate(argument.list())) {
     if (i > 0) text += argument.holds_values() ? ", " : ",";
     if (i == longest_list) return text + "...]";
-    text += print_argument(argument.list()[i], print_value, longest_list);
+    text += print_argument(item, print_value, longest_list);
   }
   return text + "]";
 }
@@ -62,8 +64,7 @@ std::string print_call(const Graph& graph, NodeId node, const PrintValue& print_
   const OpDef& op = graph.op(node);
   std::string text = op.name + "(";
   bool positional = true;
-  for (std::size_t i = 0; i < op.params.size(); ++i) {
-    const Param& param = op.params[i];
+  for (const auto& [i, param] : ranges::views::enumerate(op.params)) {
     const Attr argument = graph.argument(node, i);
     const bool is_operand = param.type.base == AttrType::Base::Tensor || param.type.base == AttrType::Base::Operand;
     if (argument == param.default_value) {
@@ -84,7 +85,7 @@ bool is_plain_name(std::string_view name) {
   const auto is_letter = [](unsigned char c) { return (c < 0x80 && std::isalnum(c) != 0) || c == '_'; };
   if (name.empty() || is_digit(name.front()) || named_literal(name)) return false;
   const bool made_up = name.size() > 1 && name.front() == 'v' && std::all_of(name.begin() + 1, name.end(), is_digit);
-  return !made_up && std::all_of(name.begin(), name.end(), is_letter);
+  return !made_up && std::ranges::all_of(name, is_letter);
 }
 
 class GraphPrinter {
@@ -189,9 +190,9 @@ std::string print_program(const Program& program, const PrintOptions& options) {
   // Room that is never written costs nothing, and growing would hold two copies of a long text.
   text.reserve(kAmpleLineLength * program.main.live_nodes());
   GraphPrinter(program.main, options, text).print();
-  for (std::size_t i = 0; i < program.delegates.size(); ++i) {
-    text += fmt::format("\n\ndelegate {} {} ", i, string_literal(program.delegates[i].backend));
-    GraphPrinter(program.delegates[i].graph, options, text).print();
+  for (const auto& [i, delegate] : ranges::views::enumerate(program.delegates)) {
+    text += fmt::format("\n\ndelegate {} {} ", i, string_literal(delegate.backend));
+    GraphPrinter(delegate.graph, options, text).print();
   }
   text += "\n";
   return text;
