@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/os/parallel.hpp"
@@ -19,8 +22,7 @@ constexpr double kLargestSignal = 1e30;
 std::vector<std::size_t> judged_outputs(const Graph& graph) {
   std::vector<std::size_t> floats;
   std::vector<std::size_t> others;
-  for (std::size_t i = 0; i < graph.outputs().size(); ++i) {
-    const Output& output = graph.outputs()[i];
+  for (const auto& [i, output] : ranges::views::enumerate(graph.outputs())) {
     if (!output.updates) (is_float(graph.type(graph.value_of(output)).dtype()) ? floats : others).push_back(i);
   }
   return floats.empty() ? others : floats;
@@ -74,7 +76,8 @@ double Baseline::snr_db(std::span<const std::vector<Tensor>> outputs) const {
   double worst = kExactDb;
   for (const std::size_t position : judged_) {
     Powers powers;
-    for (std::size_t i = 0; i < outputs.size(); ++i) powers.add(outputs_[i][position], outputs[i][position]);
+    for (const auto& [exact, noisy] : ranges::views::zip(outputs_, outputs))
+      powers.add(exact[position], noisy[position]);
     worst = std::min(worst, powers.ratio_db());
   }
   return worst;

@@ -4,6 +4,9 @@
 #include <numeric>
 #include <unordered_map>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/reverse.hpp>
+
 #include "ir/copier.hpp"
 #include "ir/order.hpp"
 #include "passes/layout.hpp"
@@ -48,8 +51,7 @@ class Extractor {
     };
     std::unordered_map<std::uint32_t, std::optional<NodeId>> places;
     for (const ValueId value : values) places[value.index] = first_return(value);
-    std::stable_sort(values.begin(), values.end(),
-                     [&](ValueId a, ValueId b) { return places[a.index] < places[b.index]; });
+    std::ranges::stable_sort(values, [&](ValueId a, ValueId b) { return places[a.index] < places[b.index]; });
     return values;
   }
 
@@ -75,9 +77,9 @@ class Extractor {
       for (std::size_t i = 0; i < original_.result_count(each); ++i)
         copies_[original_.result(each, i).index] = out_.graph.result(copy, i);
     }
-    for (std::size_t i = 0; i < fragment.results.size(); ++i) {
-      if (!fragment.results[i]) continue;
-      const ValueId copy = copy_of(fragment.results[i]);
+    for (const auto& [i, result] : ranges::views::enumerate(fragment.results)) {
+      if (!result) continue;
+      const ValueId copy = copy_of(result);
       copies_[original_.result(node, i).index] = copy;
     }
   }
@@ -97,8 +99,7 @@ DelegateGraph with_safe_edges(DelegateGraph loose) {
   // Inputs go in the model's order, and not in that of their first use.
   std::vector<std::size_t> order(graph.inputs().size());
   std::iota(order.begin(), order.end(), 0);
-  std::sort(order.begin(), order.end(),
-            [&](std::size_t a, std::size_t b) { return loose.arguments[a] < loose.arguments[b]; });
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) { return loose.arguments[a] < loose.arguments[b]; });
   for (const std::size_t i : order) {
     const ValueId input = graph.inputs()[i].value;
     argument_of[input] = loose.arguments[i];
@@ -196,9 +197,9 @@ void DelegateBuilder::merge_if_changed(Graph& graph) {
 
 std::optional<Rejection> DelegateBuilder::legalize(Graph& graph) {
   const std::vector<NodeId> order = topological_order(graph);
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!graph.is_live(*node) || graph.op(*node).has(Trait::Pinned)) continue;
-    if (std::optional<Rejection> rejection = lowerer_.lower_in_place(graph, *node)) return rejection;
+  for (const NodeId node : order | ranges::views::reverse) {
+    if (!graph.is_live(node) || graph.op(node).has(Trait::Pinned)) continue;
+    if (std::optional<Rejection> rejection = lowerer_.lower_in_place(graph, node)) return rejection;
   }
   return std::nullopt;
 }

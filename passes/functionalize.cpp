@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/reverse.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
@@ -17,13 +21,12 @@ bool reads_storage(const OpDef& op) {
 /// Sizes and strides with the axes that step as one merged. Two tensors walk memory alike if these are equal.
 std::vector<std::pair<std::int64_t, std::int64_t>> walk_of(const Shape& shape, const Shape& strides) {
   std::vector<std::pair<std::int64_t, std::int64_t>> walk;
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-    if (shape[axis] == 1) continue;
-    if (!walk.empty() && shape[axis] > 0 && walk.back().second % shape[axis] == 0 &&
-        walk.back().second / shape[axis] == strides[axis]) {
-      walk.back() = {walk.back().first * shape[axis], strides[axis]};
+  for (const auto& [size, stride] : ranges::views::zip(shape, strides)) {
+    if (size == 1) continue;
+    if (!walk.empty() && size > 0 && walk.back().second % size == 0 && walk.back().second / size == stride) {
+      walk.back() = {walk.back().first * size, stride};
     } else {
-      walk.emplace_back(shape[axis], strides[axis]);
+      walk.emplace_back(size, stride);
     }
   }
   return walk;
@@ -105,12 +108,12 @@ class Functionalizer {
     const std::vector<ValueId> results =
         reads_storage(op) ? expand_view(node, operands.front()) : out_.results(out_.add_copy(source_, node, operands));
     const bool aliases = is_view(node);
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      define(source_.result(node, i), results[i]);
+    for (const auto& [i, result] : ranges::views::enumerate(results)) {
+      define(source_.result(node, i), result);
       if (!aliases) continue;
       const ValueId parent = canonical(source_.operands(node).front());
       const ValueId base = memory_[parent].base;
-      memory_[source_.result(node, i)] = {base, parent, results[i], memory_[base].version};
+      memory_[source_.result(node, i)] = {base, parent, result, memory_[base].version};
     }
   }
 
@@ -142,12 +145,12 @@ class Functionalizer {
     const std::uint32_t version = memory_[memory_[value].base].version;
     std::vector<ValueId> stale;
     for (ValueId each = value; memory_[each].version != version; each = memory_[each].parent) stale.push_back(each);
-    for (auto view = stale.rbegin(); view != stale.rend(); ++view) {
-      const NodeId node = source_.producer(*view);
+    for (const ValueId view : stale | ranges::views::reverse) {
+      const NodeId node = source_.producer(view);
       out_.set_provenance(source_.origin_id(node));
-      memory_[*view].contents =
-          expand_view(node, memory_[memory_[*view].parent].contents).at(source_.result_position(*view));
-      memory_[*view].version = version;
+      memory_[view].contents =
+          expand_view(node, memory_[memory_[view].parent].contents).at(source_.result_position(view));
+      memory_[view].version = version;
     }
     return memory_[value].contents;
   }
@@ -181,8 +184,7 @@ class Functionalizer {
   void address_storage(ValueId operand, std::vector<Attr>& arguments) {
     const Shape strides = strides_of(operand);
     Shape order = counting(std::ssize(strides));
-    std::stable_sort(order.begin(), order.end(),
-                     [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
+    std::ranges::stable_sort(order, [&](std::int64_t a, std::int64_t b) { return strides[a] > strides[b]; });
     const Shape shape = permuted(source_.type(operand).shape(), order);
     if (walk_of(shape, permuted(strides, order)) != walk_of(shape, row_major_strides(shape))) {
       throw error("as_strided reads memory that its operand skips").with_help("call .contiguous() before it");

@@ -5,6 +5,9 @@
 #include <unordered_map>
 #include <utility>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
 #include "ir/support/components.hpp"
@@ -19,7 +22,7 @@ constexpr int kSweeps = 2;
 constexpr std::int64_t kRenamingCost = 1;
 constexpr std::int64_t kSeparationCost = 2;
 
-bool is_identity(const Shape& order) { return std::is_sorted(order.begin(), order.end()); }
+bool is_identity(const Shape& order) { return std::ranges::is_sorted(order); }
 
 std::int64_t cost_of(Type type, const Shape& order) {
   if (is_identity(order)) return 0;
@@ -45,9 +48,8 @@ class LayoutChooser {
   /// The operands that are laid out like the result. A table is not, and a scalar has no layout.
   [[nodiscard]] std::vector<ValueId> laid_out_operands(NodeId node) const {
     std::vector<ValueId> operands;
-    for (std::size_t i = 0; i < graph_.op(node).params.size(); ++i) {
-      if (graph_.op(node).params[i].layout == LayoutRole::Table || !graph_.stored_arguments(node)[i].holds_values())
-        continue;
+    for (const auto& [i, param] : ranges::views::enumerate(graph_.op(node).params)) {
+      if (param.layout == LayoutRole::Table || !graph_.stored_arguments(node)[i].holds_values()) continue;
       for (const ValueId value : graph_.argument(node, i).values()) {
         if (graph_.type(value).rank() > 0) operands.push_back(value);
       }
@@ -63,7 +65,7 @@ class LayoutChooser {
     const int rank = graph_.type(graph_.result(node)).rank();
     const std::vector<ValueId> operands = laid_out_operands(node);
     // Sums of 48 bits can only be narrowed, never moved.
-    return rank > 1 && std::all_of(operands.begin(), operands.end(), [&](ValueId value) {
+    return rank > 1 && std::ranges::all_of(operands, [&](ValueId value) {
              return graph_.type(value).rank() == rank && graph_.type(value).dtype() != DType::I48;
            });
   }
@@ -87,9 +89,9 @@ class LayoutChooser {
     }
     std::vector<std::vector<NodeId>> regions;
     const std::vector<std::size_t> components = connected_components(members.size(), edges);
-    for (std::size_t i = 0; i < members.size(); ++i) {
-      regions.resize(std::max(regions.size(), components[i] + 1));
-      regions[components[i]].push_back(members[i]);
+    for (const auto& [member, component] : ranges::views::zip(members, components)) {
+      regions.resize(std::max(regions.size(), component + 1));
+      regions[component].push_back(member);
     }
     return regions;
   }
@@ -183,13 +185,13 @@ class LayoutChooser {
   std::vector<Attr> reordered_arguments(NodeId node, const Shape& order,
                                         std::unordered_map<std::uint32_t, ValueId>& twins) {
     std::vector<Attr> arguments = graph_.arguments(node);
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      switch (graph_.op(node).params[i].layout) {
+    for (auto&& [argument, param] : ranges::views::zip(arguments, graph_.op(node).params)) {
+      switch (param.layout) {
         case LayoutRole::Table: break;
-        case LayoutRole::Axis: arguments[i] = inverse_permutation(order)[arguments[i].integer()]; break;
-        case LayoutRole::PerAxis: arguments[i] = permuted(arguments[i].integers(), order); break;
+        case LayoutRole::Axis: argument = inverse_permutation(order)[argument.integer()]; break;
+        case LayoutRole::PerAxis: argument = permuted(argument.integers(), order); break;
         case LayoutRole::None:
-          arguments[i] = arguments[i].map_values([&](ValueId value) {
+          argument = argument.map_values([&](ValueId value) {
             if (graph_.type(value).rank() == 0) return value;
             if (!twins.contains(value.index)) twins[value.index] = transposed(value, order);
             return twins[value.index];

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/reverse.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include "ir/order.hpp"
 #include "ir/text/print.hpp"
 #include "patterns/engine/interpreter.hpp"
@@ -36,10 +40,8 @@ struct Lowerer::Attempt {
   }
 
   [[nodiscard]] std::vector<ValueId> values(const Graph& graph) const {
-    std::vector<ValueId> held;
-    held.reserve(pins.size());
-    for (const NodeId pin : pins) held.push_back(pin ? graph.operands(pin).front() : ValueId());
-    return held;
+    const auto held_by = [&](NodeId pin) { return pin ? graph.operands(pin).front() : ValueId(); };
+    return pins | ranges::views::transform(held_by) | ranges::to_vector;
   }
 
   /// Whatever nothing else uses by now goes.
@@ -92,7 +94,7 @@ std::optional<Rejection> Lowerer::lower_in_place(Graph& graph, NodeId node) {
 
 bool Lowerer::may_stand(Graph& graph, const std::vector<NodeId>& nodes) {
   start(true);
-  return std::none_of(nodes.begin(), nodes.end(), [&](NodeId node) {
+  return std::ranges::none_of(nodes, [&](NodeId node) {
     if (!objection_to(graph, node)) return false;
     if (&graph.op(node) != &target_.transposition() || !target_.speaks(graph.op(node))) return true;
     const Attempt use(graph, graph.next_node(), graph.results(node));  // a rule replaces only what is used
@@ -170,9 +172,9 @@ std::optional<Rejection> Lowerer::first_stated_reason(Graph& graph, NodeId node)
 std::optional<Rejection> Lowerer::settle_new_nodes(Graph& graph, const Attempt& attempt, int depth) {
   apply_rules(graph, preparations_, engine_, {.first = attempt.first});
   const std::vector<NodeId> order = cone_since(graph, attempt.values(graph), attempt.first);
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!graph.is_live(*node)) continue;
-    if (std::optional<Rejection> rejection = settle(graph, *node, depth)) return rejection;
+  for (const NodeId node : order | ranges::views::reverse) {
+    if (!graph.is_live(node)) continue;
+    if (std::optional<Rejection> rejection = settle(graph, node, depth)) return rejection;
   }
   return std::nullopt;
 }

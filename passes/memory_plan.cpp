@@ -5,6 +5,8 @@
 #include <numeric>
 #include <set>
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/checked.hpp"
@@ -31,8 +33,7 @@ struct Packing {
 std::vector<NodeId> delegate_calls(const Graph& graph, const std::vector<NodeId>& nodes) {
   const OpDef& delegate_op = builtin_op("delegate");
   std::vector<NodeId> calls;
-  std::copy_if(nodes.begin(), nodes.end(), std::back_inserter(calls),
-               [&](NodeId node) { return &graph.op(node) == &delegate_op; });
+  std::ranges::copy_if(nodes, std::back_inserter(calls), [&](NodeId node) { return &graph.op(node) == &delegate_op; });
   return calls;
 }
 
@@ -40,7 +41,7 @@ std::vector<NodeId> delegate_calls(const Graph& graph, const std::vector<NodeId>
 std::vector<NodeId> execution_order(const Graph& graph) {
   const auto index_of = [&](NodeId call) { return graph.argument(call, "index").integer(); };
   std::vector<NodeId> calls = delegate_calls(graph, topological_order(graph));
-  std::sort(calls.begin(), calls.end(), [&](NodeId a, NodeId b) { return index_of(a) < index_of(b); });
+  std::ranges::sort(calls, {}, index_of);
 
   std::vector<ValueId> roots;
   roots.reserve(graph.inputs().size() + calls.size() + graph.outputs().size());
@@ -70,8 +71,7 @@ std::vector<Block> find_blocks(const Graph& graph, const std::vector<NodeId>& or
   const auto keep_until = [&](ValueId value, std::size_t step) {
     if (const BlockId block = block_of.get(value)) blocks[block.index].last = step;
   };
-  for (std::size_t step = 0; step < order.size(); ++step) {
-    const NodeId node = order[step];
+  for (const auto& [step, node] : ranges::views::enumerate(order)) {
     if (&graph.op(node) == &view_op) {
       block_of[graph.result(node)] = block_of.get(graph.operands(node).front());
     } else if (&graph.op(node) != &constant_op) {
@@ -153,8 +153,9 @@ template <typename Key>
 std::vector<std::size_t> sorted_by(const std::vector<Block>& blocks, const Key& key) {
   std::vector<std::size_t> indices(blocks.size());
   std::iota(indices.begin(), indices.end(), 0);
-  std::sort(indices.begin(), indices.end(),
-            [&](std::size_t a, std::size_t b) { return std::pair(key(blocks[a]), a) < std::pair(key(blocks[b]), b); });
+  std::ranges::sort(indices, [&](std::size_t a, std::size_t b) {
+    return std::pair(key(blocks[a]), a) < std::pair(key(blocks[b]), b);
+  });
   return indices;
 }
 

@@ -5,6 +5,9 @@
 #include <numeric>
 #include <set>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "passes/simulation.hpp"
@@ -107,10 +110,9 @@ class Chooser {
     const std::vector<double> figures = simulation.activations_alone_db();
     std::vector<OriginId> layers = simulation.layers();
     IdMap<OriginId, double> figure_of;
-    for (std::size_t i = 0; i < layers.size(); ++i) figure_of[layers[i]] = figures[i];
+    for (const auto& [layer, figure] : ranges::views::zip(layers, figures)) figure_of[layer] = figure;
     std::erase_if(layers, [&](OriginId layer) { return job_.plan.choice_for(layer) != nullptr; });
-    std::stable_sort(layers.begin(), layers.end(),
-                     [&](OriginId a, OriginId b) { return figure_of.get(a) < figure_of.get(b); });
+    std::ranges::stable_sort(layers, [&](OriginId a, OriginId b) { return figure_of.get(a) < figure_of.get(b); });
     return layers;
   }
 
@@ -183,14 +185,14 @@ PrecisionPlan::PrecisionPlan(const Graph& graph, std::vector<ModulePrecision> mo
     const Origin* origin = graph.origin(node);
     if (origin == nullptr || graph.operands(node).empty() || graph.result_count(node) == 0) continue;
     add_with_parents(names, origin->module);
-    for (std::size_t i = 0; i < modules_.size(); ++i) {
-      if (!covers_module(modules_[i].pattern, origin->module)) continue;
+    for (const auto& [i, choice] : ranges::views::enumerate(modules_)) {
+      if (!covers_module(choice.pattern, origin->module)) continue;
       matches[i] = true;
       choices_[graph.origin_id(node)] = i;
     }
   }
-  for (std::size_t i = 0; i < modules_.size(); ++i) {
-    if (!matches[i]) throw no_match(modules_[i].pattern, names);
+  for (const auto& [i, choice] : ranges::views::enumerate(modules_)) {
+    if (!matches[i]) throw no_match(choice.pattern, names);
   }
 }
 

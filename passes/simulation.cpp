@@ -2,6 +2,12 @@
 
 #include <algorithm>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/reverse.hpp>
+#include <range/v3/view/transform.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/order.hpp"
 #include "ir/support/os/parallel.hpp"
 
@@ -17,10 +23,9 @@ Simulation::Simulation(const Graph& quantized, std::span<const Rounding> roundin
 void Simulation::list_steps(std::span<const Rounding> roundings) {
   IdMap<NodeId, const Rounding*> by_node;
   for (const Rounding& rounding : roundings) by_node[graph_.producer(rounding.value)] = &rounding;
-  std::vector<NodeId> order = topological_order(graph_);
-  std::reverse(order.begin(), order.end());
+  const std::vector<NodeId> order = topological_order(graph_);
   IdMap<NodeId, bool> is_needed;
-  for (const NodeId node : order) {
+  for (const NodeId node : order | ranges::views::reverse) {
     const bool is_output = graph_.result_count(node) == 0;
     if (!is_output && (!is_needed.get(node) || graph_.is_input(graph_.result(node)))) continue;
     Step step{node, {}, by_node.get(node)};
@@ -33,9 +38,9 @@ void Simulation::list_steps(std::span<const Rounding> roundings) {
     for (const ValueId operand : step.operands) is_needed[graph_.producer(operand)] = true;
     steps_.push_back(std::move(step));
   }
-  std::reverse(steps_.begin(), steps_.end());
-  for (std::size_t i = 0; i < steps_.size(); ++i) {
-    for (const ValueId operand : steps_[i].operands) last_read_[operand] = i;
+  std::ranges::reverse(steps_);
+  for (const auto& [i, step] : ranges::views::enumerate(steps_)) {
+    for (const ValueId operand : step.operands) last_read_[operand] = i;
   }
 }
 
@@ -80,14 +85,13 @@ std::vector<Tensor> Simulation::compute(const Step& step, const std::vector<Tens
 
 Simulation::Values Simulation::run_exactly(const std::vector<Tensor>& inputs) const {
   Values values;
-  for (std::size_t i = 0; i < inputs.size(); ++i) values[graph_.inputs()[i].value] = inputs[i];
+  for (const auto& [input, tensor] : ranges::views::zip(graph_.inputs(), inputs)) values[input.value] = tensor;
   for (const Step& step : steps_) {
     if (graph_.result_count(step.node) == 0) continue;
-    std::vector<Tensor> operands;
-    operands.reserve(step.operands.size());
-    for (const ValueId operand : step.operands) operands.push_back(values.get(operand));
+    const auto operands =
+        step.operands | ranges::views::transform([&](ValueId each) { return values.get(each); }) | ranges::to_vector;
     const std::vector<Tensor> results = compute(step, operands, false);
-    for (std::size_t i = 0; i < results.size(); ++i) values[graph_.result(step.node, i)] = results[i];
+    for (const auto& [i, result] : ranges::views::enumerate(results)) values[graph_.result(step.node, i)] = result;
   }
   return values;
 }
@@ -96,8 +100,7 @@ Simulation::Values Simulation::run_exactly(const std::vector<Tensor>& inputs) co
 std::vector<Tensor> Simulation::rerun(const Values& exact, const Switches& is_on, const ValueObserver& seen) const {
   Values changed;
   std::vector<Tensor> outputs;
-  for (std::size_t at = 0; at < steps_.size(); ++at) {
-    const Step& step = steps_[at];
+  for (const auto& [at, step] : ranges::views::enumerate(steps_)) {
     const bool rounds = step.rounding != nullptr && is_on(step);
     bool differs = rounds;
     std::vector<Tensor> operands;
@@ -112,7 +115,7 @@ std::vector<Tensor> Simulation::rerun(const Values& exact, const Switches& is_on
       outputs.push_back(operands.front());
     } else if (differs) {
       const std::vector<Tensor> results = compute(step, operands, rounds);
-      for (std::size_t i = 0; i < results.size(); ++i) changed[graph_.result(step.node, i)] = results[i];
+      for (const auto& [i, result] : ranges::views::enumerate(results)) changed[graph_.result(step.node, i)] = result;
       if (seen) seen(graph_.result(step.node), results.front());
     }
   }
@@ -147,7 +150,7 @@ double Simulation::snr_db_sparing(std::span<const OriginId> layers) const {
 std::vector<LayerAccuracy> Simulation::measure_layers() const {
   IdMap<ValueId, Powers*> powers_at;
   std::vector<Powers> powers(layers_.size());
-  for (std::size_t i = 0; i < layers_.size(); ++i) powers_at[layer_outputs_.get(layers_[i])] = &powers[i];
+  for (auto&& [layer, measured] : ranges::views::zip(layers_, powers)) powers_at[layer_outputs_.get(layer)] = &measured;
   for (const Values& exact : exact_) {
     const auto compare = [&](ValueId value, const Tensor& noisy) {
       if (Powers* here = powers_at.get(value)) here->add(exact.get(value), noisy);
@@ -157,7 +160,8 @@ std::vector<LayerAccuracy> Simulation::measure_layers() const {
   const std::vector<double> alone = each_alone_db(true);
   std::vector<LayerAccuracy> layers;
   layers.reserve(layers_.size());
-  for (std::size_t i = 0; i < layers_.size(); ++i) layers.push_back({layers_[i], powers[i].ratio_db(), alone[i]});
+  for (const auto& [layer, measured, alone_db] : ranges::views::zip(layers_, powers, alone))
+    layers.push_back({layer, measured.ratio_db(), alone_db});
   return layers;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
@@ -23,16 +25,15 @@ Graph ordinary_use(const Graph& example, NodeId use, const IdMap<ValueId, Tensor
   const OpDef& op = example.op(use);
   Graph graph;
   std::vector<Attr> arguments = example.arguments(use);
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    const std::string& param = op.params[i].name;
-    arguments[i] = arguments[i].map_values([&](ValueId value) {
+  for (auto&& [argument, param] : ranges::views::zip(arguments, op.params)) {
+    argument = argument.map_values([&](ValueId value) {
       Tensor tensor = contents.get(value);
-      if (as_floats && tensor.dtype() != DType::Bool && !is_named_like(param, {"index", "indices"}))
+      if (as_floats && tensor.dtype() != DType::Bool && !is_named_like(param.name, {"index", "indices"}))
         tensor = cast(tensor, DType::F32);
-      const bool is_learned = is_named_like(param, {"weight", "bias", "running_", "params", "w_", "b_"});
+      const bool is_learned = is_named_like(param.name, {"weight", "bias", "running_", "params", "w_", "b_"});
       if (is_learned || example.constant(value) != nullptr) return graph.add_constant(tensor);
       if (tensor.dtype() == DType::I64) tensor = cast(tensor, DType::I32);
-      return graph.add_input(param, tensor.type(), tensor);
+      return graph.add_input(param.name, tensor.type(), tensor);
     });
   }
   ValueId result = graph.result(graph.add(op, std::move(arguments)));
@@ -106,10 +107,10 @@ std::map<std::string, OpSupport> survey_support(Library& library, const Target& 
     // Copies, because a target caches what it has checked.
     obstacles[i] = obstacle_to(std::move(uses[i].second), library, Target(target), Target(host), scheme);
   });
-  for (std::size_t i = 0; i < uses.size(); ++i) {
-    OpSupport& support = *uses[i].first;
+  for (auto&& [use, obstacle] : ranges::views::zip(uses, obstacles)) {
+    OpSupport& support = *use.first;
     ++support.uses;
-    if (obstacles[i] && support.uses_on_host++ == 0) support.reason = std::move(*obstacles[i]);
+    if (obstacle && support.uses_on_host++ == 0) support.reason = std::move(*obstacle);
   }
   return survey;
 }

@@ -5,6 +5,9 @@
 #include <mutex>
 #include <unordered_map>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/fold.hpp"
 #include "ir/eval/tensor_ops.hpp"
@@ -32,8 +35,7 @@ class Calibrator {
  public:
   Calibrator(const Graph& graph, const Probes& probes) : graph_(graph), probes_(probes) {
     distributions_.resize(probes.distributions.size());
-    for (std::size_t i = 0; i < distributions_.size(); ++i) {
-      const ValueId value = probes.distributions[i];
+    for (const auto& [i, value] : ranges::views::enumerate(probes.distributions)) {
       if (is_static(graph, value)) {
         distributions_[i].add(count(i, evaluate_constant(graph, value)));
       } else {
@@ -67,11 +69,11 @@ class Calibrator {
 
   Measurements finish() {
     Measurements measurements{std::move(distributions_)};
-    for (std::size_t i = 0; i < sums_.size(); ++i) {
-      const Type type = graph_.type(probes_.means[i]);
+    for (const auto& [value, sums] : ranges::views::zip(probes_.means, sums_)) {
+      const Type type = graph_.type(value);
       Tensor mean = Tensor::allocate(type.with_dtype(DType::F64));
-      std::transform(sums_[i].begin(), sums_[i].end(), mean.mutable_data<double>().begin(),
-                     [&](double sum) { return sum / static_cast<double>(samples_); });
+      std::ranges::transform(sums, mean.mutable_data<double>().begin(),
+                             [&](double sum) { return sum / static_cast<double>(samples_); });
       measurements.means.push_back(cast(mean, type.dtype()));
     }
     return measurements;
@@ -98,17 +100,16 @@ class Calibrator {
 };
 
 bool has_state(const Graph& graph) {
-  return std::any_of(graph.outputs().begin(), graph.outputs().end(),
-                     [&](const Output& output) { return output.updates && graph.inputs()[*output.updates].state; });
+  return std::ranges::any_of(
+      graph.outputs(), [&](const Output& output) { return output.updates && graph.inputs()[*output.updates].state; });
 }
 
 /// Reads a sample with the state that the call before it left.
 Reading read_after(Calibrator& calibrator, const Graph& graph, const Reading& previous,
                    const std::vector<Tensor>& sample) {
   std::vector<Tensor> inputs = sample;
-  for (std::size_t i = 0; i < previous.outputs.size(); ++i) {
-    const std::optional<std::size_t> input = graph.outputs()[i].updates;
-    if (input && graph.inputs()[*input].state) inputs.at(*input) = previous.outputs[i];
+  for (const auto& [output, left] : ranges::views::zip(graph.outputs(), previous.outputs)) {
+    if (output.updates && graph.inputs()[*output.updates].state) inputs.at(*output.updates) = left;
   }
   try {
     return calibrator.read(inputs);

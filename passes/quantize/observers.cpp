@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <range/v3/view/reverse.hpp>
+
 #include "ir/eval/fold.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
@@ -32,7 +34,7 @@ class Placer {
     const std::vector<NodeId> order = topological_order(graph_);
     for (const NodeId node : order) selected_[node] = can_quantize(node) && (!selects || selects(node));
     for (const NodeId node : order) find_table(node);
-    std::for_each(order.rbegin(), order.rend(), [&](NodeId node) { end_table_in_floats(node); });
+    for (const NodeId node : order | ranges::views::reverse) end_table_in_floats(node);
     for (const NodeId node : order) {
       for (std::size_t i = 0; i < graph_.operands(node).size(); ++i) {
         const ValueId operand = graph_.operands(node)[i];

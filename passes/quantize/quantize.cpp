@@ -1,5 +1,7 @@
 #include "passes/quantize/quantize.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/fold.hpp"
 #include "ir/op_table.hpp"
@@ -101,8 +103,8 @@ class Quantizer {
     std::vector<Codes> codes(observers.size(), codes_);
     if (!options_.width) return codes;
     const std::vector<std::optional<Width>> widths = group_widths(graph_, observers, options_.width);
-    for (std::size_t group = 0; group < codes.size(); ++group) {
-      if (const std::optional<Width>& width = widths[group]) codes[group] = width->is_wide ? kInt16Codes : kInt8Codes;
+    for (auto&& [chosen, width] : ranges::views::zip(codes, widths)) {
+      if (width) chosen = width->is_wide ? kInt16Codes : kInt8Codes;
     }
     return codes;
   }
@@ -121,9 +123,9 @@ class Quantizer {
     Measurements measurements = calibrate(graph_, samples_, probes, [&] {
       if (options_.progress) options_.progress(++runs_done_, samples_.count);
     });
-    for (std::size_t i = 0; i < means.size(); ++i) {
-      graph_.replace_uses(graph_.result(means[i]), graph_.add_constant(std::move(measurements.means[i])));
-      graph_.erase_if_unused(means[i]);
+    for (auto&& [node, mean] : ranges::views::zip(means, measurements.means)) {
+      graph_.replace_uses(graph_.result(node), graph_.add_constant(std::move(mean)));
+      graph_.erase_if_unused(node);
     }
     return std::move(measurements.distributions);
   }

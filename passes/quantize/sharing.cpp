@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <boost/pending/disjoint_sets.hpp>
+#include <range/v3/view/enumerate.hpp>
 
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
@@ -39,10 +40,10 @@ std::vector<Observer> find_observers(const Graph& graph, const OpDef& observe) {
     });
   }
 
-  for (std::size_t i = 0; i < observers.size(); ++i) {
-    const ValueId value = graph.result(observers[i].node);
-    observers[i].group = groups.find_set(i);
-    if (graph.users(value).size() == uses_spoken_for.get(value)) observers[i].measured = {};
+  for (auto&& [i, observer] : ranges::views::enumerate(observers)) {
+    const ValueId value = graph.result(observer.node);
+    observer.group = groups.find_set(i);
+    if (graph.users(value).size() == uses_spoken_for.get(value)) observer.measured = {};
   }
   return observers;
 }
