@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/parallel.hpp"
 #include "ir/support/os/paths.hpp"
@@ -42,11 +44,11 @@ class Checker {
     });
     CheckReport report;
     std::set<std::pair<std::string, Severity>> places;
-    for (std::size_t i = 0; i < subjects_.size(); ++i) {
-      ++(subjects_[i].rule->is_definition ? report.definitions : report.rules);
-      report.instances += instances[i];
-      if (findings[i] && places.emplace(findings[i]->place, findings[i]->severity).second)
-        report.findings.push_back(std::move(*findings[i]));
+    for (auto&& [subject, count, finding] : ranges::views::zip(subjects_, instances, findings)) {
+      ++(subject.rule->is_definition ? report.definitions : report.rules);
+      report.instances += count;
+      if (finding && places.emplace(finding->place, finding->severity).second)
+        report.findings.push_back(std::move(*finding));
     }
     return report;
   }
@@ -55,7 +57,7 @@ class Checker {
   [[nodiscard]] bool is_chosen(const Rule& rule) const {
     const std::vector<std::string>& files = options_.files;
     // A definition that a later one has replaced is no longer what its name means.
-    return (files.empty() || std::find(files.begin(), files.end(), rule.span().file->name) != files.end()) &&
+    return (files.empty() || std::ranges::find(files, rule.span().file->name) != files.end()) &&
            rule.name.text().find(options_.only) != std::string_view::npos &&
            (!rule.is_definition || library_.ops().find(rule.root->name) == rule.root);
   }
@@ -65,7 +67,7 @@ class Checker {
     const auto add = [&](const SourceFile& file) {
       for (Recorded& entry : read_recording(file, library_.ops())) recording_.push_back(std::move(entry));
     };
-    if (recorded_for_.empty()) std::for_each(shipped_recordings().begin(), shipped_recordings().end(), add);
+    if (recorded_for_.empty()) std::ranges::for_each(shipped_recordings(), add);
     const std::string path = recording_beside(rules);
     if (!recorded_for_.insert(&rules).second || !path_exists(path)) return;
     add(files_.emplace_back(SourceFile{path, contents_.emplace_back(read_file(path)).text()}));
@@ -79,8 +81,7 @@ class Checker {
     const Rule& rule = *subject.rule;
     const std::string_view name = rule.name.text();
     const auto is_recorded = [&](const Recorded& entry) { return entry.calls(*rule.root); };
-    if (std::any_of(recording_.begin(), recording_.end(), is_recorded))
-      return compare_with_recording(rule, recording_, library_);
+    if (std::ranges::any_of(recording_, is_recorded)) return compare_with_recording(rule, recording_, library_);
     if (subject.starts.empty())
       return finding(rule.span(), fmt::format("`{}` has no example", name), "add an `example` after it");
     const Search found = search(subject, library_, 0, options_.seed);
@@ -152,8 +153,7 @@ std::int64_t share_of_instances(std::int64_t instances, std::int64_t members) {
 namespace rewrite {
 
 std::size_t CheckReport::count(Severity severity) const {
-  return std::count_if(findings.begin(), findings.end(),
-                       [&](const Diagnostic& each) { return each.severity == severity; });
+  return std::ranges::count_if(findings, [&](const Diagnostic& each) { return each.severity == severity; });
 }
 
 CheckReport check_rules(Library& library, const CheckOptions& options) {

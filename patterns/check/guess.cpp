@@ -1,6 +1,8 @@
 // Makes up a graph from the pattern of a rule that has no example to start from.
 #include <map>
 
+#include <range/v3/view/zip.hpp>
+
 #include "patterns/check/attributes.hpp"
 #include "patterns/check/subject.hpp"
 #include "patterns/check/values.hpp"
@@ -25,8 +27,8 @@ class PatternSketcher {
  private:
   ValueId call(const Pattern& pattern) {
     Step step{.op = pattern.op, .types = {x_}};
-    for (std::size_t i = 0; i < pattern.parts.size(); ++i)
-      step.arguments.push_back(argument(pattern.parts[i], pattern.op->params[i]));
+    for (const auto& [part, param] : ranges::views::zip(pattern.parts, pattern.op->params))
+      step.arguments.push_back(argument(part, param));
     if (pattern.op->name == "dequantize" && step.arguments.front().is_value()) {
       Step& codes = sketch_.steps[step_of(step.arguments.front().value())];
       codes.types = {x_.with_dtype(DType::I8)};

@@ -4,6 +4,11 @@
 #include <map>
 #include <set>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/take.hpp>
+#include <range/v3/view/transform.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/support/components.hpp"
 #include "patterns/driver.hpp"
 #include "patterns/tools/test_runner.hpp"
@@ -18,7 +23,7 @@ constexpr std::int64_t kLargestTensor = 1 << 20;
 
 template <typename T>
 bool contains(const std::vector<T>& items, const T& item) {
-  return std::find(items.begin(), items.end(), item) != items.end();
+  return std::ranges::find(items, item) != items.end();
 }
 
 bool fires(const Rule& rule, const Sketch& sketch, const Engine& engine) {
@@ -34,8 +39,7 @@ bool fires(const Rule& rule, const Sketch& sketch, const Engine& engine) {
 /// A rule that builds nothing still brings two ops together, and a constant that it folds may be what another needs.
 bool may_feed(const Mentions& first, const Mentions& second) {
   return first.built.empty() || first.builds_any_op ||
-         std::any_of(first.built.begin(), first.built.end(),
-                     [&](const OpDef* op) { return contains(second.matched, op); });
+         std::ranges::any_of(first.built, [&](const OpDef* op) { return contains(second.matched, op); });
 }
 
 /// Stops the rules at the limit, and notes those that fire in the last half before it.
@@ -79,7 +83,7 @@ const Rule* shadowing_rule(const Subject& subject, const std::vector<Sketch>& fi
     const auto is_taken = [&](const Sketch& each) {
       return fires(*earlier, each, {library, subject.targets[each.target]});
     };
-    if (std::all_of(fired.begin(), fired.end(), is_taken)) return earlier;
+    if (std::ranges::all_of(fired, is_taken)) return earlier;
   }
   return nullptr;
 }
@@ -91,16 +95,16 @@ CycleFinder::CycleFinder(const Library& library) : library_(library) {
            {Import}, {Decompose, Canonicalize}, {Annotate}, {Quantize}, {Prepare, Canonicalize}, {Tune, Cleanup}}) {
     std::vector<const Rule*> rules;
     for (const Phase phase : phases) {
-      std::copy_if(library.rules().begin(), library.rules().end(), std::back_inserter(rules),
-                   [&](const Rule* rule) { return rule->phase == phase; });
+      std::ranges::copy_if(library.rules(), std::back_inserter(rules),
+                           [&](const Rule* rule) { return rule->phase == phase; });
     }
     add_components(rules);
   }
 }
 
 void CycleFinder::add_components(const std::vector<const Rule*>& rules) {
-  std::vector<Mentions> mentions(rules.size());
-  std::transform(rules.begin(), rules.end(), mentions.begin(), [](const Rule* rule) { return mentions_of(*rule); });
+  const auto mentions =
+      rules | ranges::views::transform([](const Rule* rule) { return mentions_of(*rule); }) | ranges::to_vector;
   std::vector<Edge> edges;
   for (std::size_t from = 0; from < rules.size(); ++from) {
     for (std::size_t to = 0; to < rules.size(); ++to) {
@@ -109,11 +113,10 @@ void CycleFinder::add_components(const std::vector<const Rule*>& rules) {
   }
   const std::vector<std::size_t> numbers = strong_components(rules.size(), edges);
   std::map<std::size_t, Component> by_number;
-  for (std::size_t i = 0; i < rules.size(); ++i) {
-    Component& component = by_number[numbers[i]];
-    if (std::count(numbers.begin(), numbers.end(), numbers[i]) > 1 || may_feed(mentions[i], mentions[i]))
-      component.rules.push_back(rules[i]);
-    for (const std::string_view feature : mentions[i].features) component.every_feature.features.emplace(feature);
+  for (const auto& [rule, mentioned, number] : ranges::views::zip(rules, mentions, numbers)) {
+    Component& component = by_number[number];
+    if (std::ranges::count(numbers, number) > 1 || may_feed(mentioned, mentioned)) component.rules.push_back(rule);
+    for (const std::string_view feature : mentioned.features) component.every_feature.features.emplace(feature);
   }
   for (auto& entry : by_number) {
     if (!entry.second.rules.empty()) components_.push_back(std::move(entry.second));
@@ -133,11 +136,11 @@ std::optional<Cycle> CycleFinder::confirm(const Subject& subject, const std::vec
                    *target);
       std::erase_if(active, [&](const Rule* rule) { return !contains(running, rule); });
       const RuleSet rules(active);
-      for (std::size_t i = 0; i < std::min(fired.size(), kInstancesPerCycle); ++i) {
-        const std::set<const Rule*> looping = looping_rules(fired[i], rules, library_, *target);
+      for (const Sketch& sketch : fired | ranges::views::take(kInstancesPerCycle)) {
+        const std::set<const Rule*> looping = looping_rules(sketch, rules, library_, *target);
         if (!looping.contains(subject.rule)) continue;
         std::erase_if(active, [&](const Rule* rule) { return !looping.contains(rule); });
-        return Cycle{std::move(active), fired[i]};
+        return Cycle{std::move(active), sketch};
       }
     }
   }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/order.hpp"
@@ -14,7 +17,7 @@ template <typename Predicate>
 bool any_element(const Tensor& tensor, const Predicate& holds) {
   const Tensor reals = cast(tensor, DType::F64);
   const std::span<const double> elements = reals.data<double>();
-  return std::any_of(elements.begin(), elements.end(), holds);
+  return std::ranges::any_of(elements, holds);
 }
 
 bool is_finite(const Tensor& tensor) {
@@ -43,10 +46,10 @@ bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands
   if (op.vocabulary != Vocabulary::Core || !(sums || op.has(Trait::MayOverflow))) return false;
   Graph wide;
   std::vector<Attr> arguments = graph.stored_arguments(node);
-  for (std::size_t i = 0; i < arguments.size(); ++i) {
-    arguments[i] = arguments[i].map_values([&](ValueId position) {
+  for (auto&& [argument, param] : ranges::views::zip(arguments, op.params)) {
+    argument = argument.map_values([&](ValueId position) {
       const Tensor& operand = operands[position.index];
-      if (op.params[i].name == "indices") return wide.add_constant(operand);
+      if (param.name == "indices") return wide.add_constant(operand);
       return wide.add_constant(sums ? run_op("abs", {cast(operand, DType::F64)}) : cast(operand, DType::F64));
     });
   }
@@ -74,7 +77,7 @@ bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, 
     const Tensor large = run_op("clamp", {run_op("abs", {x})}, {1});
     if (!is_finite(evaluate_node(graph, node, {&large, 1}).front())) return true;
   }
-  const bool has_finite_operands = std::all_of(operands.begin(), operands.end(), is_finite);
+  const bool has_finite_operands = std::ranges::all_of(operands, is_finite);
   if (!op.has(Trait::Pointwise)) return !has_finite_operands || !is_finite(result);
   return has_finite_operands && !is_finite(result) && op.has(Trait::Polynomial);
 }
@@ -83,13 +86,13 @@ bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, 
 
 std::vector<Tensor> evaluate_with(const Graph& graph, std::span<const Tensor> inputs, const RunNode& run_node) {
   IdMap<ValueId, Tensor> contents;
-  for (std::size_t i = 0; i < inputs.size(); ++i) contents[graph.inputs()[i].value] = inputs[i];
+  for (const auto& [input, tensor] : ranges::views::zip(graph.inputs(), inputs)) contents[input.value] = tensor;
   for (const NodeId node : topological_order(graph)) {
     if (graph.result_count(node) == 0 || graph.is_input(graph.result(node))) continue;
     std::vector<Tensor> operands;
     for (const ValueId operand : graph.operands(node)) operands.push_back(contents[operand]);
     const std::vector<Tensor> results = run_node(node, std::move(operands));
-    for (std::size_t i = 0; i < results.size(); ++i) contents[graph.result(node, i)] = results[i];
+    for (const auto& [i, result] : ranges::views::enumerate(results)) contents[graph.result(node, i)] = result;
   }
   std::vector<Tensor> outputs;
   for (const Output& output : graph.outputs()) outputs.push_back(contents[graph.value_of(output)]);
@@ -98,7 +101,7 @@ std::vector<Tensor> evaluate_with(const Graph& graph, std::span<const Tensor> in
 
 /// No code stands for an infinity or NaN, so those are open too in a graph that is being quantized.
 bool has_open_result(const Graph& graph, std::span<const Tensor> inputs, bool is_quantizing) {
-  bool found = is_quantizing && !std::all_of(inputs.begin(), inputs.end(), is_finite);
+  bool found = is_quantizing && !std::ranges::all_of(inputs, is_finite);
   evaluate_with(graph, inputs, [&](NodeId node, const std::vector<Tensor>& operands) {
     std::vector<Tensor> results = evaluate_node(graph, node, operands);
     found = found || is_open(graph, node, operands, results.front()) ||

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <range/v3/view/enumerate.hpp>
+
 namespace rewrite::check {
 namespace {
 
@@ -91,7 +93,7 @@ void replace_size(Sketch& sketch, AttributeSource& source, Random& random) {
   const std::int64_t size = random.one_in(4) && old > 1 ? random.pick(chosen) : source.any_size();
   for (Step* each : sources) {
     Shape shape = shape_of(*each);
-    std::replace(shape.begin(), shape.end(), old, size);
+    std::ranges::replace(shape, old, size);
     set_shape(*each, shape);
   }
   for (Step& step : sketch.steps) {
@@ -100,7 +102,7 @@ void replace_size(Sketch& sketch, AttributeSource& source, Random& random) {
       if (argument == nullptr) continue;
       if (*argument == Attr(old)) *argument = size;
       if (std::optional<Shape> sizes = integers_of(*argument)) {
-        std::replace(sizes->begin(), sizes->end(), old, size);
+        std::ranges::replace(*sizes, old, size);
         *argument = *sizes;
       }
     }
@@ -136,8 +138,8 @@ void change_rank(Sketch& sketch, AttributeSource& /*source*/, Random& random) {
       set_shape(*each, change.applied(shape_of(*each), size));
   }
   for (Step& step : sketch.steps) {
-    for (std::size_t i = 0; i < step.arguments.size(); ++i)
-      step.arguments[i] = with_rank_changed(step.arguments[i], step.op->params[i], change, random);
+    for (auto&& [i, argument] : ranges::views::enumerate(step.arguments))
+      argument = with_rank_changed(argument, step.op->params[i], change, random);
   }
 }
 
@@ -159,7 +161,7 @@ void change_broadcast(Sketch& sketch, AttributeSource& source, Random& random) {
 }
 
 void regroup(Sketch& sketch, AttributeSource& source, Random& random) {
-  const auto layer = std::find_if(sketch.steps.begin(), sketch.steps.end(), [](Step& step) {
+  const auto layer = std::ranges::find_if(sketch.steps, [](Step& step) {
     return step.argument("groups") != nullptr && step.argument("weight") != nullptr && step.argument("bias") != nullptr;
   });
   if (layer == sketch.steps.end()) return resize_axis(sketch, source, random);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "patterns/check/judge.hpp"
 #include "patterns/check/mutate.hpp"
 
@@ -29,8 +31,8 @@ std::int64_t weight_of(const Sketch& sketch) {
     weight += (!step.is_leaf() ? 40 : step.is_constant ? 8 : 4) + (step.has_other_use ? 4 : 0);
     if (step.is_leaf())
       weight += (4 * type.rank()) + (4 * std::abs(type.size() - 1)) + (type.dtype() == DType::F32 ? 0 : 1);
-    for (std::size_t i = 0; i < step.arguments.size(); ++i) {
-      if (step.arguments[i] != step.op->params[i].default_value) weight += weight_of(step.arguments[i]);
+    for (const auto& [i, argument] : ranges::views::enumerate(step.arguments)) {
+      if (argument != step.op->params[i].default_value) weight += weight_of(argument);
     }
   }
   return weight;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "patterns/check/values.hpp"
@@ -35,10 +38,10 @@ std::size_t place(std::vector<Step>& old, std::size_t index, std::vector<std::si
 Shape with_size(Shape shape, std::int64_t size, Random& random) {
   if (shape.empty()) return {size};
   const std::size_t elastic = random.below(shape.size());
-  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+  for (auto&& [axis, length] : ranges::views::enumerate(shape)) {
     if (axis == elastic) continue;
-    shape[axis] = std::gcd(std::max<std::int64_t>(shape[axis], 1), size);
-    size /= shape[axis];
+    length = std::gcd(std::max<std::int64_t>(length, 1), size);
+    size /= length;
   }
   shape[elastic] = size;
   return shape;
@@ -85,8 +88,7 @@ void fit_arguments(const Sketch& sketch, Step& step, Random& random) {
 
 std::string unused_name(const Graph& graph, std::string_view wanted) {
   const auto is_taken = [&](const std::string& name) {
-    return std::any_of(graph.inputs().begin(), graph.inputs().end(),
-                       [&](const Input& each) { return each.name == name; });
+    return std::ranges::any_of(graph.inputs(), [&](const Input& each) { return each.name == name; });
   };
   std::string name(wanted.empty() ? "x" : wanted);
   for (int number = 2; is_taken(name); ++number) name = fmt::format("x{}", number);
@@ -169,15 +171,13 @@ Sketch sketch_of(const Graph& graph, NodeId root) {
   for (const NodeId node : cone) {
     const ValueId first = graph.result(node);
     Step step{.types = graph.result_types(node)};
-    step.has_other_use = node != root && graph.any_user(first, [&](NodeId user) {
-      return std::find(cone.begin(), cone.end(), user) == cone.end();
-    });
+    step.has_other_use =
+        node != root && graph.any_user(first, [&](NodeId user) { return std::ranges::find(cone, user) == cone.end(); });
     if (const Tensor* constant = graph.constant(first)) {
       step.contents = *constant;
       step.is_constant = true;
     } else if (graph.is_input(first)) {
-      const Input& input = *std::find_if(graph.inputs().begin(), graph.inputs().end(),
-                                         [&](const Input& each) { return each.value == first; });
+      const Input& input = *std::ranges::find(graph.inputs(), first, &Input::value);
       step.contents = input.state;
       step.name = Symbol(input.name);
     } else {
@@ -208,7 +208,7 @@ std::optional<Instance> build(Sketch& sketch, std::int64_t most_elements, Random
       if (step.is_leaf() && is_large(step.types.front())) return std::nullopt;
       if (!step.is_leaf()) fit_arguments(sketch, step, random);
       nodes.push_back(step.is_leaf() ? add_leaf(instance, step, random) : add_op(graph, step, nodes));
-      if (std::any_of(step.types.begin(), step.types.end(), is_large)) return std::nullopt;
+      if (std::ranges::any_of(step.types, is_large)) return std::nullopt;
     }
   } catch (const Error&) {
     return std::nullopt;
@@ -218,8 +218,8 @@ std::optional<Instance> build(Sketch& sketch, std::int64_t most_elements, Random
     if (!is_unused(sketch, i)) graph.add_output(graph.result(instance.root, i));
   }
   if (graph.outputs().empty()) return std::nullopt;
-  for (std::size_t i = 0; i < nodes.size(); ++i) {
-    if (sketch.steps[i].has_other_use) graph.add_output(graph.result(nodes[i]));
+  for (const auto& [step, node] : ranges::views::zip(sketch.steps, nodes)) {
+    if (step.has_other_use) graph.add_output(graph.result(node));
   }
   return instance;
 }

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/order.hpp"
 #include "patterns/check/mutate.hpp"
 #include "patterns/driver.hpp"
@@ -22,14 +25,14 @@ struct Given {
 std::vector<Capabilities> targets_of(const Rule& rule, const Mentions& mentions, const Library& library) {
   const auto runs_for = [&](const Capabilities& target) {
     const std::vector<const Rule*> active = rules_of(library, {*rule.phase}, target);
-    return std::find(active.begin(), active.end(), &rule) != active.end();
+    return std::ranges::find(active, &rule) != active.end();
   };
   const std::size_t features = std::min(mentions.features.size(), kMostFeatures);
   std::vector<Capabilities> targets;
   for (std::size_t chosen = 0; chosen < std::size_t{1} << features; ++chosen) {
     Capabilities target;
-    for (std::size_t i = 0; i < mentions.features.size(); ++i) {
-      if (i >= features || ((chosen >> i) & 1) != 0) target.features.emplace(mentions.features[i]);
+    for (const auto& [i, feature] : ranges::views::enumerate(mentions.features)) {
+      if (i >= features || ((chosen >> i) & 1) != 0) target.features.emplace(feature);
     }
     if (rule.condition == nullptr || runs_for(target)) targets.push_back(std::move(target));
   }
@@ -50,12 +53,11 @@ std::vector<Capabilities> targets_of(const Rule& rule, const Mentions& mentions,
 /// with the test's own settings is added.
 std::size_t nearest_target(Subject& subject, const Capabilities& wanted) {
   const auto distance = [&](const Capabilities& target) {
-    return std::count_if(subject.mentions.features.begin(), subject.mentions.features.end(),
-                         [&](std::string_view feature) { return target.has(feature) != wanted.has(feature); });
+    return std::ranges::count_if(subject.mentions.features,
+                                 [&](std::string_view feature) { return target.has(feature) != wanted.has(feature); });
   };
-  const auto nearest =
-      std::min_element(subject.targets.begin(), subject.targets.end(),
-                       [&](const Capabilities& a, const Capabilities& b) { return distance(a) < distance(b); });
+  const auto nearest = std::ranges::min_element(
+      subject.targets, [&](const Capabilities& a, const Capabilities& b) { return distance(a) < distance(b); });
   if (wanted.settings.empty()) return static_cast<std::size_t>(nearest - subject.targets.begin());
   subject.targets.push_back({nearest->features, wanted.settings});
   return subject.targets.size() - 1;
@@ -66,8 +68,8 @@ void adapt(Sketch& sketch, const Pattern& from, const Pattern& to, const Mention
   for (std::size_t step = 0; from.op != to.op && to.op != nullptr && step < sketch.steps.size(); ++step) {
     if (from.op != nullptr && sketch.steps[step].op == from.op) exchange_op(sketch, step, *to.op, mentions, random);
   }
-  for (std::size_t i = 0; i < std::min(from.parts.size(), to.parts.size()); ++i)
-    adapt(sketch, from.parts[i], to.parts[i], mentions, random);
+  for (const auto& [from_part, to_part] : ranges::views::zip(from.parts, to.parts))
+    adapt(sketch, from_part, to_part, mentions, random);
 }
 
 /// From a test of `member`, which is the subject's rule or another of its family.
@@ -82,8 +84,7 @@ void add_starts(Subject& subject, const Rule& member, const Given& given, const 
     adapt(sketch, member.pattern, subject.rule->pattern, subject.mentions, random);
     sketch.tidy();
     const auto is_same = [&](const Sketch& other) { return other.fingerprint() == sketch.fingerprint(); };
-    if (std::none_of(subject.starts.begin(), subject.starts.end(), is_same))
-      subject.starts.push_back(std::move(sketch));
+    if (std::ranges::none_of(subject.starts, is_same)) subject.starts.push_back(std::move(sketch));
   }
 }
 
@@ -116,8 +117,8 @@ std::vector<Subject> subjects_of(const std::vector<const Rule*>& rules, Library&
     };
     add_from(rule->name.text(), *rule);
     // A test that is not repeated for each member serves them all.
-    const bool has_example = std::any_of(tests[rule->name.text()].begin(), tests[rule->name.text()].end(),
-                                         [&](const Given& given) { return given.test->example_of == rule; });
+    const bool has_example = std::ranges::any_of(tests[rule->name.text()],
+                                                 [&](const Given& given) { return given.test->example_of == rule; });
     for (const Rule* member : families[rule->name.text()]) {
       if (member != rule && !has_example) add_from(rule->name.text(), *member);
     }

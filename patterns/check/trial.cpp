@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/fold.hpp"
 #include "patterns/check/attributes.hpp"
 #include "patterns/check/judge.hpp"
@@ -42,12 +45,11 @@ std::vector<Tensor> draw_inputs(const Instance& instance, int set, const std::ve
   const auto any_flavor = [&] { return kUnusualFlavors[random.below(kUnusualFlavors.size())]; };
   const Flavor usual = set == 0 ? Flavor::Plain : any_flavor();
   std::vector<Tensor> inputs;
-  for (std::size_t i = 0; i < instance.models.size(); ++i) {
+  for (const auto& [input, model] : ranges::views::zip(instance.graph.inputs(), instance.models)) {
     const Flavor flavor = set > 0 && random.one_in(4) ? any_flavor() : usual;
-    inputs.push_back(
-        instance.models[i] && (set == 0 || random.one_in(4))
-            ? instance.models[i]
-            : random_values(instance.graph.type(instance.graph.inputs()[i].value), flavor, numbers, random));
+    inputs.push_back(model && (set == 0 || random.one_in(4))
+                         ? model
+                         : random_values(instance.graph.type(input.value), flavor, numbers, random));
   }
   return inputs;
 }
@@ -55,12 +57,12 @@ std::vector<Tensor> draw_inputs(const Instance& instance, int set, const std::ve
 /// For a graph that fails on its inputs: those that may be indices or divisors get values that are likely to do.
 bool tame_integers(std::vector<Tensor>& inputs, const Instance& instance, Random& random) {
   bool has_any = false;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (!is_integer(inputs[i].dtype()) || (!instance.models[i] && bit_width(inputs[i].dtype()) < 32)) continue;
+  for (auto&& [input, model] : ranges::views::zip(inputs, instance.models)) {
+    if (!is_integer(input.dtype()) || (!model && bit_width(input.dtype()) < 32)) continue;
     has_any = true;
-    inputs[i] = instance.models[i] && random.one_in(2)
-                    ? instance.models[i]
-                    : random_values(inputs[i].type(), random.one_in(4) ? Flavor::Positive : Flavor::Index, {}, random);
+    input = model && random.one_in(2)
+                ? model
+                : random_values(input.type(), random.one_in(4) ? Flavor::Positive : Flavor::Index, {}, random);
   }
   return has_any;
 }
@@ -68,8 +70,8 @@ bool tame_integers(std::vector<Tensor>& inputs, const Instance& instance, Random
 /// Takes the replacement out of `graph`, into a copy in which it stands in the node's place.
 Graph rewritten_copy(Graph& graph, const Rewrite& rewrite) {
   Graph copy = graph;
-  for (std::size_t i = 0; i < rewrite.replacement.size(); ++i) {
-    if (rewrite.replacement[i]) copy.replace_uses(copy.result(rewrite.node, i), rewrite.replacement[i]);
+  for (const auto& [i, value] : ranges::views::enumerate(rewrite.replacement)) {
+    if (value) copy.replace_uses(copy.result(rewrite.node, i), value);
   }
   copy.erase_unused();
   graph.erase_unused(rewrite.first_new);

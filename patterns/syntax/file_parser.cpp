@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/text/signature.hpp"
 #include "patterns/syntax/expression_parser.hpp"
 
@@ -84,7 +86,7 @@ class FileParser {
     if (trait_named(word)) return after.is("op") || trait_named(after);
     const bool names_something = after.kind == Token::Kind::Name || after.kind == Token::Kind::String;
     return (names_something || word.is("example")) &&
-           std::find(kDeclarationWords.begin(), kDeclarationWords.end(), word.text()) != kDeclarationWords.end();
+           std::ranges::find(kDeclarationWords, word.text()) != kDeclarationWords.end();
   }
 
   void skip_declaration(std::uint32_t start) {
@@ -178,7 +180,7 @@ class FileParser {
       if (words.size() != names.size())
         throw error("each entry needs {} words", names.size()).at(lexer_.previous().span);
       entries.emplace_back();
-      for (std::size_t i = 0; i < names.size(); ++i) entries.back().emplace_back(names[i], words[i]);
+      for (const auto& [name, word] : ranges::views::zip(names, words)) entries.back().emplace_back(name, word);
     });
     if (entries.empty()) throw error("a family needs at least one entry").at(lexer_.previous().span);
 
@@ -300,7 +302,7 @@ class FileParser {
 }  // namespace
 
 std::optional<Phase> parse_phase(std::string_view name) {
-  const auto* found = std::find(kPhaseNames.begin(), kPhaseNames.end(), name);
+  const auto* found = std::ranges::find(kPhaseNames, name);
   if (found == kPhaseNames.end()) return std::nullopt;
   return static_cast<Phase>(found - kPhaseNames.begin());
 }

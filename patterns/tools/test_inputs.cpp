@@ -1,5 +1,7 @@
 #include "patterns/tools/test_inputs.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/copier.hpp"
 #include "ir/order.hpp"
 
@@ -20,8 +22,8 @@ Graph with_test_inputs(const Graph& graph, std::uint64_t seed) { return with_inp
 Graph with_inputs(const Graph& graph, const std::vector<Tensor>& inputs) {
   Graph copy = Graph::related_to(graph);
   GraphCopier copier(graph, copy);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    copier.map(graph.inputs()[i].value, copy.add_input(graph.inputs()[i].name, inputs[i].type(), inputs[i]));
+  for (const auto& [input, tensor] : ranges::views::zip(graph.inputs(), inputs)) {
+    copier.map(input.value, copy.add_input(input.name, tensor.type(), tensor));
   }
   const std::vector<NodeId> order = topological_order(graph);
   for (const NodeId node : std::span(order).subspan(inputs.size())) copier.copy(node);

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/addressof.hpp>
+#include <range/v3/view/map.hpp>
+
 #include "ir/order.hpp"
 #include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
@@ -65,8 +69,8 @@ bool Tracer::permit(const Graph& graph, const Rewrite& rewrite) {
   }
   if (wants_misses(rule)) {
     misses_.erase(key);
-  } else if (!misses_.contains(key) && std::any_of(explained_.begin(), explained_.end(),
-                                                   [&](const Rule* each) { return each->root == rule.root; })) {
+  } else if (!misses_.contains(key) &&
+             std::ranges::any_of(explained_, [&](const Rule* each) { return each->root == rule.root; })) {
     note_miss(graph, rewrite.node,
               {1, rule.span(), fmt::format("`{}` was tried first, and rewrote it", rule.name.text())});
   }
@@ -84,10 +88,8 @@ void Tracer::note_miss(const Graph& graph, NodeId node, const Miss& miss) {
 }
 
 std::string Tracer::statistics() const {
-  std::vector<std::pair<const Rule*, std::int64_t>> rows;
-  rows.reserve(counts_.size());
-  for (const auto& entry : counts_) rows.push_back(entry.second);
-  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+  auto rows = counts_ | ranges::views::values | ranges::to_vector;
+  std::ranges::stable_sort(rows, [](const auto& a, const auto& b) { return a.second > b.second; });
   std::string text;
   for (const auto& [rule, count] : rows) {
     text += fmt::format("{:>8}  {:<40}  {:<12}  {}\n", count, rule->name.text(), to_string(phase_of(*rule)),
@@ -108,10 +110,8 @@ std::string Tracer::explanation() const {
         rule.condition != nullptr ? fmt::format(", which needs `{}`", rule.condition->result.span.text()) : "");
     text += "--until chooses the last phase that runs, and prints the graph as it is then.\n";
   }
-  std::vector<const NearMiss*> closest;
-  closest.reserve(misses_.size());
-  for (const auto& miss : misses_) closest.push_back(&miss.second);
-  std::sort(closest.begin(), closest.end(), [](const NearMiss* a, const NearMiss* b) {
+  auto closest = misses_ | ranges::views::values | ranges::views::addressof | ranges::to_vector;
+  std::ranges::sort(closest, [](const NearMiss* a, const NearMiss* b) {
     return std::tie(b->miss.progress, a->order) < std::tie(a->miss.progress, b->order);
   });
   closest.resize(std::min(closest.size(), kMostMissesShown));

@@ -2,6 +2,11 @@
 #include <algorithm>
 #include <utility>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/drop.hpp>
+#include <range/v3/view/transform.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "patterns/types/static_types.hpp"
 #include "patterns/types/type_checker.hpp"
 
@@ -54,8 +59,7 @@ class Depth {
 template <typename Node, typename Absent>
 void order_arguments(std::vector<Node>& given, std::string_view callee, const std::vector<Param>& params, Span span,
                      bool open, const Absent& absent) {
-  if (given.size() == params.size() &&
-      std::all_of(given.begin(), given.end(), [](const Node& n) { return n.label.empty(); })) {
+  if (given.size() == params.size() && std::ranges::all_of(given, [](const Node& n) { return n.label.empty(); })) {
     return;
   }
   ArgumentBinder binder(callee, params);
@@ -117,8 +121,7 @@ class BodyChecker {
   };
 
   [[nodiscard]] const Variable* find(std::string_view name) const {
-    const auto found =
-        std::find_if(scope_.rbegin(), scope_.rend(), [&](const Variable& each) { return each.name == name; });
+    const auto found = std::ranges::find(scope_.rbegin(), scope_.rend(), name, &Variable::name);
     return found == scope_.rend() ? nullptr : &*found;
   }
 
@@ -150,7 +153,7 @@ class BodyChecker {
         pattern.slot = slots_;
         check(pattern.parts.front(), type.item());
         pattern.slot_end = slots_;
-        for (std::size_t i = outer; i < scope_.size(); ++i) scope_[i].type = scope_[i].type.list();
+        for (Variable& variable : scope_ | ranges::views::drop(outer)) variable.type = variable.type.list();
         return;
       }
       case Kind::Op: require({Base::Tensor}); return check_op_pattern(pattern);
@@ -166,7 +169,7 @@ class BodyChecker {
       pattern.swap_bit = std::exchange(orders_, 2 * orders_);
       if (orders_ > kMostOrders) throw error("a pattern may hold at most 8 commutative ops").at(pattern.span);
     }
-    for (std::size_t i = 0; i < op.params.size(); ++i) check(pattern.parts[i], op.params[i].type);
+    for (auto&& [part, param] : ranges::views::zip(pattern.parts, op.params)) check(part, param.type);
   }
 
   void check(Clause& clause) {
@@ -229,7 +232,7 @@ class BodyChecker {
     }
     // The carried value starts before any loop, though it is written last.
     const auto is_carry = [](const Clause& clause) { return clause.kind == Clause::Kind::Carry; };
-    std::stable_partition(expr.clauses.begin(), expr.clauses.end(), is_carry);
+    std::ranges::stable_partition(expr.clauses, is_carry);
     if (expr.clauses.size() > 1 && is_carry(expr.clauses[1])) {
       throw error("only one value can be carried")
           .at(expr.clauses[1].value.span)
@@ -246,11 +249,8 @@ class BodyChecker {
       const AttrType type = check(each);
       if (type != kNone) item = item ? joined(*item, type) : type;
     }
-    if (std::all_of(expr.items.begin(), expr.items.end(),
-                    [](const Expr& each) { return each.kind == Expr::Kind::Literal; })) {
-      std::vector<Attr> literals;
-      literals.reserve(expr.items.size());
-      for (const Expr& each : expr.items) literals.push_back(each.literal);
+    if (std::ranges::all_of(expr.items, [](const Expr& each) { return each.kind == Expr::Kind::Literal; })) {
+      auto literals = expr.items | ranges::views::transform(&Expr::literal) | ranges::to_vector;
       expr = {.span = expr.span, .literal = std::move(literals)};
     }
     return item.value_or(AttrType()).list();
@@ -271,9 +271,7 @@ class BodyChecker {
     }
     const Variable* variable = find(expr.name);
     if (variable == nullptr) {
-      std::vector<std::string_view> names;
-      names.reserve(scope_.size());
-      for (const Variable& each : scope_) names.push_back(each.name);
+      const auto names = scope_ | ranges::views::transform(&Variable::name) | ranges::to_vector;
       throw error("there is no variable `{}`", expr.name).at(expr.span).with_help(did_you_mean(expr.name, names));
     }
     expr.kind = Expr::Kind::Variable;
@@ -301,7 +299,7 @@ class BodyChecker {
       std::vector<std::string_view> names = outer_.ops_.names();
       for (const std::string_view name : builtin_names()) names.push_back(name);
       for (const auto& function : outer_.functions_) names.push_back(function.first);
-      std::sort(names.begin(), names.end());
+      std::ranges::sort(names);
       throw error("there is no op or function `{}`", expr.name).at(expr.span).with_help(did_you_mean(expr.name, names));
     }
   }
@@ -317,16 +315,15 @@ class BodyChecker {
                     [&](const Attr& value) { return Expr{.span = start, .literal = value}; });
     const bool takes_numbers = expr.op != nullptr && expr.op->has(Trait::Pointwise);
     std::vector<AttrType> types;
-    for (std::size_t i = 0; i < params.size(); ++i) {
-      Expr& argument = expr.items[i];
-      AttrType wanted = params[i].type;
+    for (auto&& [argument, param] : ranges::views::zip(expr.items, params)) {
+      AttrType wanted = param.type;
       if (takes_numbers && wanted.is(Base::Tensor)) wanted.base = Base::Operand;
       types.push_back(check(argument));
       if (types.back() == kNone && argument.kind == Expr::Kind::Literal && !conforms({}, wanted)) {
-        throw error("`{}` of `{}` can't be none", params[i].name, expr.name).at(argument.span);
+        throw error("`{}` of `{}` can't be none", param.name, expr.name).at(argument.span);
       }
       if (!may_fit(types.back(), wanted)) {
-        require_fit(types.back(), wanted, argument.span, fmt::format("`{}` of `{}`", params[i].name, expr.name));
+        require_fit(types.back(), wanted, argument.span, fmt::format("`{}` of `{}`", param.name, expr.name));
       }
     }
     if (expr.op != nullptr && expr.builtin != nullptr && !types.front().is(Base::Tensor)) {
