@@ -2,6 +2,11 @@
 
 #include <array>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/transform.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
 
@@ -30,8 +35,7 @@ class DotWriter {
     sources.reserve(main.inputs().size());
     for (const Input& input : main.inputs()) sources.push_back(add_node(input.name, "shape=ellipse"));
     const std::vector<std::string> results = add_graph(main, sources, "white");
-    for (std::size_t i = 0; i < results.size(); ++i) {
-      const Output& output = main.outputs()[i];
+    for (const auto& [i, output] : ranges::views::enumerate(main.outputs())) {
       const std::string name =
           output.updates ? "new " + main.inputs()[*output.updates].name : fmt::format("output {}", i);
       add_edge(results[i], add_node(name, "shape=ellipse"), main.type(main.value_of(output)));
@@ -57,7 +61,7 @@ class DotWriter {
   std::vector<std::string> add_graph(const Graph& graph, const std::vector<std::string>& inputs,
                                      std::string_view colour) {
     IdMap<ValueId, std::string> makers;
-    for (std::size_t i = 0; i < inputs.size(); ++i) makers[graph.inputs()[i].value] = inputs[i];
+    for (const auto& [input, maker] : ranges::views::zip(graph.inputs(), inputs)) makers[input.value] = maker;
     for (const NodeId node : topological_order(graph)) {
       if (graph.result_count(node) == 0 || graph.is_input(graph.result(node)) ||
           graph.constant(graph.result(node)) != nullptr)
@@ -67,23 +71,22 @@ class DotWriter {
       const std::vector<std::string> results = graph.op(node).name == "delegate"
                                                    ? add_call(graph, node, operands)
                                                    : add_op(graph, node, graph.op(node).name, operands, colour);
-      for (std::size_t i = 0; i < results.size(); ++i) makers[graph.result(node, i)] = results[i];
+      for (const auto& [i, maker] : ranges::views::enumerate(results)) makers[graph.result(node, i)] = maker;
     }
-    std::vector<std::string> outputs;
-    outputs.reserve(graph.outputs().size());
-    for (const Output& output : graph.outputs()) outputs.push_back(makers[graph.value_of(output)]);
-    return outputs;
+    const auto maker_of = [&](const Output& output) { return makers[graph.value_of(output)]; };
+    return graph.outputs() | ranges::views::transform(maker_of) | ranges::to_vector;
   }
 
   std::vector<std::string> add_op(const Graph& graph, NodeId node, std::string text,
                                   const std::vector<std::string>& operands, std::string_view colour) {
     if (const Origin* origin = graph.origin(node); origin != nullptr && !origin->module.empty())
       text += "\n" + origin->module;
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (operands[i].empty()) text += "\nconst " + to_string(graph.type(graph.operands(node)[i]));
+    for (const auto& [maker, value] : ranges::views::zip(operands, graph.operands(node))) {
+      if (maker.empty()) text += "\nconst " + to_string(graph.type(value));
     }
     const std::string id = add_node(text, fmt::format("fillcolor=\"{}\"", colour));
-    for (std::size_t i = 0; i < operands.size(); ++i) add_edge(operands[i], id, graph.type(graph.operands(node)[i]));
+    for (const auto& [maker, value] : ranges::views::zip(operands, graph.operands(node)))
+      add_edge(maker, id, graph.type(value));
     std::vector<std::string> makers(graph.result_count(node), id);
     return makers;
   }

@@ -5,6 +5,9 @@
 #include <type_traits>
 #include <unordered_map>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
 
@@ -24,10 +27,10 @@ std::vector<NpyArray> in_input_order(const Graph& graph, std::vector<NpyArray> a
   const std::vector<Input>& inputs = graph.inputs();
   std::unordered_map<std::string, std::size_t> positions;
   std::size_t passed = 0;
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].state) continue;
+  for (const auto& [i, input] : ranges::views::enumerate(inputs)) {
+    if (input.state) continue;
     positions.emplace(fmt::format("arr_{}", passed++), i);
-    positions[inputs[i].name] = i;
+    positions[input.name] = i;
   }
   if (arrays.size() != passed) {
     throw error("the model has {}, but the file holds {}", counted(passed, "input"), counted(arrays.size(), "array"))
@@ -101,7 +104,7 @@ bool holds_nan(const Tensor& tensor) {
       return false;
     } else {
       const std::span<const T> elements = tensor.data<T>();
-      return std::any_of(elements.begin(), elements.end(), [](T x) { return std::isnan(static_cast<float>(x)); });
+      return std::ranges::any_of(elements, [](T x) { return std::isnan(static_cast<float>(x)); });
     }
   });
 }
@@ -154,9 +157,9 @@ SampleFile::SampleFile(const Graph& graph, const Bytes& file, const std::string&
 void SampleFile::check_values() const {
   for (std::int64_t index = 0; index < size_; ++index) {
     const std::vector<Tensor> sample = (*this)[index];
-    for (std::size_t i = 0; i < sample.size(); ++i) {
-      if (sources_[i].state || !holds_nan(sample[i])) continue;
-      throw error("`{}` holds NaN in sample {}", sources_[i].array.name, index)
+    for (const auto& [source, tensor] : ranges::views::zip(sources_, sample)) {
+      if (source.state || !holds_nan(tensor)) continue;
+      throw error("`{}` holds NaN in sample {}", source.array.name, index)
           .with_help("calibrate with data like that which the model will see");
     }
   }

@@ -4,6 +4,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include <range/v3/view/zip.hpp>
+
 #include "serialize/pt2/arguments.hpp"
 #include "serialize/pt2/input_names.hpp"
 #include "serialize/pt2/origin.hpp"
@@ -221,9 +223,9 @@ class Lister {
     if (parameters.size() != operands.size()) throw error("the export is damaged: the body takes other operands");
 
     Scope inner(body);
-    for (std::size_t i = 0; i < operands.size(); ++i) {
-      if (const std::optional<Json> tensor = parameters[i].find("as_tensor")) {
-        inner.values[(*tensor)["name"].string()] = read(operands[i]["arg"], outer).value();
+    for (const auto& [parameter, operand] : ranges::views::zip(parameters, operands)) {
+      if (const std::optional<Json> tensor = parameter.find("as_tensor")) {
+        inner.values[(*tensor)["name"].string()] = read(operand["arg"], outer).value();
       }
     }
     list_nodes(body, inner);
@@ -231,8 +233,8 @@ class Lister {
     const std::vector<std::string_view> names = result_names(node);
     const std::vector<Json> results = body["outputs"].items();
     if (names.size() > results.size()) throw error("the export is damaged: the body gives too few results");
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (!names[i].empty()) outer.values[names[i]] = read(results[i], inner).value();
+    for (const auto& [name, result] : ranges::views::zip(names, results)) {
+      if (!name.empty()) outer.values[name] = read(result, inner).value();
     }
   }
 
@@ -240,9 +242,9 @@ class Lister {
     const std::vector<Json> outputs = module["graph"]["outputs"].items();
     const std::vector<Json> specs = module["signature"]["output_specs"].items();
     if (outputs.size() != specs.size()) throw error("the export is damaged: its signature has other outputs");
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      const Attr output = read(outputs[i], scope);
-      if (output.holds_values()) listing_.results.push_back({output.value(), updated_by(specs[i], scope)});
+    for (const auto& [listed, spec] : ranges::views::zip(outputs, specs)) {
+      const Attr output = read(listed, scope);
+      if (output.holds_values()) listing_.results.push_back({output.value(), updated_by(spec, scope)});
     }
   }
 

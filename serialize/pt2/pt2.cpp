@@ -3,6 +3,11 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/transform.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/program.hpp"
 #include "serialize/pt2/listing.hpp"
 #include "serialize/pt2/package.hpp"
@@ -86,11 +91,11 @@ class GraphBuilder {
   void add_step(const Listing::Step& step) try {
     std::vector<Attr> arguments = step.arguments;
     for (Attr& argument : arguments) argument = argument.map_values([&](ValueId listed) { return added_[listed]; });
-    std::vector<Type> types(step.results.size());
-    std::transform(step.results.begin(), step.results.end(), types.begin(), [&](ValueId each) { return type(each); });
+    const auto types =
+        step.results | ranges::views::transform([&](ValueId each) { return type(each); }) | ranges::to_vector;
     graph().set_provenance(graph().add_origin(step.origin));
     const NodeId node = graph().add(*step.op, std::move(arguments), types);
-    for (std::size_t i = 0; i < types.size(); ++i) define(step.results[i], graph().result(node, i));
+    for (const auto& [i, listed] : ranges::views::enumerate(step.results)) define(listed, graph().result(node, i));
   } catch (const Error& failure) {
     throw within(to_string(step.origin), failure);
   }
@@ -105,7 +110,7 @@ class GraphBuilder {
 };
 
 std::size_t count_user_inputs(const Graph& graph) {
-  return std::count_if(graph.inputs().begin(), graph.inputs().end(), [](const Input& input) { return !input.state; });
+  return std::ranges::count_if(graph.inputs(), [](const Input& input) { return !input.state; });
 }
 
 /// One for each of the user's inputs.
@@ -121,7 +126,7 @@ std::vector<SavedTensors::Handle> sample_handles(const SavedTensors& saved, cons
 std::vector<Diagnostic> warn_of_repeated_samples(const ExportedModel& model) {
   const std::vector<Input>& inputs = model.graph.inputs();
   const auto is_used = [&](const Input& input) { return model.graph.is_used(input.value); };
-  if (std::all_of(inputs.begin(), inputs.end(), is_used)) return {};
+  if (std::ranges::all_of(inputs, is_used)) return {};
   std::vector<SavedTensors::Handle> handles;
   try {
     handles = sample_handles(SavedTensors(model.samples), model.graph);
@@ -129,15 +134,15 @@ std::vector<Diagnostic> warn_of_repeated_samples(const ExportedModel& model) {
     return {};  // a model needs no example inputs
   }
   std::unordered_map<SavedTensors::Handle, std::string_view> used_inputs;
-  for (std::size_t i = 0; i < handles.size(); ++i) {
-    if (is_used(inputs[i])) used_inputs.emplace(handles[i], inputs[i].name);
+  for (const auto& [input, handle] : ranges::views::zip(inputs, handles)) {
+    if (is_used(input)) used_inputs.emplace(handle, input.name);
   }
   std::vector<Diagnostic> warnings;
-  for (std::size_t i = 0; i < handles.size(); ++i) {
-    if (is_used(inputs[i]) || !used_inputs.contains(handles[i])) continue;
+  for (const auto& [input, handle] : ranges::views::zip(inputs, handles)) {
+    if (is_used(input) || !used_inputs.contains(handle)) continue;
     warnings.push_back(Diagnostic::warning(
         fmt::format("`{0}` and `{1}` were one tensor in the example inputs, so the export reads `{1}` for both",
-                    inputs[i].name, used_inputs.at(handles[i])),
+                    input.name, used_inputs.at(handle)),
         "export the model with a separate tensor for each input"));
     warnings.back().place = model.file_name;
   }

@@ -1,6 +1,11 @@
+#include <algorithm>
 #include <cctype>
 #include <map>
 #include <unordered_set>
+
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/transform.hpp>
 
 #include "serialize/pte/format.hpp"
 #include "serialize/pte/pte.hpp"
@@ -17,14 +22,14 @@ constexpr std::uint64_t kItemsPerFileByte = 16;
 constexpr std::string_view kViewKernel = "executorch_prim::et_view";
 
 bool ends_with(Indices all, Indices last) {
-  return all.size() >= last.size() && std::equal(last.rbegin(), last.rend(), all.rbegin());
+  return all.size() >= last.size() && std::ranges::equal(all.last(last.size()), last);
 }
 
 /// `aten::foo` with the overload `out` is `aten.foo.out`.
 std::string op_name_of(std::string_view kernel, std::string_view overload) {
   const auto is_word = [](std::string_view word) {
     return !word.empty() && std::isdigit(static_cast<unsigned char>(word.front())) == 0 &&
-           std::all_of(word.begin(), word.end(), [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+           std::ranges::all_of(word, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
   };
   const std::size_t colons = kernel.find("::");
   if (colons == std::string_view::npos || !is_word(kernel.substr(0, colons)) || !is_word(kernel.substr(colons + 2)) ||
@@ -119,20 +124,19 @@ class MethodReader {
   void add_delegate_call(std::int32_t delegate, Indices all_arguments) {
     (void)item_of(method_.delegates(), delegate, "delegate");
     std::vector<std::int64_t> arguments;
-    std::copy_if(all_arguments.begin(), all_arguments.end(), std::back_inserter(arguments),
-                 [&](std::int64_t index) { return values_.is_tensor(index); });
+    std::ranges::copy_if(all_arguments, std::back_inserter(arguments),
+                         [&](std::int64_t index) { return values_.is_tensor(index); });
     const std::size_t inputs = arguments.size() - count_outputs(arguments);
     const Indices outputs = Indices(arguments).subspan(inputs);
 
     std::vector<ValueId> operands;
     for (const std::int64_t index : Indices(arguments).first(inputs)) operands.push_back(values_.read_stored(index));
-    std::vector<Type> types;
-    types.reserve(outputs.size());
-    for (const std::int64_t index : outputs) types.push_back(values_.slot(index).stored_type());
+    const auto stored_type = [&](std::int64_t index) { return values_.slot(index).stored_type(); };
+    const auto types = outputs | ranges::views::transform(stored_type) | ranges::to_vector;
     const NodeId node = program_.main.add(builtin_op("delegate"), {delegate, operands}, types);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      memory_.write_stored(values_.slot(outputs[i]), program_.main.result(node, i));
-      newest_value_ = std::max(newest_value_, outputs[i]);
+    for (const auto& [i, index] : ranges::views::enumerate(outputs)) {
+      memory_.write_stored(values_.slot(index), program_.main.result(node, i));
+      newest_value_ = std::max(newest_value_, index);
     }
   }
 
@@ -150,24 +154,22 @@ class MethodReader {
       arguments = arguments.first(arguments.size() - outputs.size());
     }
 
-    std::vector<Type> types;
-    types.reserve(outputs.size());
-    for (const std::int64_t index : outputs) types.push_back(values_.slot(index).type);
+    const auto type_at = [&](std::int64_t index) { return values_.slot(index).type; };
+    const auto types = outputs | ranges::views::transform(type_at) | ranges::to_vector;
     const auto listed = kernels_.find({name, overload});
     const HostKernel kernel = listed != kernels_.end()
                                   ? *listed->second
                                   : HostKernel{&undefined_op(op_name_of(name, overload), arguments.size(), types)};
     const NodeId node = program_.main.add(*kernel.op, op_arguments(kernel, arguments, types), types);
-    for (std::size_t i = 0; i < outputs.size(); ++i) {
-      memory_.write(values_.slot(outputs[i]), program_.main.result(node, i));
-      newest_value_ = std::max(newest_value_, outputs[i]);
+    for (const auto& [i, index] : ranges::views::enumerate(outputs)) {
+      memory_.write(values_.slot(index), program_.main.result(node, i));
+      newest_value_ = std::max(newest_value_, index);
     }
   }
 
   std::vector<Attr> op_arguments(const HostKernel& kernel, Indices given, const std::vector<Type>& results) {
     const std::vector<Param>& params = kernel.op->params;
-    const auto expected =
-        std::count_if(params.begin(), params.end(), [&](const Param& p) { return !omits(kernel, p); });
+    const auto expected = std::ranges::count_if(params, [&](const Param& p) { return !omits(kernel, p); });
     if (std::ssize(given) != expected) throw error("it has {} arguments instead of {}", given.size(), expected);
     auto next = given.begin();
     std::vector<Attr> arguments;

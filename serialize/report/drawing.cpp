@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "ir/support/diagnostic.hpp"
 #include "serialize/report/escape.hpp"
 #include "serialize/report/text.hpp"
@@ -80,11 +82,11 @@ std::string draw_steps(std::span<const Report::Step> steps) {
       R"(markerWidth="5" markerHeight="6" refX="5" refY="3" orient="auto"><path d="M0 0L5 3L0 6z"/></marker>)"
       R"(<g class="edges">)",
       kBoxesInRow * kCellWidth, (rows * kCellHeight) + 4);
-  for (std::size_t i = 0; i < steps.size(); ++i) {
-    for (const std::size_t source : steps[i].reads) svg += draw_edge(source, i);
+  for (const auto& [i, step] : ranges::views::enumerate(steps)) {
+    for (const std::size_t source : step.reads) svg += draw_edge(source, i);
   }
   svg += "</g>\n";
-  for (std::size_t i = 0; i < steps.size(); ++i) svg += draw_box(steps[i], place_of(i));
+  for (const auto& [i, step] : ranges::views::enumerate(steps)) svg += draw_box(step, place_of(i));
   return svg + "</svg>\n";
 }
 
@@ -95,10 +97,10 @@ std::string draw_columns(const std::vector<Column>& columns) {
   for (const Column& column : columns) tallest = std::max(tallest, column.height);
   std::string svg = fmt::format(R"(<svg class="plot" viewBox="0 0 {} {}" preserveAspectRatio="none">)",
                                 std::max(columns.size(), kFewestSlots), kHeight);
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const double height = columns[i].height > 0 ? std::max(1.0, kHeight * columns[i].height / tallest) : 0;
+  for (const auto& [i, column] : ranges::views::enumerate(columns)) {
+    const double height = column.height > 0 ? std::max(1.0, kHeight * column.height / tallest) : 0;
     svg += fmt::format(R"(<rect class="{}" x="{}" y="{:.1f}" width=".8" height="{:.1f}"><title>{}</title></rect>)",
-                       columns[i].style_class, i, kHeight - height, height, markup(columns[i].tip));
+                       column.style_class, i, kHeight - height, height, markup(column.tip));
   }
   return svg + "</svg>";
 }

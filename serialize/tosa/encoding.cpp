@@ -5,6 +5,8 @@
 #include <cctype>
 #include <cstring>
 
+#include <range/v3/view/zip.hpp>
+
 #include "ir/op_table.hpp"
 #include "ir/support/diagnostic.hpp"
 
@@ -139,7 +141,7 @@ Tensor unpacked(Type type, const Bytes& data) {
 
 Shape interleaved(const Shape& before, const Shape& after) {
   Shape pairs;
-  for (std::size_t i = 0; i < before.size(); ++i) pairs.insert(pairs.end(), {before[i], after[i]});
+  for (const auto& [first, second] : ranges::views::zip(before, after)) pairs.insert(pairs.end(), {first, second});
   return pairs;
 }
 

@@ -1,5 +1,7 @@
 #include <unordered_map>
 
+#include <range/v3/view/enumerate.hpp>
+
 #include "ir/op_table.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "serialize/alignment.hpp"
@@ -15,9 +17,8 @@ using Names = std::vector<std::string_view>;
 /// An absent list is an empty one.
 template <typename T>
 std::vector<const T*> tables(const flatbuffers::Vector<flatbuffers::Offset<T>>* list) {
-  std::vector<const T*> items;
-  for (flatbuffers::uoffset_t i = 0; list != nullptr && i < list->size(); ++i) items.push_back(list->Get(i));
-  return items;
+  if (list == nullptr) return {};
+  return {list->begin(), list->end()};
 }
 
 Names names(const flatbuffers::Vector<flatbuffers::Offset<flatbuffers::String>>* list) {
@@ -198,14 +199,14 @@ class TosaReader {
     }
     std::vector<ValueId> values;
     std::vector<Type> types;
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
+    for (const auto& [i, input] : ranges::views::enumerate(inputs)) {
       const Slot& slot = encoding.slots[variadic ? 0 : i];
       if (slot.kind == Slot::Kind::Operand) {
-        values.push_back(value_of(inputs[i]));
+        values.push_back(value_of(input));
         types.push_back(graph_.type(values.back()));
         arguments[slot.param] = values.back();
       } else {
-        read_constant(slot, constant(inputs[i]), constant_dtype(slot.kind, types, result), arguments);
+        read_constant(slot, constant(input), constant_dtype(slot.kind, types, result), arguments);
       }
     }
     if (variadic) arguments[encoding.slots.front().param] = values;
