@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include <range/v3/range/conversion.hpp>
+#include <range/v3/view/transform.hpp>
+
 #include "ir/support/words.hpp"
 #include "ir/text/signature.hpp"
 #include "patterns/syntax/expression_parser.hpp"
@@ -25,7 +28,7 @@ void parse_features(Lexer& lexer, std::vector<std::string>& features) {
 /// `words` are in the order of the enum.
 template <typename Enum>
 Enum parse_choice(Lexer& lexer, const std::vector<std::string_view>& words) {
-  const auto found = std::find(words.begin(), words.end(), lexer.peek().text());
+  const auto found = std::ranges::find(words, lexer.peek().text());
   if (found == words.end()) throw lexer.unexpected(fmt::format("one of `{}`", joined(words, "`, `")));
   lexer.next();
   return static_cast<Enum>(found - words.begin());
@@ -52,7 +55,7 @@ void parse_variants(Lexer& lexer, Descriptor& descriptor) {
   } while (lexer.accept(","));
   lexer.expect("default");
   descriptor.default_variant = lexer.expect_int("a number");
-  if (std::count(descriptor.variants.begin(), descriptor.variants.end(), descriptor.default_variant) == 0) {
+  if (std::ranges::count(descriptor.variants, descriptor.default_variant) == 0) {
     throw error("the default is not among the variants").at(lexer.previous().span);
   }
 }
@@ -122,15 +125,12 @@ Descriptor parse_descriptor(Lexer& lexer) {
   }
   lexer.expect(":");
   while (true) {
-    const auto* line =
-        std::find_if(kLines.begin(), kLines.end(), [&](const Line& each) { return lexer.accept(each.word); });
+    const auto* line = std::ranges::find_if(kLines, [&](const Line& each) { return lexer.accept(each.word); });
     if (line == kLines.end()) break;
     line->parse(lexer, descriptor);
   }
   // What follows is another declaration, unless it looks like a misspelt line of this one.
-  std::vector<std::string_view> words;
-  words.reserve(kLines.size());
-  for (const Line& line : kLines) words.push_back(line.word);
+  const auto words = kLines | ranges::views::transform(&Line::word) | ranges::to_vector;
   if (const std::string help = did_you_mean(lexer.peek().text(), words); !help.empty()) {
     throw lexer.unexpected("a line of the descriptor").with_help(help);
   }

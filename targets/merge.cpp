@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "targets/catalog.hpp"
 
 namespace rewrite {
@@ -10,9 +12,7 @@ namespace {
 using Base = AttrType::Base;
 
 std::string replaced_in(std::string text, std::string_view name, std::string_view value) {
-  const std::string hole = fmt::format("{{{}}}", name);
-  for (std::size_t at = 0; (at = text.find(hole, at)) != std::string::npos; at += value.size())
-    text.replace(at, hole.size(), value);
+  boost::replace_all(text, fmt::format("{{{}}}", name), value);
   return text;
 }
 
@@ -22,9 +22,7 @@ class OpNames {
  public:
   OpNames(const Descriptor& descriptor, const Library& library) : ops_(library.ops()) {
     const std::vector<SourceFile>& shipped = shipped_descriptor_files();
-    if (std::none_of(shipped.begin(), shipped.end(),
-                     [&](const SourceFile& file) { return &file == descriptor.span.file; }))
-      return;
+    if (std::ranges::none_of(shipped, [&](const SourceFile& file) { return &file == descriptor.span.file; })) return;
     for (const Rule* own : library.rule_heads()) {
       if (!own->is_definition || own->batch == 0) continue;
       for (const Rule* rule : library.rule_heads()) {
