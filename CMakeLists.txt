@@ -55,7 +55,7 @@ endfunction()
 add_layer(ir PUBLIC PkgConfig::fmt Threads::Threads)
 target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
 # At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
-file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp backends/ethos_u/simulator/execute/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
 add_layer(patterns PUBLIC rewrite_ir)
 embed(patterns shipped_rule_files *.rules patterns/rules)

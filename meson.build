@@ -96,6 +96,7 @@ serialize = static_library(
 backends = static_library(
   'rewrite_backends',
   sources['backends'] + schema_headers,
+  cpp_args: '-ftree-vectorize',
   link_with: [passes, serialize],
   dependencies: [base, flatbuffers],
 )

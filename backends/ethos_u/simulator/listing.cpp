@@ -68,7 +68,7 @@ class OperationPrinter {
     line("kernel", window_text(op.window));
     map(op.input);
     if (const auto* weights = std::get_if<Weights>(&op.weights)) {
-      line("weights", streams_text(weights->streams));
+      line("weights", streams_text(weights->streams) + (weights->layout.is_fast() ? ", in the fast format" : ""));
     } else {
       map(std::get<FeatureMap>(op.weights));
     }

@@ -7,35 +7,18 @@
 #include "backends/ethos_u/simulator/weights/unpack.hpp"
 
 namespace rewrite::ethos_u {
-namespace {
+namespace npu {
 
 /// The runtime aligns and pads each region to this, and Vela counts on it.
 constexpr std::int64_t kRegionAlignment = 16;
 
 struct StreamStep {
   std::size_t index;
-  npu::Command command;
-  npu::Operation operation;
+  Command command;
+  Operation operation;
 };
 
-std::string describe_step(std::size_t index, const npu::Command& command) {
-  return fmt::format("operation {} ({})", index, command.describe());
-}
-
-/// Calls `visit(step)` for each operation, and names it in any failure.
-template <typename Visit>
-void for_each_step(const Payload& payload, const Visit& visit) {
-  npu::CommandReader reader(payload);
-  std::size_t index = 0;
-  for (npu::Command command = reader.next(); command.opcode != npu::Opcode::Stop; command = reader.next()) {
-    if (!command.is_operation()) continue;
-    blaming([&] { return describe_step(index, command); },
-            [&] { visit(StreamStep{index, command, npu::decode(command, reader.registers(), payload.chip)}); });
-    ++index;
-  }
-}
-
-npu::Block block_of(const Port& port) { return {port.region, port.offset, port.bytes()}; }
+Block block_of(const Port& port) { return {port.region, port.offset, port.bytes()}; }
 
 /// How far into each scratch a stream reaches.
 class ScratchReach {
@@ -45,8 +28,7 @@ class ScratchReach {
     for (const Port& port : payload.outputs) add(block_of(port));
   }
 
-  void add(const npu::Block& block) {
-    if (block.bytes == 0) return;
+  void add(const Block& block) {
     if (block.region == kScratchRegion) scratch_ = std::max(scratch_, block.end());
     if (block.region == kFastScratchRegion) fast_scratch_ = std::max(fast_scratch_, block.end());
   }
@@ -63,6 +45,27 @@ class ScratchReach {
   std::int64_t fast_scratch_ = 0;
 };
 
+}  // namespace npu
+
+namespace {
+
+std::string describe_step(std::size_t index, const npu::Command& command) {
+  return fmt::format("operation {} ({})", index, command.describe());
+}
+
+/// Calls `visit(step)` for each operation, and names it in any failure.
+template <typename Visit>
+void for_each_step(const Payload& payload, const Visit& visit) {
+  npu::CommandReader reader(payload);
+  std::size_t index = 0;
+  for (npu::Command command = reader.next(); command.opcode != npu::Opcode::Stop; command = reader.next()) {
+    if (!command.is_operation()) continue;
+    blaming([&] { return describe_step(index, command); },
+            [&] { visit(npu::StreamStep{index, command, npu::decode(command, reader.registers(), payload.chip)}); });
+    ++index;
+  }
+}
+
 void check_limit(double amount, std::int64_t limit, std::string_view unit) {
   if (amount > static_cast<double>(limit)) throw unknown("more than {} {}", limit, unit);
 }
@@ -74,9 +77,9 @@ npu::Accumulation* accumulation_of(npu::Operation& operation) {
 }
 
 Bytes padded_constants(const Bytes& constants) {
-  if (constants.size() % kRegionAlignment == 0) return constants;
+  if (constants.size() % npu::kRegionAlignment == 0) return constants;
   std::string padded(constants.text());
-  padded.resize(aligned(padded.size(), kRegionAlignment));
+  padded.resize(aligned(padded.size(), npu::kRegionAlignment));
   return Bytes(std::move(padded));
 }
 
@@ -90,7 +93,7 @@ class Simulator::Program {
         constants_(padded_constants(payload.weights)),
         kernels_(2 * limits.region_bytes) {
     double steps = 0;
-    for_each_step(payload, [&](StreamStep step) {
+    for_each_step(payload, [&](npu::StreamStep step) {
       const npu::Demands demands = npu::demands_of(step.operation);
       steps += demands.steps;
       check_limit(static_cast<double>(step.index + 1), limits.operations, "operations");
@@ -113,7 +116,7 @@ class Simulator::Program {
     const npu::MemorySizes sizes{reach.scratch(), reach.fast_scratch(), payload.chip.internal_bytes};
     npu::Machine machine{npu::Memory(constants_.text(), sizes), kernels_};
     write_inputs(inputs, machine.memory);
-    for (const StreamStep& step : steps_) {
+    for (const npu::StreamStep& step : steps_) {
       blaming([&] { return describe_step(step.index, step.command); },
               [&] { std::visit([&](const auto& operation) { npu::execute(operation, machine); }, step.operation); });
     }
@@ -121,13 +124,13 @@ class Simulator::Program {
   }
 
   Payload payload;
-  ScratchReach reach;
+  npu::ScratchReach reach;
 
  private:
   /// So that the others needn't keep a copy of theirs.
   void mark_continued_accumulators() {
     npu::Accumulation* last = nullptr;
-    for (StreamStep& step : steps_) {
+    for (npu::StreamStep& step : steps_) {
       npu::Accumulation* const current = accumulation_of(step.operation);
       if (current == nullptr) continue;
       if (current->continues && last != nullptr) last->is_continued = true;
@@ -156,14 +159,14 @@ class Simulator::Program {
     std::vector<Bytes> outputs;
     for (const Port& port : payload.outputs) {
       const std::string_view bytes =
-          blaming(at_end, [&] { return memory.read(block_of(port), fmt::format("output {}", outputs.size())); });
+          blaming(at_end, [&] { return memory.read(npu::block_of(port), fmt::format("output {}", outputs.size())); });
       outputs.emplace_back(std::string(bytes));
     }
     return outputs;
   }
 
   Bytes constants_;
-  std::vector<StreamStep> steps_;
+  std::vector<npu::StreamStep> steps_;
   mutable npu::KernelCache kernels_;
 };
 
@@ -177,8 +180,8 @@ std::int64_t Simulator::fast_scratch_bytes() const { return program_->reach.fast
 std::vector<Bytes> Simulator::run(std::span<const Bytes> inputs) const { return program_->run(inputs); }
 
 std::int64_t fast_scratch_bytes(const Payload& payload) {
-  ScratchReach reach(payload);
-  for_each_step(payload, [&](const StreamStep& step) {
+  npu::ScratchReach reach(payload);
+  for_each_step(payload, [&](const npu::StreamStep& step) {
     for (const npu::Block& block : npu::demands_of(step.operation).blocks) reach.add(block);
   });
   return reach.fast_scratch();

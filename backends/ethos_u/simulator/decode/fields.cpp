@@ -79,12 +79,4 @@ Copy plain_copy(const Registers& registers) {
   return {side("DMA0_SRC_REGION", "DMA0_SRC"), side("DMA0_DST_REGION", "DMA0_DST"), registers["DMA0_LEN"]};
 }
 
-void count_loops(const Registers& registers, Register mode, Copy& copy) {
-  const std::int64_t loops = registers.field(mode, 9, 2);
-  if (loops > 2) throw unknown("a copy with {} loops", loops);
-  if (loops > 0) copy.inner_count = registers["DMA0_SIZE0"];
-  if (loops > 1) copy.outer_count = registers["DMA0_SIZE1"];
-  if (copy.inner_count * copy.outer_count == 0) throw unknown("a copy with an empty loop");
-}
-
 }  // namespace rewrite::ethos_u::npu

@@ -51,7 +51,5 @@ constexpr std::int64_t kLongestCopyStep = 1 << 30;
 
 /// With no loops.
 [[nodiscard]] Copy plain_copy(const Registers& registers);
-/// Sets the counts of a copy from the field of a register that says how many loops it has.
-void count_loops(const Registers& registers, Register mode, Copy& copy);
 
 }  // namespace rewrite::ethos_u::npu

@@ -52,8 +52,10 @@ class U55Decoder {
     if (kind == Add || kind == Subtract) scale_terms(op);
     if (kind == Add || kind == Subtract || kind == Multiply || kind == Abs) {
       op.scale = output_scale();
+      // Only the shift applies to a product of 32-bit values. Vela's own softmax sets a multiplier all the same.
+      if (kind == Multiply && op.input_bits == 32) op.scale.multiplier = 1;
       if (op.scale.multiplier != 1 && (op.input_bits == 32 || op.output.map.type.bits() == 32)) {
-        throw unknown("a multiplier with 32-bit elements, to which Vela says that only the shift applies");
+        throw unknown("a multiplier on a 32-bit sum or result");
       }
     } else if (kind == LeakyRelu) {
       op.negative_scale = output_scale();
@@ -64,20 +66,11 @@ class U55Decoder {
     return op;
   }
 
-  /// The U65 can leave gaps between the runs that it writes.
   [[nodiscard]] Copy copy() const {
-    if (registers_.field("DMA0_SRC_REGION", 9, 2) != 0) throw unknown("a copy from a strided source");
-    Copy op = plain_copy(registers_);
-    if (registers_.field("DMA0_DST_REGION", 9, 2) == 0) return op;
-    if (chip_.product != Product::U65) throw fault("this chip has no strided copies");
-    count_loops(registers_, "DMA0_DST_REGION", op);
-    op.source.inner_stride = op.run_bytes;
-    op.destination.inner_stride = op.run_bytes + registers_.as_signed("DMA0_SKIP0", 40);
-    if (op.outer_count > 1) {
-      op.source.outer_stride = op.run_bytes * op.inner_count;
-      op.destination.outer_stride = op.source.outer_stride + registers_.as_signed("DMA0_SKIP1", 40);
+    if (registers_.field("DMA0_SRC_REGION", 9, 2) != 0 || registers_.field("DMA0_DST_REGION", 9, 2) != 0) {
+      throw unknown("a strided copy on this chip");
     }
-    return op;
+    return plain_copy(registers_);
   }
 
  private:

@@ -102,7 +102,11 @@ class U85Decoder {
 
   [[nodiscard]] Copy copy() const {
     Copy op = plain_copy(registers_);
-    count_loops(registers_, "DMA0_SRC_REGION", op);
+    const std::int64_t loops = registers_.field("DMA0_SRC_REGION", 9, 2);
+    if (loops > 2) throw unknown("a copy with {} loops", loops);
+    if (loops > 0) op.inner_count = registers_["DMA0_SIZE0"];
+    if (loops > 1) op.outer_count = registers_["DMA0_SIZE1"];
+    if (op.inner_count * op.outer_count == 0) throw unknown("a copy with an empty loop");
     const auto read_strides = [&](Copy::Side& side, Register region, Register inner, Register outer) {
       side.is_indexed = registers_.flag(region, 11);
       if (side.is_indexed || op.inner_count > 1) side.inner_stride = registers_.as_signed(inner, 40);
@@ -248,7 +252,7 @@ class U85Decoder {
     constexpr std::array<Register, 4> kLengths{"WEIGHT_LENGTH", "WEIGHT1_LENGTH", "WEIGHT2_LENGTH", "WEIGHT3_LENGTH"};
     if (chip_.cores > std::ssize(kBases)) throw unknown("a chip with {} cores", chip_.cores);
     Weights found{weight_layout(op)};
-    const int streams = std::get<U85Order>(found.layout.order).is_fast ? 1 : chip_.cores;
+    const int streams = found.layout.is_fast() ? 1 : chip_.cores;
     for (int core = 0; core < streams; ++core) {
       const std::int64_t bytes = registers_[kLengths[core]];
       found.streams.push_back(

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <cstring>
-#include <numeric>
 #include <optional>
 
 #include "backends/ethos_u/simulator/faults.hpp"
@@ -217,6 +216,9 @@ std::vector<std::int16_t> expand_fast_weights(std::string_view stream, std::int6
   constexpr std::size_t kHeaderBytes = 32;
   constexpr std::size_t kOffsetByte = 13;
   if (stream.size() < kHeaderBytes) throw broken_weights("they have no header");
+  if ((stream[0] & ~3) != 0 || stream.find_first_not_of('\0', 1) < kOffsetByte) {
+    throw unknown("the reserved bits in the header of fast weights");
+  }
   const std::string_view body = stream.substr(kHeaderBytes, most);
   std::vector<std::int16_t> weights;
   if (const bool is_plain = (stream[0] & 1) != 0; is_plain) {

@@ -49,6 +49,9 @@ struct WeightLayout {
   std::int64_t tap_group = 1;  ///< the taps of a subkernel are padded to a multiple of this
   std::variant<U55Order, U85Order> order;
 
+  [[nodiscard]] bool is_fast() const {
+    return std::holds_alternative<U85Order>(order) && std::get<U85Order>(order).is_fast;
+  }
   auto operator<=>(const WeightLayout&) const = default;
 };
 

@@ -172,9 +172,10 @@ std::vector<std::vector<std::int16_t>> expand_streams(const WeightLayout& layout
                                                       const std::vector<std::string>& streams) {
   const auto most = static_cast<std::int64_t>(most_weights(layout));
   std::vector<std::vector<std::int16_t>> cores;
-  if (const auto* order = std::get_if<U85Order>(&layout.order); order != nullptr && order->is_fast) {
+  if (layout.is_fast()) {
+    const auto& order = std::get<U85Order>(layout.order);
     const std::vector<std::int16_t> shared = expand_fast_weights(streams.front(), most);
-    const std::int64_t turn = order->output_unit * order->input_unit * layout.tap_group / layout.cores;
+    const std::int64_t turn = order.output_unit * order.input_unit * layout.tap_group / layout.cores;
     cores.resize(layout.cores);
     for (std::int64_t at = 0; at + turn <= std::ssize(shared); at += turn) {
       std::vector<std::int16_t>& own = cores[at / turn % layout.cores];
