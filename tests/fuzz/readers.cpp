@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "backends/ethos_u/simulator/listing.hpp"
+#include "backends/ethos_u/simulator/simulator.hpp"
 #include "backends/ethos_u/vela_output.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
@@ -117,6 +119,23 @@ void read_vela(const Bytes& file) {
   read_vela_output(kGraph, result);
 }
 
+/// The payload of an Ethos-U delegate.
+void read_stream(const Bytes& file) {
+  constexpr ethos_u::SimulatorLimits kSmall{.region_bytes = 1 << 20, .elements = 1 << 18, .steps = 1 << 24};
+  (void)ethos_u::disassemble(file);
+  const ethos_u::Simulator simulator(file, kSmall);
+  std::vector<Bytes> inputs;
+  std::int64_t room = kSmall.region_bytes;
+  for (const ethos_u::Port& port : simulator.payload().inputs) {
+    room -= port.bytes();
+    if (room < 0) return;
+    std::string contents(file.text().substr(0, port.bytes()));
+    contents.resize(port.bytes());
+    inputs.emplace_back(std::move(contents));
+  }
+  (void)simulator.run(inputs);
+}
+
 /// Each input needs a new library, and loading all the shipped files would take most of the time.
 const std::vector<SourceFile>& base_rules() {
   static const std::vector<SourceFile> kFiles{{"base.rules", "fn is_last(d: int, x: tensor) = d == x.rank - 1"}};
@@ -146,13 +165,14 @@ void read_descriptor(const Bytes& file) {
   }
 }
 
-constexpr std::array<Reader, 10> kReaders{{
+constexpr std::array<Reader, 11> kReaders{{
     {"pt2", read_export},
     {"npz", read_data},
     {"rwb", read_binary},
     {"tosa", read_tosa_graph},
     {"pte", read_executorch},
     {"vela", read_vela},
+    {"stream", read_stream},
     {"rir", read_text},
     {"compile", compile_text},
     {"rules", read_rules},
