@@ -27,6 +27,35 @@ def test_a_dilated_max_pool_stays_whole(rewrite, tmp_path):
     assert "dilation: [2,2]" in op
 
 
+@pytest.mark.parametrize("chip", ["exynos-e9955", "exynos-e9965"])
+@pytest.mark.parametrize(
+    "result",
+    [
+        "sigmoid(x)",
+        "tanh(x)",
+        "log(x)",
+        "sin(x)",
+        "cos(x)",
+        "pow(x, x)",
+        "sum(x, [1,3])",
+        "take(x, i, 2)",
+    ],
+)
+def test_an_op_of_the_backend_stays_whole(chip, result, rewrite, tmp_path):
+    (tmp_path / "model.rir").write_text(f"(x: f32[1,2,6,7], i: i32[3]) -> {result}")
+    delegate = rewrite("opt", "model.rir", "--target", chip).stdout.partition("delegate 0")[2]
+    (op,) = [line for line in delegate.splitlines() if " = " in line]
+    assert f" = {result.partition('(')[0]}(" in op
+
+
+@pytest.mark.parametrize(("arguments", "delegated"), [("3", True), ("2", False), ("3, false", False)])
+def test_topk_takes_only_the_largest_along_the_last_axis(arguments, delegated, rewrite, tmp_path):
+    graph = f"(x: f32[1,2,6,7])\n  values, places = topk(x, 2, {arguments})\n-> values, places"
+    (tmp_path / "model.rir").write_text(graph)
+    summary = rewrite("compile", "model.rir", "--target", "exynos-e9955", "-o", "model.pte").stdout
+    assert ("host: 0 kernel calls" in summary, "only the largest values" in summary) == (delegated, not delegated)
+
+
 @pytest.mark.parametrize(
     "result",
     [
