@@ -513,4 +513,57 @@ POOLS = [
     ),
 ]
 
-LIMITS = ELEMENTWISE + MOVEMENT + REDUCTIONS + CONVOLUTIONS + POOLS
+# Past these, Vela's stream is wrong, or it refuses what it lists. docs/vela-faults.md has the details.
+FAULTS = [
+    Limit(
+        "cast to 8 bits",
+        "from 16 bits to 8 saturates",
+        unary("i8[4,8]", "cast", "i16"),
+        unary("i16[4,8]", "cast", "i8"),
+        COMPILED,
+        "(x: i16[4,8]) -> cast(x, i8)",
+    ),
+    Limit(
+        "result narrower than the stride",
+        "at least as large as its stride",
+        conv("[1,8,2,1]", "[8,3,3,1]", ", [2,2], [-1,-1], [-1,-1]", "transpose_conv2d"),
+        conv("[1,8,1,1]", "[8,3,3,1]", ", [2,2], [-1,-1], [-1,-1]", "transpose_conv2d"),
+        REFUSED,
+        quantized_conv("[1,1,8,1]", "[8,1,3,3]", "[2,2], [1,1], [1,1], [1,1]", "conv_transpose"),
+    ),
+    Limit(
+        "long padded stride",
+        "without padding or dilation",
+        conv("[1,7,7,3]", "[4,3,3,3]", ", [4,4]"),
+        conv("[1,9,9,3]", "[4,3,3,3]", ", [4,4], [1,1], [1,1]"),
+        COMPILED,
+        chip="ethos-u85",
+    ),
+    Limit(
+        "long padded stride of a pool",
+        "a pool's stride above 3",
+        unary("i8[1,7,7,3]", "max_pool2d", "[3,3], [4,4]"),
+        unary("i8[1,9,9,3]", "max_pool2d", "[3,3], [4,4], [1,1], [1,1]"),
+        COMPILED,
+        chip="ethos-u85",
+    ),
+    Limit(
+        "long depthwise stride",
+        "depthwise convolution with a stride above 3",
+        conv("[1,9,9,16]", "[3,3,16,1]", ", [3,3]", "depthwise_conv2d"),
+        conv("[1,11,11,16]", "[3,3,16,1]", ", [4,4]", "depthwise_conv2d"),
+        COMPILED,
+        quantized_conv("[1,16,11,11]", "[16,1,3,3]", "[4,4], [0,0], [0,0], [1,1], 16"),
+        chip="ethos-u85",
+    ),
+    Limit(
+        "large padded average of a batch",
+        "padded average of more than 8 by 8",
+        unary("i8[1,9,9,2]", "avg_pool2d", "[9,9], [1,1], [4,4], [4,4]"),
+        unary("i8[2,9,9,2]", "avg_pool2d", "[9,9], [1,1], [4,4], [4,4]"),
+        COMPILED,
+        chip="ethos-u85",
+    ),
+]
+
+LIMITS = ELEMENTWISE + MOVEMENT + REDUCTIONS + CONVOLUTIONS + POOLS + FAULTS

@@ -167,3 +167,12 @@ def test_the_real_vela_refuses_what_a_descriptor_wrongly_accepts(rewrite, load_p
     assert "Traceback" not in summary
     program = load_pte(tmp_path / "model.pte")
     assert (program.backend_ids, program.host_kernels()) == ([], {"aten::repeat": 1})
+
+
+def test_an_updated_cache_stays_an_output_of_the_delegate(rewrite, project, load_pte):
+    model = project / "tests/fixtures/miscompiled/u85_cache_of_keys.rir"
+    inputs = [np.random.default_rng(0).standard_normal((4, 1, 2, rows, 8), np.float32) for rows in (1, 12, 1)]
+    np.savez(rewrite.folder / "samples.npz", *inputs[:2], np.arange(4, dtype=np.int32).reshape(4, 1), inputs[2])
+    flags = ["--target", "ethos-u85", "--quantize", "int8", "--calibration", "samples.npz", "--artifacts", "kept"]
+    assert "left on the host" not in rewrite("compile", model, *flags, "-o", "model.pte").stdout
+    assert load_pte(rewrite.folder / "model.pte", rewrite.folder / "kept").backend_ids == ["EthosUBackend"]
