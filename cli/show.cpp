@@ -1,5 +1,6 @@
 // `rewrite show`: prints or draws any graph that we read or write.
 #include "cli/requests.hpp"
+#include "ir/support/words.hpp"
 #include "serialize/dot/dot.hpp"
 
 namespace rewrite {
@@ -19,7 +20,8 @@ int show_main(const CommandLine& line, const Console& console) {
     PrintOptions options = kForReading;
     options.origins = line.has("origins");
     console.out(print_program(*loaded.program, options));
-    for (const std::string& listing : loaded.listings) console.out("\n" + printable(listing));
+    // As comments, so that the whole is still a `.rir` file.
+    for (const std::string& listing : loaded.listings) console.out("\n// " + indented(printable(listing.substr(0, listing.find_last_not_of('\n') + 1)), "// ") + "\n");
   }
   for (const std::string& missing : loaded.opaque_delegates)
     console.err(fmt::format("note: {}; --artifacts DIR shows the graph that was kept\n", printable(missing)));
