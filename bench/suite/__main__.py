@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from suite import catalog, compile_time, cycles, engine, graphs, store
+from suite import catalog, compile_time, cycles, engine, graphs, store, streams
 from suite.session import Results, Session
 
 # The slowest is last.
@@ -23,6 +23,7 @@ BENCHMARKS = {
         compile_time.weights,
         compile_time.evaluator,
         compile_time.quantizer,
+        streams.streams,
         compile_time.ethos,
         cycles.cycles,
         cycles.cycles_own,

@@ -56,8 +56,8 @@ def _ethos_row(session: Session, label: str, model: Path, chip: vela.Chip) -> No
 def ethos(session: Session) -> None:
     """From .pt2 to an Ethos-U .pte, beside Vela alone on our TOSA"""
     chip = vela.CHIPS["u85"]
-    columns = ["Network", "Ours, with Vela", "Vela alone", "Ratio", "In CPU time"]
-    session.results.table(f"From `.pt2` to a `.pte` for `{chip.target}`", "a ratio of at most 1.15", columns)
+    columns = ["Network", "Ours, with Vela and the check", "Vela alone", "Ratio", "In CPU time"]
+    session.results.table(f"From `.pt2` to a `.pte` for `{chip.target}`", "a ratio of at most 1.5", columns)
     for network in filter(chips_of, session.chosen(NETWORKS)):
         with session.results.attempt(network):
             _ethos_row(session, network, session.store.quantized(network, "u85"), chip)

@@ -30,10 +30,12 @@ def _read_page(folder: Path) -> str:
     return (folder / "report.html").read_text(encoding="utf-8").replace(as_markup, "")
 
 
-def _graphs_missing_from(program: bytes, delegates: int, artifacts: Path) -> dict[str, bytes]:
-    """A vendor's payload is simulated from the graph that it was made of. Other payloads are their own graphs."""
+def _graphs_missing_from(program: bytes, delegates: list[dict[str, Any]], artifacts: Path) -> dict[str, bytes]:
+    """A payload that `run` can't execute is simulated from the graph that it was made of."""
+    if all(delegate["checked"] is not None for delegate in delegates):
+        return {}
     files = []
-    for stem in (artifacts / f"delegate_{index}" for index in range(delegates)):
+    for stem in (artifacts / f"delegate_{index}" for index in range(len(delegates))):
         payload, tosa = stem.with_suffix(".payload"), stem.with_suffix(".tosa")
         if payload.exists() and payload.read_bytes() in program:
             files += [payload, stem.with_suffix(".rwb")]
@@ -89,5 +91,5 @@ def compile(
         _process.warn_caller(said.warnings)
 
         data, report = (folder / "model.pte").read_bytes(), _read_report(folder)
-        graphs = _graphs_missing_from(data, len(report["delegates"]), artifacts)
+        graphs = _graphs_missing_from(data, report["delegates"], artifacts)
         return Program(data, report, said.printed, _read_page(folder), graphs, own_ops)

@@ -140,11 +140,12 @@ def test_a_broken_vela_is_reported(commands, message, compile_small, stand_in):
     assert message in compile_small("--vela", stand_in(commands), *patience, status=1).stderr
 
 
-def test_a_refusal_sends_only_that_partition_to_the_host(compile_small, stand_in, evaluate, load_pte, tmp_path):
-    # It refuses the first graph that it is given.
+def test_a_refusal_sends_only_that_partition_to_the_host(
+    compile_small, stand_in, rewrite, evaluate, load_pte, tmp_path
+):
     picky = stand_in(
-        f'[ -e refused ] && exec "{shutil.which("vela")}" "$@"\n'
-        "echo > refused; printf 'Traceback\\nRuntimeError: MaxPool could not run on NPU\\n' >&2; exit 1"
+        f'"{rewrite.program}" show "$graph" | grep -q max_pool || exec "{shutil.which("vela")}" "$@"\n'
+        "printf 'Traceback\\nRuntimeError: MaxPool could not run on NPU\\n' >&2; exit 1"
     )
     summary = compile_small("--vela", picky, "--artifacts", "kept", text=TWO_DELEGATES).stdout
     assert "Vela refuses the graph: MaxPool could not run on NPU" in summary

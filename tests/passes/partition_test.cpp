@@ -142,7 +142,7 @@ TEST_CASE("partition: updates of inputs pass through delegates") {
   CHECK(program.main.outputs().at(1).updates == 0);
 }
 
-TEST_CASE("partition: what the vendor's compiler refuses returns to the host with its message") {
+TEST_CASE("partition: only the op that the vendor's compiler refuses returns to the host with its message") {
   const CompileOptions options{.build_payload = [](Delegate& delegate, const RealInputs&) -> std::optional<Rejection> {
     if (count_ops(delegate.graph, "exp") > 0) return Rejection{Rejection::Cause::Backend, "too hard"};
     delegate.payload = Bytes(std::string("built"));
@@ -150,7 +150,7 @@ TEST_CASE("partition: what the vendor's compiler refuses returns to the host wit
   }};
   Chip chip;
   const char* body = "-> mul(sin(exp(add(x, y))), y)";
-  CHECK(chip.plan(body, options) == "aten.add.Tensor aten.exp aten.sin [mul]");
+  CHECK(chip.plan(body, options) == "[add] aten.exp [sin mul]");
   const Compiled compiled = chip.compile(body, options);
   CHECK(compiled.program.delegates.at(0).payload.text() == "built");
   CHECK(reason_of(compiled.host_ops.at(1)) == "too hard");
