@@ -133,7 +133,7 @@ ELEMENTWISE = [
     Limit(
         "narrowing cast",
         "can't cast",
-        unary("i16[8]", "cast", "i8"),
+        unary("i16[8]", "cast", "i32"),
         unary("i32[8]", "cast", "i8"),
         COMPILED,
         "(x: i32[8]) -> cast(x, i8)",
