@@ -33,19 +33,25 @@ def _payload_in(program: bytes) -> bytes:
 
 def _row(session: Session, family: str) -> None:
     chip, program = vela.CHIPS[family], session.scratch / "program.pte"
-    measure.run(session.compile_command(session.store.quantized(NETWORK, family), chip.target, *chip.flags, "--io=int8"))
+    measure.run(
+        session.compile_command(session.store.quantized(NETWORK, family), chip.target, *chip.flags, "--io=int8")
+    )
     with np.load(session.store.exported(NETWORK) / "inputs.npz") as inputs:
         (shape,) = (array.shape for array in inputs.values())
     codes = np.random.default_rng(0).integers(-64, 64, shape, np.int8)
     np.savez(session.scratch / "codes.npz", codes)
     files: measure.Command = ["-i", session.scratch / "codes.npz", "-o", session.scratch / "scores.npy"]
-    logs = (measure.run([session.compiler, "run", program, *files, "--time-runs=2"]).log for _ in range(session.repeats))
+    logs = (
+        measure.run([session.compiler, "run", program, *files, "--time-runs=2"]).log for _ in range(session.repeats)
+    )
     first, later = np.median([list(map(float, re.findall(r"evaluate: ([\d.]+) ms", log))) for log in logs], 0) / 1000
 
     cells: list[Figure] = [seconds(first), seconds(later)]
     if peer := _peer(family):
         payload, results = _payload_in(program.read_bytes()), []
-        times = (measure.clocked(lambda: results.extend(peer(payload, [codes.tobytes()]))) for _ in range(session.repeats))
+        times = (
+            measure.clocked(lambda: results.extend(peer(payload, [codes.tobytes()]))) for _ in range(session.repeats)
+        )
         theirs = measure.median(times).wall
         if results[0] != np.load(session.scratch / "scores.npy").tobytes():
             raise measure.Failure("the two simulators give different results")

@@ -74,6 +74,7 @@ void give_raw_output(const FakeTool& vela) {
   for (const auto& [name, text] :
        std::vector<std::pair<const char*, const char*>>{{"cmd_data", "u8[5]{67, 79, 80, 49, 0}"},
                                                         {"weight_data", "u8[16]{119}"},
+                                                        {"scratch_fast_shape", "i64[1]{0}"},
                                                         {"scratch_shape", "i64[1]{288}"},
                                                         {"input_shape", "i64[1,6]{1, 1, 1, 1, 2, 3}"},
                                                         {"input_elem_size", "i64[1]{2}"},

@@ -51,12 +51,12 @@ def compile_text(rewrite, tmp_path):
 
 @pytest.fixture
 def vela_that(tmp_path):
-    """The real Vela, between Python statements that know the TOSA file's bytes as `graph`."""
+    """The real Vela, between Python statements."""
 
     def write(before="", after=""):
         script = tmp_path / "vela.py"
         script.write_text(
-            f"#!{sys.executable}\nimport os, subprocess, sys\ngraph = open(sys.argv[-1], 'rb').read()\n{before}\n"
+            f"#!{sys.executable}\nimport os, subprocess, sys\n{before}\n"
             f"subprocess.run([{shutil.which('vela')!r}, *sys.argv[1:]], check=True)\n{after}\n"
         )
         script.chmod(0o755)
@@ -66,7 +66,7 @@ def vela_that(tmp_path):
 
 
 def changing_arrays(statement):
-    load = "import numpy as np\npath = sys.argv[-1].replace('.tosa', '_vela.npz')\narrays = dict(np.load(path))"
+    load = "import numpy as np\npath = sys.argv[-1].replace('.tosa', '_vela.npz')\narrays = dict(np.load(path, None, True))"
     return f"{load}\n{statement}\nnp.savez(path, **arrays)"
 
 
@@ -95,7 +95,8 @@ def test_a_known_fault_is_avoided_at_the_first_try(path, compile_text, check_aga
     assert report["notes"] == []
     assert all(delegate["checked"] for delegate in report["delegates"])
     assert not any("Vela compiles it wrongly" in op["reason"] for op in report["host_ops"])
-    check_against_reference([draw(*each) for each in inputs])
+    arrays = [draw(*each) for each in inputs]
+    check_against_reference([np.moveaxis(x, 1, -1).copy() if "nhwc" in flags and x.ndim == 4 else x for x in arrays])
 
 
 @pytest.mark.parametrize("seed", range(24))
@@ -145,10 +146,11 @@ def test_no_verify_writes_what_vela_made(compile_text, evaluate):
     ],
 )
 def test_only_the_op_that_vela_fails_on_goes_to_the_host(
-    failure, reason, compile_text, vela_that, check_against_reference
+    failure, reason, rewrite, compile_text, vela_that, check_against_reference
 ):
     text = "(x: i8[4,8]) -> amax(clamp(maximum(clamp(x, -99, 99), i8[1,8]{11,22,33,44,55,66,77,88}), 5, 90), [0])"
-    vela = vela_that(before=f"if bytes([11, 22, 33, 44, 55, 66, 77, 88]) in graph: {failure}")
+    shown = f"subprocess.check_output([{str(rewrite.program)!r}, 'show', sys.argv[-1]])"
+    vela = vela_that(before=f"if b'tosa.maximum' in {shown}: {failure}")
     _, report = compile_text(text, "ethos-u85", *vela)
     assert len(report["delegates"]) == 2
     ((origin, said),) = [(op["origin"]["op"], op["reason"]) for op in report["host_ops"]]
@@ -166,7 +168,8 @@ def test_a_stream_that_is_always_wrong_is_never_written(compile_text, vela_that)
 
 def test_an_unknown_command_is_a_warning(compile_text, vela_that, rewrite, tmp_path):
     # The stream ends in its stop command, and the word before that starts the last operation.
-    vela = vela_that(after=changing_arrays("arrays['cmd_data'][-8:-4] = [0x3F, 0, 0, 0]"))
+    edit = "words = arrays['cmd_data'].tobytes()\narrays['cmd_data'] = words[:-8] + b'?\\0\\0\\0' + words[-4:]"
+    vela = vela_that(after=changing_arrays(edit))
     ran, report = compile_text("(x: i8[8,16]) -> clamp(x, -5, 90)", "ethos-u55", *vela)
     assert "warning: delegate 0 could not be verified" in ran.stderr
     assert "a newer Vela" in ran.stderr
