@@ -6,15 +6,11 @@
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
 #include "passes/delegate_graph.hpp"
-#include "passes/fault_search.hpp"
+#include "passes/recovery.hpp"
 #include "passes/sample_values.hpp"
-#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {
-
-/// How many parts of delegates the backend is asked about, in the search for faults. Then it is all or nothing.
-constexpr int kMostTrials = 200;
 
 /// A delegate with the call that it needs; `interface.graph` has moved into `delegate`.
 struct BuiltDelegate {
@@ -33,13 +29,14 @@ class Partitioner {
         how_{options.last_phase, options.early_cleanups},
         builder_(target, engine, lowerer_, how_),
         sample_(graph, options.sample),
-        placement_(graph, lowerer_, [this](NodeId node) { return objection(node); }) {}
+        placement_(graph, lowerer_, [this](NodeId node) { return objection(node); }),
+        recovery_(graph, target, placement_, how_, std::bind_front(&Partitioner::rejection_of, this)) {}
 
   Partitioned run() {
     do {
       placement_.update();
     } while (!build_delegates());
-    return {options_.assembles ? assemble() : Program(), host_ops(), std::move(repairs_)};
+    return {options_.assembles ? assemble() : Program(), host_ops(), recovery_.notes()};
   }
 
  private:
@@ -96,7 +93,7 @@ class Partitioner {
     for (const std::vector<NodeId>& group : placement_.groups()) {
       std::variant<BuiltDelegate, Rejection> outcome = build(group, group, true);
       if (const Rejection* why = std::get_if<Rejection>(&outcome)) {
-        recover(group, *why);
+        recovery_.recover(group, *why);
         all_built = false;
       } else if (options_.assembles) {
         built_.push_back(std::get<BuiltDelegate>(std::move(outcome)));
@@ -105,57 +102,10 @@ class Partitioner {
     return all_built;
   }
 
-  /// What the backend says of a delegate of only these units. Views alone would never be one.
-  std::optional<Rejection> trial(std::span<const NodeId> group, std::span<const NodeId> units) {
-    if (std::ranges::all_of(units, [&](NodeId node) { return placement_.unit(node)->is_idle; })) return std::nullopt;
-    --trials_left_;
-    std::variant<BuiltDelegate, Rejection> outcome = build(group, units, false);
+  std::optional<Rejection> rejection_of(std::span<const NodeId> group, std::span<const NodeId> units) {
+    const std::variant<BuiltDelegate, Rejection> outcome = build(group, units, false);
     const Rejection* why = std::get_if<Rejection>(&outcome);
-    return why != nullptr && why->cause == Rejection::Cause::Backend ? std::optional(*why) : std::nullopt;
-  }
-
-  /// Takes the mildest step against one fault: another form of its ops, a cut between them, or the host for the last.
-  void recover(std::span<const NodeId> group, Rejection why) {
-    if (why.cause != Rejection::Cause::Backend) return placement_.send_to_host(group, why);
-    if (trials_left_ <= 0) {
-      if (!repair(group, group, why)) placement_.send_to_host(group, why);
-      return;
-    }
-    const std::vector<NodeId> culprits = units_at_fault(graph_, placement_, group, [&](std::span<const NodeId> units) {
-      const std::optional<Rejection> failure = trial(group, units);
-      why = failure.value_or(why);
-      return failure.has_value();
-    });
-    --trials_left_;
-    if (repair(group, culprits, why)) return;
-    if (culprits.size() > 1 && placement_.part_from(culprits.back(), culprits.front())) {
-      note_repair(culprits, why, "starts another delegate");
-    } else {
-      placement_.send_to_host(std::span(culprits).last(1), why);
-    }
-  }
-
-  /// Keeps the first of the target's repairs that is new to these units, and with which they are right.
-  bool repair(std::span<const NodeId> group, std::span<const NodeId> units, const Rejection& why) {
-    for (const std::string& feature : target_.repairs) {
-      const auto before = how_.repairs;
-      for (const NodeId unit : units) {
-        const Fragment& fragment = placement_.unit(unit)->fragment;
-        for (const NodeId node : cone_since(graph_, fragment.results, fragment.first))
-          how_.repairs[feature].insert(graph_.origin_id(node));
-      }
-      if (how_.repairs != before && !trial(group, units)) {
-        note_repair(units, why, fmt::format("is built with `{}`", feature));
-        return true;
-      }
-      how_.repairs = before;
-    }
-    return false;
-  }
-
-  void note_repair(std::span<const NodeId> units, const Rejection& why, std::string_view step) {
-    repairs_.push_back(fmt::format("{} {}, because otherwise {}", describe(graph_, subject_of(graph_, units.back())),
-                                   step, why.reason));
+    return why != nullptr ? std::optional(*why) : std::nullopt;
   }
 
   static void add_call(Program& program, GraphCopier& copier, BuiltDelegate built) {
@@ -242,10 +192,9 @@ class Partitioner {
   DelegateBuilder builder_;
   SampleValues sample_;
   Placement placement_;
+  Recovery recovery_;
   IdMap<NodeId, bool> held_back_;
   std::vector<BuiltDelegate> built_;
-  std::vector<std::string> repairs_;
-  int trials_left_ = kMostTrials;
 };
 
 }  // namespace
