@@ -13,12 +13,14 @@
 namespace rewrite {
 namespace {
 
-constexpr VendorTool kConverter{"Arm's model converter", "ai-ml-sdk-model-converter==0.11.0"};
+constexpr VendorTool kConverter{"Arm's model converter", "ai-ml-sdk-model-converter==0.9.0"};
 constexpr std::string_view kOutputName = "graph.vgf";
 
 /// The converter exits with this for a bad graph and a bad option alike.
 constexpr int kDiagnosedStatus = 255;
-/// Where the file's header holds the offset and the size of the section with the interface.
+/// Where the file's header holds the major and the minor number of its format, a byte each.
+constexpr std::size_t kFormatEntry = 8;
+/// Where it holds the offset and the size of the section with the interface.
 constexpr std::size_t kInterfaceEntry = 32;
 
 [[noreturn]] void throw_converter_failure(const ProcessResult& result) {
@@ -68,7 +70,7 @@ void check_bindings(const Bytes& vgf, const Graph& graph) {
   const vgf_file::Interface* bindings = interface_of(vgf);
   if (bindings == nullptr) {
     throw error("{} wrote a file that is damaged or in an unknown format", kConverter.name)
-        .with_help(fmt::format("install a release that is known to work: `pip install {}`", kConverter.package));
+        .with_help(fmt::format("install a release that is known to work: `{}`", converter_install_command()));
   }
   const std::size_t inputs = count_distinct(bindings->inputs());
   const std::size_t outputs = count_distinct(bindings->outputs());
@@ -95,6 +97,13 @@ Bytes convert_to_vgf(const Bytes& tosa, const Graph& graph, const VgfOptions& op
   check_bindings(vgf, graph);
   return vgf;
 }
+
+VgfFormat format_of(const Bytes& vgf) {
+  const auto number_at = [&](std::size_t offset) { return static_cast<unsigned char>(vgf.text().at(offset)); };
+  return {number_at(kFormatEntry), number_at(kFormatEntry + 1)};
+}
+
+std::string converter_install_command() { return fmt::format("pip install {}", kConverter.package); }
 
 ToolVersion converter_version(const VgfOptions& options) { return kConverter.version(options.program); }
 

@@ -166,7 +166,7 @@ TEST_CASE("vendor: each way in which Vela fails has its own message") {
 TEST_CASE("vendor: a missing tool comes with the command that installs it") {
   const ScratchFolder folder;
   check_contains(vela_outcome(vela_options(folder / "vela")), "pip install ethos-u-vela");
-  check_contains(vgf_outcome(folder / "model-converter"), "pip install ai-ml-sdk-model-converter==0.11.0");
+  check_contains(vgf_outcome(folder / "model-converter"), "pip install ai-ml-sdk-model-converter==0.9.0");
   check_contains(vgf_outcome(folder.write("plain", "")), "can't be run");
 }
 

@@ -14,6 +14,8 @@ TOSA_DTYPES = {np.dtype(dtype).name: ts.DType(number) for number, dtype in DTYPE
 def write_concat(path, dtype):
     """Joins a [1, 2] and a [2, 2] tensor."""
     serializer = ts.TosaSerializer("", targetMajor=1, targetMinor=0, targetPatch=0, targetDraft=False)
+    # The converter refuses the files of a serializer that is newer than its own, unless they have this mark.
+    serializer.setExperimentalDevVersion()
     block = serializer.currRegion.currBasicBlock
     for name, rows in (("a", 1), ("b", 2), ("joined", 3)):
         block.addTensor(name, [rows, 2], TOSA_DTYPES[dtype])
