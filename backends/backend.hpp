@@ -11,6 +11,7 @@
 #include "backends/options.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/op_table.hpp"
+#include "serialize/pte/named_data.hpp"
 #include "targets/chip_setup.hpp"
 #include "targets/target.hpp"
 
@@ -75,6 +76,12 @@ class NotModelled : public Error {
   using Error::Error;
 };
 
+/// How many tensors a payload takes and gives.
+struct Arity {
+  std::size_t inputs = 0;
+  std::size_t outputs = 0;
+};
+
 struct ToolVersion {
   std::string name;
   std::string version;  ///< empty if unknown
@@ -119,7 +126,7 @@ class Backend {
     return {};
   }
 
-  /// These three work from a payload alone, and give nothing for one that is not theirs.
+  /// These four work from a payload and the data that it names, and give nothing for one that is not theirs.
   /// The graph that it holds, which is executed by evaluating it. `name` is for messages.
   [[nodiscard]] virtual std::optional<Graph> graph_in(const Bytes& /*payload*/, const std::string& /*name*/,
                                                       OpTable& /*ops*/) const {
@@ -127,9 +134,18 @@ class Backend {
   }
   /// What executes a payload of the chip's own code. Making it and calling it throw an `Error` if the payload is
   /// damaged or does something wrong, and `NotModelled` if that can't be told.
-  [[nodiscard]] virtual Executor executor(const Bytes& /*payload*/) const { return {}; }
+  [[nodiscard]] virtual Executor executor(const Bytes& /*payload*/, const NamedDataTable& /*data*/ = {}) const {
+    return {};
+  }
   /// That code, for reading.
-  [[nodiscard]] virtual std::optional<std::string> listing(const Bytes& /*payload*/) const { return {}; }
+  [[nodiscard]] virtual std::optional<std::string> listing(const Bytes& /*payload*/,
+                                                           const NamedDataTable& /*data*/) const {
+    return {};
+  }
+  /// Also nothing for one that can't be read.
+  [[nodiscard]] virtual std::optional<Arity> arity(const Bytes& /*payload*/, const NamedDataTable& /*data*/) const {
+    return {};
+  }
   /// Whether its artifacts that start with the path `stem` are those of this payload; nothing if there are none.
   [[nodiscard]] virtual std::optional<bool> has_kept(const std::string& /*stem*/, const Bytes& /*payload*/) const {
     return {};

@@ -44,8 +44,8 @@ double parse_decibels(const std::string& text) {
 }  // namespace
 
 LoadRequest load_request_of(const CommandLine& line, const Console& console) {
-  return {
-      {line.operands.front()}, line.all("rules"), line.find("target"), line.find("artifacts"), listener_for(console)};
+  return {{line.operands.front()}, line.all("rules"),     line.find("target"),
+          line.find("artifacts"),  listener_for(console), line.all("data")};
 }
 
 std::vector<Option> pipeline_options() {

@@ -11,12 +11,13 @@ namespace rewrite {
 
 constexpr Option kArtifactsOption{"artifacts", "DIR",
                                   "the graphs that `compile --artifacts` kept of a program's delegates"};
+constexpr Option kDataOption{"data", "FILE.ptd", "data that ExecuTorch put outside the program; may be repeated", true};
 constexpr Option kOwnOpsOption{"target,t", "FILE", "the descriptor that declares the program's own ops, if it has any"};
 
 /// How a graph is printed on the terminal.
 constexpr PrintOptions kForReading{.most_elements = 16, .types = true};
 
-/// From the first operand, `kRulesOption`, `kOwnOpsOption` and `kArtifactsOption`.
+/// From the first operand, `kRulesOption`, `kOwnOpsOption`, `kArtifactsOption` and `kDataOption`.
 [[nodiscard]] LoadRequest load_request_of(const CommandLine& line, const Console& console);
 
 /// The flags that steer the passes, which `compile` and `opt` share.

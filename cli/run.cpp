@@ -37,6 +37,7 @@ Verb run_verb() {
            {"output,o", "Y.npz", "where to write the results; the default is to print them"},
            {"time-runs", "N", "evaluate N times, and print how long each takes"},
            kArtifactsOption,
+           kDataOption,
            kOwnOpsOption,
            kRulesOption},
           run_main};

@@ -21,7 +21,8 @@ int show_main(const CommandLine& line, const Console& console) {
     options.origins = line.has("origins");
     console.out(print_program(*loaded.program, options));
     // As comments, so that the whole is still a `.rir` file.
-    for (const std::string& listing : loaded.listings) console.out("\n// " + indented(printable(listing.substr(0, listing.find_last_not_of('\n') + 1)), "// ") + "\n");
+    for (const std::string& listing : loaded.listings)
+      console.out("\n// " + indented(printable(listing.substr(0, listing.find_last_not_of('\n') + 1)), "// ") + "\n");
   }
   for (const std::string& missing : loaded.opaque_delegates)
     console.err(fmt::format("note: {}; --artifacts DIR shows the graph that was kept\n", printable(missing)));
@@ -40,6 +41,7 @@ Verb show_verb() {
            {"dot", nullptr, "print Graphviz text, with each delegate in a colour"},
            {"output,o", "GRAPH.dot", "write that to a file"},
            kArtifactsOption,
+           kDataOption,
            kOwnOpsOption,
            kRulesOption},
           show_main};

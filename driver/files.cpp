@@ -23,13 +23,14 @@ void check_extension(const std::string& path, std::initializer_list<std::string_
 
 LoadResult load(const LoadRequest& request) {
   const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
-  Loaded loaded = workspace->load(request.file, request.artifacts);
+  Loaded loaded = workspace->load(request.file, request.artifacts, request.data);
   LoadResult result{keeping_alive(workspace, std::move(loaded.program))};
   for (const std::size_t index : loaded.opaque_delegates) {
     const Bytes& payload = result.program->delegates[index].payload;
     const std::optional<std::string> listing =
-        about_file(fmt::format("{}, delegate {}", request.file.path, index),
-                   [&] { return from_any_backend([&](const Backend& backend) { return backend.listing(payload); }); });
+        about_file(fmt::format("{}, delegate {}", request.file.path, index), [&] {
+          return from_any_backend([&](const Backend& backend) { return backend.listing(payload, loaded.named_data); });
+        });
     if (listing) {
       result.listings.push_back(fmt::format("delegate {}: {}", index, *listing));
     } else {
@@ -74,6 +75,7 @@ void check_output(const std::string& path, std::initializer_list<std::string_vie
 std::vector<std::string> inputs_of(const LoadRequest& request) {
   std::vector<std::string> paths = request.rules;
   if (!request.file.contents) paths.push_back(request.file.path);
+  paths.insert(paths.end(), request.data.begin(), request.data.end());
   if (request.target) paths.push_back(*request.target);
   return paths;
 }

@@ -37,6 +37,8 @@ struct LoadRequest {
   /// The folder in which a compile kept the graphs of the delegates.
   std::optional<std::string> artifacts;
   Listener listener;
+  /// The .ptd files in which ExecuTorch put data of the program.
+  std::vector<std::string> data;
 };
 
 struct LoadResult {

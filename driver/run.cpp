@@ -42,8 +42,9 @@ std::vector<Executor> executors_for(const Loaded& loaded, const std::string& pat
   for (const std::size_t index : loaded.opaque_delegates) {
     const std::string place = fmt::format("{}, delegate {}", path, index);
     const Bytes& payload = loaded.program.delegates[index].payload;
-    const Executor executor = about_file(
-        place, [&] { return from_any_backend([&](const Backend& backend) { return backend.executor(payload); }); });
+    const Executor executor = about_file(place, [&] {
+      return from_any_backend([&](const Backend& backend) { return backend.executor(payload, loaded.named_data); });
+    });
     if (!executor)
       throw Error(describe_opaque(loaded.program, index))
           .in(path)
@@ -112,7 +113,7 @@ RunResult run(const RunRequest& request) {
   const LoadRequest& file = request.program;
   const std::string& path = file.file.path;
   Workspace workspace(file.rules, file.target, file.listener);
-  Loaded loaded = workspace.load(file.file, file.artifacts);
+  Loaded loaded = workspace.load(file.file, file.artifacts, file.data);
   const std::vector<Executor> executors = executors_for(loaded, path);
   if (file.artifacts) workspace.note("this simulates the delegates from their graphs; the vendor's code is not run");
   if (loaded.program.delegates.empty()) loaded.program.main = workspace.functional_graph(loaded, path);

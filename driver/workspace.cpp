@@ -52,16 +52,18 @@ const Target& Workspace::host() {
   return *host_;
 }
 
-Loaded Workspace::load(const Source& source, const std::optional<std::string>& artifacts) {
+Loaded Workspace::load(const Source& source, const std::optional<std::string>& artifacts,
+                       std::span<const std::string> data) {
   const std::string& path = source.path;
   const Bytes file = contents_of(source);
   const std::string extension = extension_of(path);
+  if (!data.empty() && !is_pte(file)) throw UsageError("--data is only for a .pte program");
   return about_file(path, [&]() -> Loaded {
     // Text may spell a format's identifier by chance, but has no zero byte before it.
     const bool is_text = extension == ".rir" && file.text().substr(0, 8).find('\0') == std::string_view::npos;
     if (is_text) return {parse_program({path, file.text()}, library_.ops())};
     if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
-    if (is_pte(file)) return load_pte(file, path, artifacts);
+    if (is_pte(file)) return load_pte(file, path, artifacts, data);
     if (is_tosa(file)) return {{read_tosa(file, path)}};
     if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa"}))
       throw error("this is not a {} file, or it is cut short", extension);
@@ -77,8 +79,19 @@ Loaded Workspace::load_export(const Bytes& file, const std::string& path) {
           }};
 }
 
-Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts) {
-  Loaded loaded{read_pte(file, path, library_.ops(), host().kernels)};
+Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts,
+                           std::span<const std::string> data) {
+  PteContext context;
+  context.named_data.add_pte(file);
+  for (const std::string& each : data) about_file(each, [&] { context.named_data.add_ptd(read_file(each)); });
+  context.count_outputs = [&](const Bytes& payload, std::size_t arguments) {
+    const std::optional<Arity> arity =
+        from_any_backend([&](const Backend& backend) { return backend.arity(payload, context.named_data); });
+    // A call that doesn't fit its payload can still be shown. Its executor refuses it.
+    return arity && arity->inputs + arity->outputs == arguments ? std::optional(arity->outputs) : std::nullopt;
+  };
+  Loaded loaded{read_pte(file, path, library_.ops(), host().kernels, context)};
+  loaded.named_data = std::move(context.named_data);
   for (auto&& [i, delegate] : ranges::views::enumerate(loaded.program.delegates)) {
     const std::string name = fmt::format("{}, delegate {}", path, i);
     const Bytes& payload = delegate.payload;

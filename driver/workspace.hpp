@@ -10,6 +10,7 @@
 #include "driver/files.hpp"
 #include "ir/program.hpp"
 #include "passes/functionalize.hpp"
+#include "serialize/pte/named_data.hpp"
 #include "targets/catalog.hpp"
 
 namespace rewrite {
@@ -23,6 +24,8 @@ struct Loaded {
 
   /// The delegates whose graphs are left empty, by their index.
   std::vector<std::size_t> opaque_delegates;
+  /// What their payloads may refer to.
+  NamedDataTable named_data;
 };
 
 class Workspace {
@@ -39,14 +42,16 @@ class Workspace {
   void note(std::string_view text) const;
 
   /// The content tells the format. A delegate with a vendor's payload gets its graph from `artifacts`, if that is
-  /// given.
-  [[nodiscard]] Loaded load(const Source& source, const std::optional<std::string>& artifacts = std::nullopt);
+  /// given. `data` names the .ptd files of a program.
+  [[nodiscard]] Loaded load(const Source& source, const std::optional<std::string>& artifacts = std::nullopt,
+                            std::span<const std::string> data = {});
   /// Takes the graph out of a model that has no delegates, with its in-place ops resolved.
   [[nodiscard]] Graph functional_graph(Loaded& loaded, const std::string& path) const;
 
  private:
   Loaded load_export(const Bytes& file, const std::string& path);
-  Loaded load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts);
+  Loaded load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts,
+                  std::span<const std::string> data);
 
   Listener listener_;
   Library library_;

@@ -19,7 +19,11 @@ import torch
 ROOT = Path(__file__).resolve().parents[1]
 RULES = ROOT / "patterns" / "rules" / "import"
 # Importing these registers the ops that are not ATen's.
-OP_LIBRARIES = ("torch.ao.quantization.fx._decomposed", "executorch.exir.passes.dim_order_ops_registry")
+OP_LIBRARIES = (
+    "torch.ao.quantization.fx._decomposed",
+    "executorch.exir.passes.dim_order_ops_registry",
+    "executorch.backends.cortex_m.passes.replace_quant_nodes_pass",
+)
 # Our signatures leave these out, so they take no position.
 PLACEMENT_PARAMETERS = ("layout", "device", "pin_memory")
 DTYPES = {

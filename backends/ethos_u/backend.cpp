@@ -76,12 +76,20 @@ class EthosUBackend : public Backend {
     return {"turning"};
   }
 
-  [[nodiscard]] Executor executor(const Bytes& payload) const override {
-    return ethos_u::is_payload(payload) ? stream_executor(payload) : Executor();
+  [[nodiscard]] Executor executor(const Bytes& payload, const NamedDataTable& data) const override {
+    return ethos_u::is_payload(payload) ? stream_executor(payload, data) : Executor();
   }
 
-  [[nodiscard]] std::optional<std::string> listing(const Bytes& payload) const override {
-    return ethos_u::is_payload(payload) ? std::optional(ethos_u::disassemble(payload)) : std::nullopt;
+  [[nodiscard]] std::optional<std::string> listing(const Bytes& payload, const NamedDataTable& data) const override {
+    return ethos_u::is_payload(payload) ? std::optional(ethos_u::disassemble(read_stream(payload, data)))
+                                        : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Arity> arity(const Bytes& payload, const NamedDataTable& data) const override try {
+    const ethos_u::Payload stream = read_stream(payload, data);
+    return Arity{stream.inputs.size(), stream.outputs.size()};
+  } catch (const Error&) {
+    return {};
   }
 
   [[nodiscard]] std::optional<bool> has_kept(const std::string& stem, const Bytes& payload) const override {

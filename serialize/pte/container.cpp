@@ -16,14 +16,6 @@ bool is_pte(const Bytes& file) {
 namespace pte {
 namespace {
 
-Bytes part_of(const Bytes& whole, std::uint64_t offset, std::uint64_t length, std::string_view what) {
-  if (offset > whole.size() || length > whole.size() - offset) {
-    throw error("the file is cut short or damaged: {} needs {} bytes at offset {} of {}", what, length, offset,
-                whole.size());
-  }
-  return whole.slice(offset, length);
-}
-
 /// A file without one is all FlatBuffer.
 ExtendedHeader header_of(const Bytes& file) {
   ExtendedHeader header;
@@ -35,6 +27,14 @@ ExtendedHeader header_of(const Bytes& file) {
 }
 
 }  // namespace
+
+Bytes part_of(const Bytes& whole, std::uint64_t offset, std::uint64_t length, std::string_view what) {
+  if (offset > whole.size() || length > whole.size() - offset) {
+    throw error("the file is cut short or damaged: {} needs {} bytes at offset {} of {}", what, length, offset,
+                whole.size());
+  }
+  return whole.slice(offset, length);
+}
 
 Container::Container(const Bytes& file) : file_(aligned_buffer(file)) {
   if (!is_pte(file_)) throw error("this is not an ExecuTorch program");
@@ -76,6 +76,15 @@ Bytes Container::contents(const schema::TensorValue& tensor, std::uint64_t bytes
   }
   const std::uint64_t offset = item_of(directory->offsets(), tensor.data_index(), "stored tensor");
   return part_of(segment(directory->segment()), offset, bytes, "a tensor");
+}
+
+std::vector<std::pair<std::string_view, Bytes>> Container::named_data() const {
+  std::vector<std::pair<std::string_view, Bytes>> entries;
+  for (std::uint32_t i = 0; i < size_of(root_->named_data()); ++i) {
+    const schema::NamedSegment& entry = *root_->named_data()->Get(i);
+    entries.emplace_back(text_of(entry.key()), segment(entry.segment()));
+  }
+  return entries;
 }
 
 Bytes Container::segment(std::uint32_t index) const {

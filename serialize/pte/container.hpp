@@ -3,6 +3,8 @@
 
 #include <cstdint>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "ir/support/bytes.hpp"
 #include "ir/support/diagnostic.hpp"
@@ -41,6 +43,9 @@ template <typename T>
   return bytes == nullptr ? "" : std::string_view(reinterpret_cast<const char*>(bytes->Data()), bytes->size());
 }
 
+/// Throws if it lies outside. `what` is for the message.
+[[nodiscard]] Bytes part_of(const Bytes& whole, std::uint64_t offset, std::uint64_t length, std::string_view what);
+
 class Container {
  public:
   /// Throws unless the header and the FlatBuffer are sound.
@@ -51,6 +56,8 @@ class Container {
   [[nodiscard]] Bytes payload(const schema::Backend& backend) const;
   /// The contents of a constant, or the initial contents of state.
   [[nodiscard]] Bytes contents(const schema::TensorValue& tensor, std::uint64_t bytes) const;
+  /// Each key, which lies in the file, with its data.
+  [[nodiscard]] std::vector<std::pair<std::string_view, Bytes>> named_data() const;
 
  private:
   [[nodiscard]] Bytes segment(std::uint32_t index) const;

@@ -1,6 +1,8 @@
 // ExecuTorch's program file, `.pte`.
 #pragma once
 
+#include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -8,6 +10,7 @@
 #include "ir/op_table.hpp"
 #include "ir/program.hpp"
 #include "ir/support/bytes.hpp"
+#include "serialize/pte/named_data.hpp"
 #include "targets/host_kernel.hpp"
 
 namespace rewrite {
@@ -31,9 +34,16 @@ struct WrittenPte {
 
 [[nodiscard]] bool is_pte(const Bytes& file);
 
+/// What reading a program may need, and its instructions don't say.
+struct PteContext {
+  NamedDataTable named_data;
+  /// How many of a call's `arguments` are outputs, if the payload tells. Otherwise that is inferred.
+  std::function<std::optional<std::size_t>(const Bytes& payload, std::size_t arguments)> count_outputs;
+};
+
 /// Reads the method `forward`, or else the first. A kernel that is not among `kernels` is declared in `ops`, without a
 /// definition. The graphs of the delegates are left empty; a call passes its tensors as they lie in memory.
 [[nodiscard]] Program read_pte(const Bytes& file, const std::string& file_name, OpTable& ops,
-                               std::span<const HostKernel> kernels);
+                               std::span<const HostKernel> kernels, const PteContext& context = {});
 
 }  // namespace rewrite

@@ -43,12 +43,13 @@ std::string op_name_of(std::string_view kernel, std::string_view overload) {
 /// Turns the instructions of a method back into a dataflow graph.
 class MethodReader {
  public:
-  MethodReader(const Bytes& file, OpTable& ops, std::span<const HostKernel> kernels)
+  MethodReader(const Bytes& file, OpTable& ops, std::span<const HostKernel> kernels, const PteContext& context)
       : file_(file),
+        context_(context),
         method_(file_.method()),
         ops_(ops),
         memory_(program_.main),
-        values_(file_, method_, program_.main, memory_, file.size() * kItemsPerFileByte) {
+        values_(file_, context.named_data, method_, program_.main, memory_, file.size() * kItemsPerFileByte) {
     for (const HostKernel& kernel : kernels) kernels_.try_emplace({kernel.name, kernel.overload}, &kernel);
   }
 
@@ -105,12 +106,17 @@ class MethodReader {
   }
 
   /// A call doesn't say where a delegate's inputs end. Our files list the outputs in the value that follows them.
-  /// In ExecuTorch's they are the newest values, but so may be a view, which shows in that its memory awaits a reader.
-  std::size_t count_outputs(Indices arguments) {
+  /// In ExecuTorch's the payload may tell. If not, they are the newest values; but so may be a view, which shows in
+  /// that its memory awaits a reader.
+  std::size_t count_outputs(const Delegate& delegate, Indices arguments) {
     if (arguments.empty()) return 0;
     if (values_.is_tensor_list(arguments.back() + 1)) {
       const std::vector<std::int64_t> listed = values_.tensor_indices(arguments.back() + 1);
       if (ends_with(arguments, listed)) return listed.size();
+    }
+    if (context_.count_outputs) {
+      if (const std::optional<std::size_t> told = context_.count_outputs(delegate.payload, arguments.size()))
+        return *told;
     }
     std::size_t count = 1;
     for (; count < arguments.size(); ++count) {
@@ -126,7 +132,7 @@ class MethodReader {
     std::vector<std::int64_t> arguments;
     std::ranges::copy_if(all_arguments, std::back_inserter(arguments),
                          [&](std::int64_t index) { return values_.is_tensor(index); });
-    const std::size_t inputs = arguments.size() - count_outputs(arguments);
+    const std::size_t inputs = arguments.size() - count_outputs(program_.delegates[delegate], arguments);
     const Indices outputs = Indices(arguments).subspan(inputs);
 
     std::vector<ValueId> operands;
@@ -226,6 +232,7 @@ class MethodReader {
   }
 
   Container file_;
+  const PteContext& context_;
   const schema::Method& method_;
   OpTable& ops_;
   std::map<std::pair<std::string_view, std::string_view>, const HostKernel*> kernels_;
@@ -241,9 +248,9 @@ class MethodReader {
 }  // namespace rewrite::pte
 
 rewrite::Program rewrite::read_pte(const Bytes& file, const std::string& file_name, OpTable& ops,
-                                   std::span<const HostKernel> kernels) {
+                                   std::span<const HostKernel> kernels, const PteContext& context) {
   try {
-    return pte::MethodReader(file, ops, kernels).read();
+    return pte::MethodReader(file, ops, kernels, context).read();
   } catch (const Error& failure) {
     throw failure.in(file_name);
   }

@@ -8,14 +8,18 @@ namespace {
 /// Longer names are cut, because a name is copied at each use of its tensor.
 constexpr std::size_t kMaxNameBytes = 1024;
 
+bool is_external(const schema::TensorValue& tensor) { return tensor.notes() != nullptr && tensor.notes()->external(); }
+
+bool has_contents(const schema::TensorValue& tensor) { return tensor.data_index() > 0 || is_external(tensor); }
+
 }  // namespace
 
 void ValueReader::add_state() {
   for (std::int64_t index = 0; index < size_of(method_.values()); ++index) {
-    if (!is_tensor(index) || tensor(index).data_index() == 0 || tensor(index).placement() == nullptr) continue;
+    if (!is_tensor(index) || !has_contents(tensor(index)) || tensor(index).placement() == nullptr) continue;
     const Slot state = slot(index);
     spend(state.name.size());
-    memory_.add_state(state, file_.contents(tensor(index), state.type.bytes()));
+    memory_.add_state(state, contents(tensor(index), state.type));
   }
 }
 
@@ -23,7 +27,7 @@ bool ValueReader::is_tensor(std::int64_t index) const { return value(index).cont
 
 bool ValueReader::is_constant(std::int64_t index) const {
   const schema::TensorValue& stored = tensor(owner(index));
-  return stored.data_index() > 0 && stored.placement() == nullptr;
+  return has_contents(stored) && stored.placement() == nullptr;
 }
 
 bool ValueReader::is_tensor_list(std::int64_t index) const {
@@ -40,13 +44,7 @@ Slot ValueReader::slot(std::int64_t index) const {
     throw error("the dim order of value {} is no order of the axes of {}", index, to_string(slot.type));
   }
   if (described.storage_offset() != 0) throw error("value {} has a storage offset, which is not supported", index);
-  if (const schema::TensorNotes* notes = described.notes()) {
-    slot.name = text_of(notes->name()).substr(0, kMaxNameBytes);
-    if (notes->external()) {
-      throw error("the data of `{}` is in another file, which is not supported", printable(slot.name))
-          .with_help("export the program without external constants");
-    }
-  }
+  if (const schema::TensorNotes* notes = described.notes()) slot.name = text_of(notes->name()).substr(0, kMaxNameBytes);
 
   // An empty tensor may be placed anywhere, even on top of another.
   const schema::Placement* placement = tensor(owner(index)).placement();
@@ -140,11 +138,22 @@ std::int64_t ValueReader::owner(std::int64_t index) const {
   return found == owners_.end() ? index : found->second;
 }
 
+Bytes ValueReader::contents(const schema::TensorValue& stored, Type type) const {
+  if (!is_external(stored)) return file_.contents(stored, type.bytes());
+  const std::string_view key = text_of(stored.notes()->name());
+  const Bytes& data = named_data_.at(key);
+  if (std::cmp_not_equal(data.size(), type.bytes())) {
+    throw error("`{}` is {}, but its data has {} bytes", printable(key), to_string(type), data.size())
+        .with_help("give the .ptd files that were written with this program");
+  }
+  return data;
+}
+
 ValueId ValueReader::stored_constant(std::int64_t index, const Slot& slot) {
   if (!is_constant(index)) return {};
   const schema::TensorValue& stored = tensor(owner(index));
   ValueId& constant = constants_[index];
-  if (!constant) constant = graph_.add_constant({slot.stored_type(), file_.contents(stored, slot.type.bytes())});
+  if (!constant) constant = graph_.add_constant({slot.stored_type(), contents(stored, slot.type)});
   return constant;
 }
 

@@ -7,14 +7,16 @@
 
 #include "serialize/pte/container.hpp"
 #include "serialize/pte/memory.hpp"
+#include "serialize/pte/named_data.hpp"
 
 namespace rewrite::pte {
 
 class ValueReader {
  public:
   /// Reading more than `budget` items throws: tables may share a list, so a small file could describe endless work.
-  ValueReader(const Container& file, const schema::Method& method, Graph& graph, Memory& memory, std::uint64_t budget)
-      : file_(file), method_(method), graph_(graph), memory_(memory), budget_(budget) {}
+  ValueReader(const Container& file, const NamedDataTable& named_data, const schema::Method& method, Graph& graph,
+              Memory& memory, std::uint64_t budget)
+      : file_(file), named_data_(named_data), method_(method), graph_(graph), memory_(memory), budget_(budget) {}
 
   /// Adds the tensors that have initial contents to the graph, as state.
   void add_state();
@@ -43,12 +45,15 @@ class ValueReader {
  private:
   [[nodiscard]] const schema::Value& value(std::int64_t index) const;
   [[nodiscard]] const schema::TensorValue& tensor(std::int64_t index) const;
+  /// Of a constant, or the initial ones of state.
+  [[nodiscard]] Bytes contents(const schema::TensorValue& stored, Type type) const;
   /// Of the slot's `stored_type`; no id if the tensor is not a constant.
   [[nodiscard]] ValueId stored_constant(std::int64_t index, const Slot& slot);
   template <typename Item, typename Convert>
   [[nodiscard]] Attr list(const flatbuffers::Vector<Item>* items, const Convert& convert);
 
   const Container& file_;
+  const NamedDataTable& named_data_;
   const schema::Method& method_;
   Graph& graph_;
   Memory& memory_;
