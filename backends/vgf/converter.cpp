@@ -20,7 +20,8 @@ constexpr std::string_view kOutputName = "graph.vgf";
 constexpr int kDiagnosedStatus = 255;
 /// Where the file's header holds the major and the minor number of its format, a byte each.
 constexpr std::size_t kFormatEntry = 8;
-/// Where it holds the offset and the size of the section with the interface.
+/// Where it holds the offset and the size of the section with the code, and of that with the interface.
+constexpr std::size_t kModulesEntry = 16;
 constexpr std::size_t kInterfaceEntry = 32;
 
 [[noreturn]] void throw_converter_failure(const ProcessResult& result) {
@@ -43,11 +44,12 @@ constexpr std::size_t kInterfaceEntry = 32;
   throw kConverter.failed(result);
 }
 
-/// Null if the file is damaged.
-const vgf_file::Interface* interface_of(const Bytes& vgf) {
+/// Null if the file is damaged, or in a format that we don't know.
+template <typename Section>
+const Section* section_of(const Bytes& vgf, std::size_t header_entry) {
   std::array<std::uint64_t, 2> entry{};
-  if (!vgf.text().starts_with("VGF1") || vgf.size() < kInterfaceEntry + sizeof(entry)) return nullptr;
-  std::memcpy(entry.data(), vgf.data() + kInterfaceEntry, sizeof(entry));
+  if (!vgf.text().starts_with("VGF1") || vgf.size() < header_entry + sizeof(entry)) return nullptr;
+  std::memcpy(entry.data(), vgf.data() + header_entry, sizeof(entry));
   const auto [offset, size] = entry;
   if (offset > vgf.size() || size > vgf.size() - offset || size >= FLATBUFFERS_MAX_BUFFER_SIZE ||
       offset % alignof(std::uint32_t) != 0) {
@@ -55,7 +57,7 @@ const vgf_file::Interface* interface_of(const Bytes& vgf) {
   }
   const auto* section = reinterpret_cast<const std::uint8_t*>(vgf.data() + offset);
   flatbuffers::Verifier verifier(section, size);
-  return vgf_file::VerifyInterfaceBuffer(verifier) ? vgf_file::GetInterface(section) : nullptr;
+  return verifier.VerifyBuffer<Section>(nullptr) ? flatbuffers::GetRoot<Section>(section) : nullptr;
 }
 
 std::size_t count_distinct(const flatbuffers::Vector<flatbuffers::Offset<vgf_file::Binding>>* bindings) {
@@ -65,9 +67,9 @@ std::size_t count_distinct(const flatbuffers::Vector<flatbuffers::Offset<vgf_fil
   return numbers.size();
 }
 
-/// The converter gives outputs that it finds equal one binding, without a word.
+/// Release 0.11 of the converter gives outputs that it finds equal one binding, without a word.
 void check_bindings(const Bytes& vgf, const Graph& graph) {
-  const vgf_file::Interface* bindings = interface_of(vgf);
+  const auto* bindings = section_of<vgf_file::Interface>(vgf, kInterfaceEntry);
   if (bindings == nullptr) {
     throw error("{} wrote a file that is damaged or in an unknown format", kConverter.name)
         .with_help(fmt::format("install a release that is known to work: `{}`", converter_install_command()));
@@ -78,6 +80,31 @@ void check_bindings(const Bytes& vgf, const Graph& graph) {
     throw VendorRefusal(kConverter.name,
                         fmt::format("its result has {} inputs and {} outputs where the graph has {} and {}", inputs,
                                     outputs, graph.inputs().size(), graph.outputs().size()));
+  }
+}
+
+bool returns_a_value_twice(const flatbuffers::Vector<std::uint32_t>& spirv) {
+  constexpr std::size_t kHeaderWords = 5;
+  constexpr std::uint32_t kGraphSetOutput = 4185;  // its first operand is the value
+  constexpr std::uint32_t kGraphEnd = 4186;
+  std::set<std::uint32_t> returned;
+  // The first word of an instruction holds its length in words, above its opcode.
+  for (std::size_t at = kHeaderWords; at + 1 < spirv.size(); at += std::max(spirv[at] >> 16, 1U)) {
+    const std::uint32_t opcode = spirv[at] & 0xffff;
+    if (opcode == kGraphEnd) returned.clear();
+    if (opcode == kGraphSetOutput && !returned.insert(spirv[at + 1]).second) return true;
+  }
+  return false;
+}
+
+/// Release 0.9 keeps both bindings, and returns one value for them. Arm's emulation layer then writes only one.
+void check_returned_values(const Bytes& vgf) {
+  const auto* code = section_of<vgf_file::Modules>(vgf, kModulesEntry);
+  if (code == nullptr || code->modules() == nullptr) return;
+  for (const vgf_file::Module* each : *code->modules()) {
+    const vgf_file::Spirv* spirv = each->code_as_Spirv();
+    if (spirv != nullptr && spirv->words() != nullptr && returns_a_value_twice(*spirv->words()))
+      throw VendorRefusal(kConverter.name, "its result gives two of the graph's outputs one value");
   }
 }
 
@@ -95,6 +122,7 @@ Bytes convert_to_vgf(const Bytes& tosa, const Graph& graph, const VgfOptions& op
   if (std::ranges::count(folder.files(), kOutputName) == 0) throw kConverter.failed(result);
   Bytes vgf = read_file(folder / kOutputName);
   check_bindings(vgf, graph);
+  check_returned_values(vgf);
   return vgf;
 }
 

@@ -15,7 +15,6 @@ RNG = np.random.default_rng(0)
 FLOATS = {"x": RNG.standard_normal((2, 3), np.float32)}
 CODES = {"x": RNG.integers(-128, 128, (2, 3), np.int8)}
 CONVERTER = "ai-ml-sdk-model-converter"
-CONVERTER_RELEASE = tuple(int(number) for number in version(CONVERTER).split(".")[:2])
 # Stands for a converter of another release: it runs the real one, and changes the format in the header.
 RESTAMPING_CONVERTER = """#!{python}
 import pathlib, subprocess, sys
@@ -77,7 +76,10 @@ def test_the_pinned_converter_writes_the_format_that_executorch_reads(rewrite, p
     (tmp_path / "model.rir").write_text("(x: f32[2,3]) -> abs(x)")
     compiled = rewrite("compile", "model.rir", "--target", "vgf", "-o", "model.vgf")
     assert tuple((tmp_path / "model.vgf").read_bytes()[8:10]) == (0, 4)
-    assert "note: this needs a runtime that reads VGF format 0.4; the VGF backend of ExecuTorch 1.5 does\n" in compiled.stdout
+    assert (
+        "note: this needs a runtime that reads VGF format 0.4; the VGF backend of ExecuTorch 1.5 does\n"
+        in compiled.stdout
+    )
     assert compiled.stderr == ""
 
 
@@ -128,7 +130,7 @@ MERGED_TWINS = {
     "slice_of_concat": "y = abs(x) -> y, slice(concat([y, x], 0), 0, 0, 2)",
     "equal_constants": "-> fill([2,3], 2, f32), add(fill([2,3], 1, f32), fill([2,3], 1, f32)), abs(x)",
 }
-# Only the converter sees that these are equal, as 0.11 does and 0.9 doesn't, and its result then has too few outputs.
+# Only the converter sees that these are equal. Its result then has too few outputs, or returns one value twice.
 FOLDED_TWINS = {
     "input_plus_zero": "-> add(x, f32[2,3]{0}), sub(x, f32[2,3]{0}), abs(x)",
     "two_negations": "y = abs(x) -> y, neg(neg(y))",
@@ -142,8 +144,7 @@ FOLDED_TWINS = {
 def test_outputs_that_are_equal_are_all_written(twins, run_on_vgf, evaluate, tmp_path):
     (tmp_path / "model.rir").write_text(f"(x: f32[2,3]) {(MERGED_TWINS | FOLDED_TWINS)[twins]}")
     results, summary = run_on_vgf("model.rir", FLOATS)
-    is_folded = twins in FOLDED_TWINS and CONVERTER_RELEASE >= (0, 11)
-    assert ("refuses the graph" if is_folded else "1 delegate") in summary
+    assert ("refuses the graph" if twins in FOLDED_TWINS else "1 delegate") in summary
     for got, expected in zip(results, evaluate("model.rir", FLOATS), strict=True):
         np.testing.assert_array_equal(got, expected, strict=True)
 
