@@ -60,22 +60,26 @@ const Section* section_of(const Bytes& vgf, std::size_t header_entry) {
   return verifier.VerifyBuffer<Section>(nullptr) ? flatbuffers::GetRoot<Section>(section) : nullptr;
 }
 
-std::size_t count_distinct(const flatbuffers::Vector<flatbuffers::Offset<vgf_file::Binding>>* bindings) {
-  std::set<std::uint32_t> numbers;
+/// Adds the bindings' numbers to `seen`, and returns how many were not in it.
+std::size_t count_new(const flatbuffers::Vector<flatbuffers::Offset<vgf_file::Binding>>* bindings,
+                      std::set<std::uint32_t>& seen) {
+  const std::size_t before = seen.size();
   for (flatbuffers::uoffset_t i = 0; i < flatbuffers::VectorLength(bindings); ++i)
-    numbers.insert(bindings->Get(i)->number());
-  return numbers.size();
+    seen.insert(bindings->Get(i)->number());
+  return seen.size() - before;
 }
 
-/// Release 0.11 of the converter gives outputs that it finds equal one binding, without a word.
+/// Release 0.11 of the converter gives an output the binding of an input or another output that it finds equal,
+/// without a word.
 void check_bindings(const Bytes& vgf, const Graph& graph) {
   const auto* bindings = section_of<vgf_file::Interface>(vgf, kInterfaceEntry);
   if (bindings == nullptr) {
     throw error("{} wrote a file that is damaged or in an unknown format", kConverter.name)
         .with_help(fmt::format("install a release that is known to work: `{}`", converter_install_command()));
   }
-  const std::size_t inputs = count_distinct(bindings->inputs());
-  const std::size_t outputs = count_distinct(bindings->outputs());
+  std::set<std::uint32_t> numbers;
+  const std::size_t inputs = count_new(bindings->inputs(), numbers);
+  const std::size_t outputs = count_new(bindings->outputs(), numbers);
   if (inputs != graph.inputs().size() || outputs != graph.outputs().size()) {
     throw VendorRefusal(kConverter.name,
                         fmt::format("its result has {} inputs and {} outputs where the graph has {} and {}", inputs,

@@ -191,13 +191,17 @@ TEST_CASE("vendor: an interruption takes effect once the folder is gone") {
   std::signal(SIGTERM, former);
 }
 
+std::string vgf_with_interface(const flatbuffers::FlatBufferBuilder& builder) {
+  return "VGF1" + std::string(28, '\0') + words({48, 0, builder.GetSize(), 0}) +
+         std::string(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
+}
+
 TEST_CASE("vendor: the converter's file is returned if it has the graph's bindings") {
   flatbuffers::FlatBufferBuilder builder;
   const auto inputs = builder.CreateVector(std::vector{vgf_file::CreateBinding(builder, 0)});
   const auto one_output_twice = builder.CreateVector(std::vector(2, vgf_file::CreateBinding(builder, 1)));
   builder.Finish(vgf_file::CreateInterface(builder, {}, inputs, one_output_twice));
-  const std::string file = "VGF1" + std::string(28, '\0') + words({48, 0, builder.GetSize(), 0}) +
-                           std::string(reinterpret_cast<const char*>(builder.GetBufferPointer()), builder.GetSize());
+  const std::string file = vgf_with_interface(builder);
   const FakeTool converter(R"(cp "$here/made" "$last")");
   converter.folder.write("made", file);
   CHECK(convert_to_vgf(Bytes("tosa"s), graph_of(kOneCast), {.program = converter.program()}).text() == file);
@@ -205,6 +209,16 @@ TEST_CASE("vendor: the converter's file is returned if it has the graph's bindin
         "refused: its result has 1 inputs and 1 outputs where the graph has 1 and 2");
   converter.folder.write("made", file.substr(0, 50));
   check_contains(vgf_outcome(converter.program()), "damaged");
+}
+
+TEST_CASE("vendor: an output with the binding of an input is lost") {
+  flatbuffers::FlatBufferBuilder builder;
+  const auto first = builder.CreateVector(std::vector{vgf_file::CreateBinding(builder, 0)});
+  builder.Finish(vgf_file::CreateInterface(builder, {}, first, first));
+  const FakeTool converter(R"(cp "$here/made" "$last")");
+  converter.folder.write("made", vgf_with_interface(builder));
+  CHECK(vgf_outcome(converter.program(), kOneCast) ==
+        "refused: its result has 1 inputs and 0 outputs where the graph has 1 and 1");
 }
 
 TEST_CASE("vendor: each way in which the converter fails has its own message") {
