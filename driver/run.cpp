@@ -38,6 +38,7 @@ std::vector<Tensor> arguments_for(const Loaded& loaded, const RunRequest& reques
 /// A delegate is evaluated from its graph if it has one, and otherwise its payload is executed.
 std::vector<Executor> executors_for(const Loaded& loaded, const std::string& path) {
   std::vector<Executor> executors;
+  executors.reserve(loaded.program.delegates.size());
   for (const Delegate& delegate : loaded.program.delegates) executors.push_back(executor_of(delegate.graph));
   for (const std::size_t index : loaded.opaque_delegates) {
     const std::string place = fmt::format("{}, delegate {}", path, index);

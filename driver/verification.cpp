@@ -103,6 +103,7 @@ std::vector<Trial> trials_for(const Graph& graph, const std::vector<Tensor>& rea
   if (trials.empty()) {
     // Only indices make a graph fail, and the first place is always in range.
     std::vector<Tensor> inputs;
+    inputs.reserve(types.size());
     for (const Type type : types)
       inputs.push_back(bit_width(type.dtype()) > 16 ? Tensor::filled(type, 0) : made_up(type, {}, {}, random));
     add_trial(trials, graph, inputs);
