@@ -115,6 +115,18 @@ def test_a_fault_that_no_rule_avoids_is_found_and_fenced(compile_text, check_aga
     check_against_reference([codes((8, 16))])
 
 
+def test_an_operation_without_input_is_never_written(rewrite, check_against_reference, tmp_path):
+    # Vela splits the dilated kernel into phases, one of which sees only padding.
+    model = random_models.Model(0)
+    model.text = "(x: f32[13,7,6,2]) -> aten.conv2d(x, f32[8,7,1,2]{random 1}, none, [2,2], [0,1], [3,3], 1)"
+    model.shape, model.flags = [13, 7, 6, 2], ["--target", "chip.target", "--quantize", "int8"]
+    (tmp_path / "chip.target").write_text('target "careless" extends "ethos-u55-256": lacks skips_empty_phases')
+    summary = rewrite(*random_models.write_files(model, tmp_path)).stdout
+    assert "all its taps lie in the padding" in summary
+    assert "not verified" not in summary
+    check_against_reference([model.samples(1)[0]])
+
+
 def test_without_a_repair_the_ops_are_parted(compile_text, check_against_reference):
     bare = """target "bare" extends "TOSA-1.0+INT+u55":
       payload vela

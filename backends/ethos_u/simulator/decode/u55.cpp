@@ -102,7 +102,7 @@ class U55Decoder {
 
   [[nodiscard]] Window window() const {
     const Window found = window_of(registers_);
-    if (found.input_shape(1).size() == 0) throw unknown("a stripe that lies wholly in the padding");
+    if (found.input_shape(1).size() == 0) throw fault("it has no input: all its taps lie in the padding");
     return found;
   }
 
