@@ -1,5 +1,6 @@
 """A program of the user's makes the payloads."""
 
+import importlib
 import json
 import sys
 
@@ -87,3 +88,14 @@ def test_the_program_is_named_for_such_a_chip_and_no_other(rewrite):
     assert "chip needs --payload-command" in rewrite(*call, "chip.target", status=2).stderr
     assert "has no meaning for host" in rewrite(*call, "host", "--payload-command", "x", status=2).stderr
     assert "`./gone` was not found" in rewrite(*call, "chip.target", "--payload-command", "./gone", status=1).stderr
+
+
+def test_the_python_package_runs_such_a_program(compile_with, rewrite, tmp_path, project, monkeypatch):
+    compile_with(WRITES)
+    monkeypatch.syspath_prepend(project / "python")
+    monkeypatch.setenv("REWRITE", str(rewrite.program))
+    package = importlib.import_module("rewrite")
+    vendor = ["--payload-command", sys.executable, "--payload-arg", tmp_path / "my vendor.py"]
+    program = package.compile(tmp_path / "m.rir", target=tmp_path / "chip.target", options=vendor)
+    x = np.linspace(-1, 1, 4, dtype=np.float32)
+    np.testing.assert_allclose(program.run(x), np.exp(np.tanh(np.sin(x))), rtol=1e-6)
