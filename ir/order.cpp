@@ -4,7 +4,6 @@
 
 #define BOOST_ALLOW_DEPRECATED_HEADERS  // Boost.Graph 1.74 includes some of its own
 #include <boost/graph/depth_first_search.hpp>
-#include <boost/iterator/counting_iterator.hpp>
 
 #include "ir/support/diagnostic.hpp"
 
@@ -61,9 +60,8 @@ template <typename Stop>
 struct Reads {
   // NOLINTBEGIN(readability-identifier-naming): Boost.Graph asks for these names.
   using vertex_descriptor = NodeId;
-  using out_edge_iterator = boost::counting_iterator<std::uint64_t>;
-  /// The node in the upper half, and the position of the operand in the lower.
-  using edge_descriptor = std::uint64_t;
+  using edge_descriptor = ValueId;
+  using out_edge_iterator = const ValueId*;
   using degree_size_type = std::size_t;
   using directed_category = boost::directed_tag;
   using edge_parallel_category = boost::allow_parallel_edge_tag;
@@ -74,15 +72,15 @@ struct Reads {
   const Stop& stop;
 
   friend std::size_t out_degree(NodeId node, const Reads& reads) { return reads.graph.operands(node).size(); }
-  friend std::pair<out_edge_iterator, out_edge_iterator> out_edges(NodeId node, const Reads& reads) {
-    const std::uint64_t first = std::uint64_t{node.index} << 32;
-    return {first, first + out_degree(node, reads)};
+  friend std::pair<const ValueId*, const ValueId*> out_edges(NodeId node, const Reads& reads) {
+    const std::span<const ValueId> operands = reads.graph.operands(node);
+    return {operands.data(), operands.data() + operands.size()};
   }
-  friend NodeId source(std::uint64_t edge, const Reads& /*reads*/) { return {static_cast<std::uint32_t>(edge >> 32)}; }
-  friend NodeId target(std::uint64_t edge, const Reads& reads) {
-    const ValueId operand = reads.graph.operands(source(edge, reads))[static_cast<std::uint32_t>(edge)];
+  friend NodeId target(ValueId operand, const Reads& reads) {
     return reads.stop(operand) ? NodeId() : reads.graph.producer(operand);
   }
+  /// An operand doesn't know its reader. Boost's concept check asks for this, but its depth-first walk doesn't.
+  friend NodeId source(ValueId /*operand*/, const Reads& /*reads*/) { return {}; }
 };
 
 /// A property map over some `States`. No id counts as done, so a walk ends there.
@@ -105,7 +103,7 @@ struct AppendWhenDone : boost::default_dfs_visitor {
   std::vector<NodeId>* order;
 
   void finish_vertex(NodeId node, const auto& /*reads*/) const { order->push_back(node); }
-  static void back_edge(std::uint64_t edge, const auto& reads) {
+  static void back_edge(ValueId edge, const auto& reads) {
     throw error("the graph has a cycle through {}", describe(reads.graph, target(edge, reads)));
   }
 };
@@ -119,6 +117,27 @@ class Walk {
   void append_after_operands(NodeId root, std::vector<NodeId>& order) {
     if (states_[root.index] == Visit::NotYet)
       boost::depth_first_visit(reads_, root, AppendWhenDone{{}, &order}, Colours<States>{&states_});
+  }
+
+  /// The same, in the same order. Most of a large graph is one chain of first operands, on which Boost's stack would
+  /// take ten times the memory and twice the time. So that chain is only listed, and Boost walks what branches off it.
+  void append_along_chain(NodeId root, std::vector<NodeId>& order) {
+    const Graph& graph = reads_.graph;
+    Store<NodeId> chain;
+    for (NodeId node = root; states_[node.index] == Visit::NotYet;) {
+      states_[node.index] = Visit::Open;
+      chain.push_back(node);
+      if (!graph.operands(node).empty()) node = graph.producer(graph.operands(node).front());
+    }
+    for (; !chain.empty(); chain.pop_back()) {
+      for (const ValueId operand : graph.operands(chain.back())) {
+        const NodeId producer = graph.producer(operand);
+        if (states_[producer.index] == Visit::Open) AppendWhenDone::back_edge(operand, reads_);
+        append_after_operands(producer, order);
+      }
+      states_[chain.back().index] = Visit::Done;
+      order.push_back(chain.back());
+    }
   }
 
   std::vector<NodeId> cone_of(std::span<const ValueId> roots) && {
@@ -155,7 +174,7 @@ std::vector<NodeId> topological_order(const Graph& graph) {
       if (graph.is_live(node)) append(node);
     }
   }
-  for (const Output& output : graph.outputs()) append(output.node);
+  for (const Output& output : graph.outputs()) walk.append_along_chain(output.node, order);
   return order;
 }
 
