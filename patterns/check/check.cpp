@@ -10,6 +10,7 @@
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/parallel.hpp"
 #include "ir/support/os/paths.hpp"
+#include "ir/support/words.hpp"
 #include "patterns/check/findings.hpp"
 #include "patterns/check/interplay.hpp"
 #include "patterns/check/recording.hpp"
@@ -22,6 +23,11 @@ namespace {
 
 constexpr std::int64_t kLongerSearch = 10;
 
+RuleVerdict verdict_on(const Rule& rule, std::size_t instances, const std::optional<Diagnostic>& finding) {
+  if (finding && finding->severity == Severity::Error) return {&rule, false, "failed: " + finding->message};
+  return {&rule, false, "tested on " + counted(instances, "instance")};
+}
+
 class Checker {
  public:
   Checker(Library& library, const CheckOptions& options) : library_(library), options_(options), cycles_(library) {
@@ -33,6 +39,8 @@ class Checker {
       if (rule->is_definition && rule->root->vocabulary == Vocabulary::Framework) load_recording(*rule->span().file);
     }
     subjects_ = subjects_of(chosen, library);
+    if (options.member != nullptr)
+      std::erase_if(subjects_, [&](const Subject& subject) { return subject.rule != options.member; });
   }
 
   CheckReport run() {
@@ -47,6 +55,7 @@ class Checker {
     for (auto&& [subject, count, finding] : ranges::views::zip(subjects_, instances, findings)) {
       ++(subject.rule->is_definition ? report.definitions : report.rules);
       report.instances += count;
+      if (!subject.rule->is_definition) report.verdicts.push_back(verdict_on(*subject.rule, count, finding));
       if (finding && places.emplace(finding->place, finding->severity).second)
         report.findings.push_back(std::move(*finding));
     }
@@ -158,6 +167,14 @@ std::size_t CheckReport::count(Severity severity) const {
 
 CheckReport check_rules(Library& library, const CheckOptions& options) {
   return check::Checker(library, options).run();
+}
+
+std::string how_checked(Library& library, const Rule& rule) {
+  const CheckReport report = check_rules(library, {.only = std::string(rule.name.text()), .member = &rule});
+  if (!report.verdicts.empty()) return report.verdicts.front().text;
+  if (!report.findings.empty()) return report.findings.front().message;
+  return rule.root->vocabulary == Vocabulary::Framework ? "compared with PyTorch's recorded results"
+                                                        : "run on its examples";
 }
 
 }  // namespace rewrite

@@ -19,11 +19,21 @@ struct CheckOptions {
   std::uint64_t seed = 0;
   /// How many instances a rule should fire on. The members of a large family get fewer each.
   std::int64_t instances = kDefaultInstances;
+  /// If set, only this member of its family.
+  const Rule* member = nullptr;
+};
+
+/// How far one rule, or one member of a family, has been checked.
+struct RuleVerdict {
+  const Rule* rule = nullptr;
+  bool is_proved = false;
+  std::string text;  ///< as "tested on 200 instances"
 };
 
 struct CheckReport {
   /// In the order of the rules, and at most one for each declaration.
   std::vector<Diagnostic> findings;
+  std::vector<RuleVerdict> verdicts;  ///< one for each rule, and none for a definition
   std::size_t rules = 0;  ///< each member of a family counts
   std::size_t definitions = 0;
   std::size_t instances = 0;  ///< on which rules fired
@@ -33,6 +43,9 @@ struct CheckReport {
 
 /// Uses all cores, and gives the same report with any number of them.
 [[nodiscard]] CheckReport check_rules(Library& library, const CheckOptions& options = {});
+
+/// Checks one rule or definition, and says in a line how far that went, or what is wrong with it.
+[[nodiscard]] std::string how_checked(Library& library, const Rule& rule);
 
 namespace check {
 
