@@ -74,10 +74,11 @@ std::vector<std::string> limits_of(const Target& target, const Target* but_not_o
   return entries;
 }
 
-std::string describe_support(Library& library, const Target& target, const Target& host, std::optional<Scheme> scheme) {
+std::string describe_support(const Survey& survey) {
+  const std::string_view scheme = to_string(survey.scheme);
   Names taken;
   std::vector<std::string> left;
-  for (const auto& [name, support] : survey_support(library, target, host, scheme)) {
+  for (const auto& [name, support] : survey.ops) {
     if (support.uses_on_host == 0) {
       taken.insert(name);
     } else {
@@ -85,8 +86,8 @@ std::string describe_support(Library& library, const Target& target, const Targe
           fmt::format("{}{}: {}", name, support.verdict() == "partly" ? ", in some uses" : "", support.reason));
     }
   }
-  return paragraph(fmt::format("Runs these {} PyTorch ops in {}", taken.size(), to_string(scheme)), taken) +
-         lines(fmt::format("Doesn't run these {} in {}", left.size(), to_string(scheme)), left);
+  return paragraph(fmt::format("Runs these {} PyTorch ops in {}", taken.size(), scheme), taken) +
+         lines(fmt::format("Doesn't run these {} in {}", left.size(), scheme), left);
 }
 
 /// What `a` has and `b` lacks. `takes_more` is set if that lets `a` take anything that `b` doesn't.
@@ -139,7 +140,7 @@ std::string describe_target(Library& library, const Target& target, const Target
   text += paragraph("Features", features_of(target)) +
           paragraph("Tried both ways with -O2", {target.tries.begin(), target.tries.end()}) +
           paragraph("Ops", ops_of(target, library.ops())) + lines("Limits", limits_of(target));
-  for (const std::optional<Scheme> scheme : schemes_of(target)) text += describe_support(library, target, host, scheme);
+  for (const Survey& survey : survey_support(library, target, host)) text += describe_support(survey);
   return text;
 }
 
@@ -148,13 +149,14 @@ std::string compare_targets(Library& library, const Target& a, const Target& b, 
   bool b_takes_more = false;
   std::string text = one_side(library.ops(), a, b, a_takes_more);
   text += one_side(library.ops(), b, a, b_takes_more);
-  const std::vector<std::optional<Scheme>> schemes_of_b = schemes_of(b);
-  for (const std::optional<Scheme> scheme : schemes_of(a)) {
-    if (std::count(schemes_of_b.begin(), schemes_of_b.end(), scheme) == 0) continue;
-    const std::map<std::string, OpSupport> on_b = survey_support(library, b, host, scheme);
+  const std::vector<Survey> surveys_of_b = survey_support(library, b, host);
+  for (const auto& [scheme, ops] : survey_support(library, a, host)) {
+    const auto same = std::ranges::find(surveys_of_b, scheme, &Survey::scheme);
+    if (same == surveys_of_b.end()) continue;
+    const std::map<std::string, OpSupport>& on_b = same->ops;
     Names better_on_a;
     Names better_on_b;
-    for (const auto& [name, on_a] : survey_support(library, a, host, scheme)) {
+    for (const auto& [name, on_a] : ops) {
       if (on_a.uses_on_host != on_b.at(name).uses_on_host)
         (on_a.uses_on_host < on_b.at(name).uses_on_host ? better_on_a : better_on_b).insert(name);
     }
@@ -176,11 +178,10 @@ std::string support_table(Library& library, const std::vector<Target>& targets, 
   std::string rule = "|---|";
   std::map<std::string, std::string> rows;
   for (const Target& target : targets) {
-    for (const std::optional<Scheme> scheme : schemes_of(target)) {
+    for (const auto& [scheme, ops] : survey_support(library, target, host)) {
       heading += fmt::format(" {} {} |", target.name, to_string(scheme));
       rule += "---|";
-      for (const auto& [name, support] : survey_support(library, target, host, scheme))
-        rows[name] += fmt::format(" {} |", support.verdict());
+      for (const auto& [name, support] : ops) rows[name] += fmt::format(" {} |", support.verdict());
     }
   }
   std::string text = heading + "\n" + rule + "\n";

@@ -184,11 +184,15 @@ void DelegateBuilder::optimize(Graph& graph) {
       clean_up(graph, engine.rules({Phase::Cleanup}), engine);
     }
   }
-  if (target_.speaks(target_.transposition())) {
-    choose_layout(graph, target_, [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
-    clean_up(graph, rules_before_layout_, before_layout_);
-  }
+  choose_layout(graph, target_, [&](const std::vector<NodeId>& nodes) { return lowerer_.may_stand(graph, nodes); });
+  clean_up(graph, rules_before_layout_, before_layout_);
   clean_up(graph, rules_after_layout_, after_layout_);
+  // Only now do permutes and views become a chip's own ops for them, which its own rules may want to see.
+  if (const NodeId unlowered = graph.next_node();
+      target_.vocabulary == TargetVocabulary::Core && !legalize(graph) && graph.next_node() != unlowered) {
+    clean_up(graph, rules_before_layout_, before_layout_);
+    clean_up(graph, rules_after_layout_, after_layout_);
+  }
   if (options_.last_phase >= Phase::Tune) clean_up(graph, tuning_rules_, after_layout_);
 }
 

@@ -9,8 +9,10 @@
 #include <range/v3/view/zip.hpp>
 
 #include "ir/eval/fold.hpp"
+#include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/components.hpp"
+#include "passes/axis_order.hpp"
 
 namespace rewrite {
 namespace {
@@ -57,21 +59,27 @@ class LayoutChooser {
     return operands;
   }
 
-  [[nodiscard]] bool works_in_any_order(NodeId node) const {
-    const OpDef& op = graph_.op(node);
-    if (!op.has(Trait::AnyLayout) || graph_.result_count(node) != 1) return false;
-    // Per-channel multipliers go with the last axis.
-    if (op.find_param("multipliers") && graph_.argument(node, "multipliers").list().size() > 1) return false;
-    const int rank = graph_.type(graph_.result(node)).rank();
-    const std::vector<ValueId> operands = laid_out_operands(node);
-    // Sums of 48 bits can only be narrowed, never moved.
-    return rank > 1 && std::ranges::all_of(operands, [&](ValueId value) {
-             return graph_.type(value).rank() == rank && graph_.type(value).dtype() != DType::I48;
+  [[nodiscard]] int rank_of(NodeId node) const { return graph_.type(graph_.result(node)).rank(); }
+
+  bool works_in_any_order(NodeId node) {
+    if (graph_.result_count(node) != 1 || rank_of(node) < 2) return false;
+    const auto [known, is_new] = follows_a_rotation_.try_emplace(&graph_.prototype(node));
+    if (is_new) {
+      Shape rotation = counting(rank_of(node));
+      std::ranges::rotate(rotation, rotation.begin() + 1);
+      known->second = works_in_order(graph_, node, rotation);
+    }
+    return known->second && std::ranges::all_of(laid_out_operands(node), [&](ValueId value) {
+             const Type type = graph_.type(value);
+             const bool may_gain_axes = is_constant(graph_, value) || target_.speaks(view_);
+             // Sums of 48 bits can only be narrowed, never moved.
+             return (type.rank() == rank_of(node) || (type.rank() < rank_of(node) && may_gain_axes)) &&
+                    type.dtype() != DType::I48;
            });
   }
 
   /// Each in topological order. Siblings, which read the same value, can share one transposition of it.
-  [[nodiscard]] std::vector<std::vector<NodeId>> find_regions(bool joins_siblings) const {
+  [[nodiscard]] std::vector<std::vector<NodeId>> find_regions(bool joins_siblings) {
     std::vector<NodeId> members;
     std::vector<Edge> edges;
     IdMap<NodeId, std::optional<std::size_t>> positions;
@@ -79,6 +87,7 @@ class LayoutChooser {
     for (const NodeId node : topological_order(graph_)) {
       if (!works_in_any_order(node)) continue;
       for (const ValueId operand : laid_out_operands(node)) {
+        if (graph_.type(operand).rank() < rank_of(node)) continue;
         if (const auto from = positions.get(graph_.producer(operand))) edges.emplace_back(*from, members.size());
         if (!joins_siblings || is_constant(graph_, operand)) continue;
         if (const auto sibling = std::exchange(last_readers[operand], members.size()))
@@ -108,7 +117,8 @@ class LayoutChooser {
 
   [[nodiscard]] std::int64_t entry_cost(ValueId value, const Shape& order) const {
     const NodeId producer = graph_.producer(value);
-    if (!is_transposition(producer)) return cost_of(graph_.type(value), order);
+    const Type type = broadcast_to_rank(graph_.type(value), static_cast<int>(order.size()));
+    if (!is_transposition(producer) || type != graph_.type(value)) return cost_of(type, order);
     // One that others read stays anyway.
     if (is_identity(order) && graph_.any_user(value, [&](NodeId user) { return !is_inside(user); })) return 0;
     const ValueId source = graph_.operands(producer).front();
@@ -146,7 +156,8 @@ class LayoutChooser {
       for (const ValueId operand : laid_out_operands(node)) {
         const NodeId producer = graph_.producer(operand);
         if (!is_inside(producer) && !is_constant(graph_, operand)) entries.insert(operand);
-        if (is_transposition(producer)) candidates.insert(inverse_permutation(order_of(producer)));
+        if (is_transposition(producer) && rank_of(producer) == rank_of(node))
+          candidates.insert(inverse_permutation(order_of(producer)));
       }
       for (const NodeId user : users_outside(graph_.result(node))) {
         if (is_transposition(user)) candidates.insert(order_of(user));
@@ -174,40 +185,39 @@ class LayoutChooser {
       order = permuted(order_of(producer), order);
       value = graph_.operands(producer).front();
     }
-    if (is_identity(order)) return value;
-    const NodeId node = graph_.add(transposition_, {value, order});
-    const std::optional<std::vector<ValueId>> folded = try_fold(graph_, node);
-    if (!folded) return graph_.result(node);
-    graph_.erase(node);
-    return folded->front();
+    return is_identity(order) ? value : folded(transposition_, value, order);
   }
 
-  std::vector<Attr> reordered_arguments(NodeId node, const Shape& order,
-                                        std::unordered_map<std::uint32_t, ValueId>& twins) {
-    std::vector<Attr> arguments = graph_.arguments(node);
-    for (auto&& [argument, param] : ranges::views::zip(arguments, graph_.op(node).params)) {
-      switch (param.layout) {
-        case LayoutRole::Table: break;
-        case LayoutRole::Axis: argument = inverse_permutation(order)[argument.integer()]; break;
-        case LayoutRole::PerAxis: argument = permuted(argument.integers(), order); break;
-        case LayoutRole::None:
-          argument = argument.map_values([&](ValueId value) {
-            if (graph_.type(value).rank() == 0) return value;
-            if (!twins.contains(value.index)) twins[value.index] = transposed(value, order);
-            return twins[value.index];
-          });
-      }
-    }
-    return arguments;
+  ValueId folded(const OpDef& op, ValueId value, const Shape& argument) {
+    const NodeId node = graph_.add(op, {value, argument});
+    const std::optional<std::vector<ValueId>> constants = try_fold(graph_, node);
+    if (!constants) return graph_.result(node);
+    graph_.erase(node);
+    return constants->front();
+  }
+
+  /// An operand of a region. One that is broadcast first gets the axes that it lacks.
+  ValueId brought_in(ValueId value, const Shape& order) {
+    const Type type = broadcast_to_rank(graph_.type(value), static_cast<int>(order.size()));
+    if (type == graph_.type(value)) return transposed(value, order);
+    if (keeps_element_order(type.shape(), order)) return folded(view_, value, permuted(type.shape(), order));
+    return transposed(folded(view_, value, type.shape()), order);
   }
 
   /// Builds the region anew beside the old one, and switches over if the target takes it all.
   bool reorder(const std::vector<NodeId>& region, const Shape& order) {
+    if (!std::ranges::all_of(region, [&](NodeId node) { return works_in_order(graph_, node, order); })) return false;
     const NodeId first_new = graph_.next_node();
     std::unordered_map<std::uint32_t, ValueId> twins;
+    const auto twin_of = [&](ValueId value) {
+      if (graph_.type(value).rank() == 0) return value;
+      if (!twins.contains(value.index)) twins[value.index] = brought_in(value, order);
+      return twins[value.index];
+    };
     for (const NodeId node : region) {
       graph_.set_provenance(graph_.origin_id(node), graph_.rule(node));
-      twins[graph_.result(node).index] = graph_.apply(graph_.op(node), reordered_arguments(node, order, twins));
+      twins[graph_.result(node).index] =
+          graph_.apply(graph_.op(node), arguments_in_order(graph_, node, order, twin_of));
     }
     const Shape back = inverse_permutation(order);
     std::vector<std::pair<ValueId, ValueId>> replacements;
@@ -240,8 +250,10 @@ class LayoutChooser {
   Graph& graph_;
   const Target& target_;
   const OpDef& transposition_;
+  const OpDef& view_ = builtin_op("view");
   const MayStand& may_stand_;
-  IdMap<NodeId, NodeId> region_of_;  ///< a region goes by its first node
+  std::unordered_map<const Prototype*, bool> follows_a_rotation_;  ///< which stands for any order, until one is chosen
+  IdMap<NodeId, NodeId> region_of_;                                ///< a region goes by its first node
   NodeId region_;
 };
 

@@ -29,6 +29,12 @@ RuleSet lowering_rules(const Target& target, const Engine& engine) {
   return RuleSet(with_definitions(std::move(rules), engine.library, true));
 }
 
+/// Whether the op only rearranges, so that layout may yet remove it.
+bool is_for_layout(const Target& target, const OpDef& op) {
+  static const OpDef& view = builtin_op("view");
+  return &op == &target.transposition() || (&op == &view && target.vocabulary == TargetVocabulary::Core);
+}
+
 }  // namespace
 
 /// A replacement, held by pinned nodes. They follow its values as those are lowered in turn.
@@ -42,6 +48,13 @@ struct Lowerer::Attempt {
   [[nodiscard]] std::vector<ValueId> values(const Graph& graph) const {
     const auto held_by = [&](NodeId pin) { return pin ? graph.operands(pin).front() : ValueId(); };
     return pins | ranges::views::transform(held_by) | ranges::to_vector;
+  }
+
+  /// Whether the node may stay until the layout is chosen, which it can't if this fuses it with an op before it.
+  [[nodiscard]] bool may_wait(const Graph& graph, const Target& target, NodeId node) const {
+    const auto is_mine = [&](NodeId user) { return user >= first; };
+    return is_for_layout(target, graph.op(node)) &&
+           (target.vocabulary == TargetVocabulary::Tosa || graph.any_user(graph.operands(node).front(), is_mine));
   }
 
   /// Whatever nothing else uses by now goes.
@@ -76,7 +89,7 @@ std::variant<Fragment, Rejection> Lowerer::lower_beside(Graph& graph, NodeId nod
   start(true);
   const NodeId first = graph.next_node();
   const std::optional<Rejection> objection = objection_to(graph, node);
-  if (!objection || (&graph.op(node) == &target_.transposition() && may_stand(graph, {node}))) {
+  if (!objection || (is_for_layout(target_, graph.op(node)) && may_stand(graph, {node}))) {
     const Attempt copy(graph, first, graph.results(graph.add_copy(graph, node, graph.operands(node))));
     return Fragment{first, graph.next_node(), copy.values(graph)};
   }
@@ -96,9 +109,12 @@ bool Lowerer::may_stand(Graph& graph, const std::vector<NodeId>& nodes) {
   start(true);
   return std::ranges::none_of(nodes, [&](NodeId node) {
     if (!objection_to(graph, node)) return false;
-    if (&graph.op(node) != &target_.transposition() || !target_.speaks(graph.op(node))) return true;
+    if (!is_for_layout(target_, graph.op(node))) return true;
     const Attempt use(graph, graph.next_node(), graph.results(node));  // a rule replaces only what is used
-    const bool fails = settle(graph, node, 0).has_value();
+    const std::variant<Attempt, Rejection> outcome = try_rules(graph, node, 0);
+    const Attempt* attempt = std::get_if<Attempt>(&outcome);
+    const bool fails = attempt == nullptr || !attempt->may_wait(graph, target_, node);
+    if (attempt != nullptr) attempt->release(graph);
     use.release(graph);
     return fails;
   });
@@ -107,13 +123,12 @@ bool Lowerer::may_stand(Graph& graph, const std::vector<NodeId>& nodes) {
 std::optional<Rejection> Lowerer::settle(Graph& graph, NodeId node, int depth) {
   const std::optional<Rejection> objection = objection_to(graph, node);
   if (!objection) return std::nullopt;
-  const bool is_deferred =
-      defers_transpositions_ && &graph.op(node) == &target_.transposition() && objection->cause != Cause::NoRule;
   std::variant<Attempt, Rejection> outcome = try_rules(graph, node, depth);
   const Attempt* attempt = std::get_if<Attempt>(&outcome);
   if (attempt == nullptr)
     return objection->cause == Cause::NoRule ? std::get<Rejection>(std::move(outcome)) : objection;
 
+  const bool is_deferred = defers_transpositions_ && attempt->may_wait(graph, target_, node);
   const std::vector<ValueId> values = attempt->values(graph);
   for (std::size_t i = 0; i < values.size() && !is_deferred; ++i) {
     if (values[i]) graph.replace_uses(graph.result(node, i), values[i]);

@@ -6,6 +6,7 @@
 
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
+#include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/os/parallel.hpp"
 #include "patterns/tools/test_inputs.hpp"
@@ -58,9 +59,38 @@ std::vector<Graph> ordinary_uses(const Graph& example, const OpDef& op) {
   return uses;
 }
 
-/// Why some of the graph can't run on the target, if so.
-std::optional<std::string> obstacle_to(Graph graph, const Library& library, const Target& target, const Target& host,
-                                       std::optional<Scheme> scheme) {
+/// What became of one use of an op.
+struct UseOutcome {
+  std::optional<std::string> obstacle;  ///< why some of it can't run on the target, if so
+  bool shows_scheme = false;            ///< it is work on real numbers, which the target does in the scheme's
+};
+
+bool is_dtype_of(std::optional<Scheme> scheme, DType dtype) {
+  return !scheme ? is_float(dtype) : dtype == (scheme == Scheme::Int8 ? DType::I8 : DType::I16);
+}
+
+bool computes_in(std::optional<Scheme> scheme, const Graph& graph) {
+  return std::ranges::any_of(topological_order(graph), [&](NodeId node) {
+    return std::ranges::any_of(graph.operands(node), [&](ValueId value) {
+      return graph.constant(value) == nullptr && is_dtype_of(scheme, graph.type(value).dtype());
+    });
+  });
+}
+
+/// Whether the host turns codes back into floats for the target, which then gains nothing from the scheme.
+bool hands_over_floats(const Graph& main) {
+  static const OpDef& delegate_call = builtin_op("delegate");
+  return std::ranges::any_of(topological_order(main), [&](NodeId node) {
+    return &main.op(node) == &delegate_call && std::ranges::any_of(main.operands(node), [&](ValueId value) {
+      return main.op(main.producer(value)).has(Trait::Dequantizes);
+    });
+  });
+}
+
+UseOutcome outcome_of(Graph graph, const Library& library, const Target& target, const Target& host,
+                      std::optional<Scheme> scheme) {
+  const bool is_real = std::ranges::all_of(graph.input_types(), [](Type type) { return is_float(type.dtype()); }) &&
+                       is_float(graph.output_types().front().dtype());
   CompileOptions options{.optimize = true,
                          .quantize = scheme,
                          .last_phase = target.vocabulary == TargetVocabulary::Host ? Phase::Host : Phase::Legalize};
@@ -69,50 +99,62 @@ std::optional<std::string> obstacle_to(Graph graph, const Library& library, cons
     return Samples{1, [inputs](std::size_t) { return inputs; }};
   };
   try {
-    const std::vector<HostOp> left = compile(std::move(graph), library, target, host, options).host_ops;
-    return left.empty() ? std::nullopt : std::optional(left.front().why.reason);
+    const Compiled compiled = compile(std::move(graph), library, target, host, options);
+    if (!compiled.host_ops.empty()) return {compiled.host_ops.front().why.reason};
+    if (scheme && hands_over_floats(compiled.program.main))
+      return {fmt::format("{} runs it only in float", target.name)};
+    const auto shows_scheme = [&](const Delegate& delegate) { return computes_in(scheme, delegate.graph); };
+    return {std::nullopt, is_real && std::ranges::any_of(compiled.program.delegates, shows_scheme)};
   } catch (const Error& failure) {
-    return failure.message();
+    return {failure.message()};
   }
 }
 
-}  // namespace
-
-std::vector<std::optional<Scheme>> schemes_of(const Target& target) {
-  if (target.vocabulary != TargetVocabulary::Tosa) return {std::nullopt};
+/// Those that its features allow. Only TOSA needs one for int8.
+std::vector<std::optional<Scheme>> schemes_to_try(const Target& target) {
+  if (target.vocabulary == TargetVocabulary::Host) return {std::nullopt};
   std::vector<std::optional<Scheme>> schemes;
   if (!target.is_integer_only()) schemes.emplace_back();
-  if (target.capabilities.has("int")) schemes.emplace_back(Scheme::Int8);
-  if (target.capabilities.has("int") && target.capabilities.has("int16")) schemes.emplace_back(Scheme::A16W8);
+  if (target.vocabulary == TargetVocabulary::Tosa && !target.capabilities.has("int")) return schemes;
+  schemes.emplace_back(Scheme::Int8);
+  if (target.capabilities.has("int16")) schemes.emplace_back(Scheme::A16W8);
   return schemes;
 }
+
+}  // namespace
 
 std::string_view to_string(std::optional<Scheme> scheme) {
   return !scheme ? "float" : scheme == Scheme::Int8 ? "int8" : "a16w8";
 }
 
-std::map<std::string, OpSupport> survey_support(Library& library, const Target& target, const Target& host,
-                                                std::optional<Scheme> scheme) {
-  std::map<std::string, OpSupport> survey;
-  std::vector<std::pair<OpSupport*, Graph>> uses;
+std::vector<Survey> survey_support(Library& library, const Target& target, const Target& host) {
+  std::map<std::string, OpSupport> ops;
+  std::vector<std::pair<std::string, Graph>> uses;
   for (const RuleTest* test : library.tests()) {
     const Rule* rule = test->example_of;
     if (rule == nullptr || !rule->is_definition || rule->root->vocabulary != Vocabulary::Framework) continue;
-    OpSupport& support = survey[rule->root->name];
-    for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root))
-      uses.emplace_back(&support, std::move(use));
+    OpSupport& support = ops[rule->root->name];
+    for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root)) {
+      uses.emplace_back(rule->root->name, std::move(use));
+      ++support.uses;
+    }
   }
-  std::vector<std::optional<std::string>> obstacles(uses.size());
-  parallel_for(std::ssize(uses), [&](std::int64_t i) {
-    // Copies, because a target caches what it has checked.
-    obstacles[i] = obstacle_to(std::move(uses[i].second), library, Target(target), Target(host), scheme);
-  });
-  for (auto&& [use, obstacle] : ranges::views::zip(uses, obstacles)) {
-    OpSupport& support = *use.first;
-    ++support.uses;
-    if (obstacle && support.uses_on_host++ == 0) support.reason = std::move(*obstacle);
+  std::vector<Survey> shown;
+  std::vector<Survey> others;
+  for (const std::optional<Scheme> scheme : schemes_to_try(target)) {
+    std::vector<UseOutcome> outcomes(uses.size());
+    parallel_for(std::ssize(uses), [&](std::int64_t i) {
+      // Copies, because a target caches what it has checked.
+      outcomes[i] = outcome_of(uses[i].second, library, Target(target), Target(host), scheme);
+    });
+    Survey survey{scheme, ops};
+    for (const auto& [use, outcome] : ranges::views::zip(uses, outcomes)) {
+      OpSupport& support = survey.ops[use.first];
+      if (outcome.obstacle && support.uses_on_host++ == 0) support.reason = *outcome.obstacle;
+    }
+    (std::ranges::any_of(outcomes, &UseOutcome::shows_scheme) ? shown : others).push_back(std::move(survey));
   }
-  return survey;
+  return shown.empty() ? others : shown;
 }
 
 }  // namespace rewrite

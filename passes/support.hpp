@@ -22,12 +22,15 @@ struct OpSupport {
   }
 };
 
-/// The ways in which a model can run on the target: unquantized, which is no scheme, and each scheme.
-[[nodiscard]] std::vector<std::optional<Scheme>> schemes_of(const Target& target);
+/// What a target makes of models that are quantized in one way, or not at all, which is no scheme.
+struct Survey {
+  std::optional<Scheme> scheme;
+  std::map<std::string, OpSupport> ops;  ///< by name
+};
+
 [[nodiscard]] std::string_view to_string(std::optional<Scheme> scheme);
 
-/// By the op's name. At `-O2`.
-[[nodiscard]] std::map<std::string, OpSupport> survey_support(Library& library, const Target& target,
-                                                              const Target& host, std::optional<Scheme> scheme);
+/// At `-O2`. It leaves out a scheme in whose numbers the target computes nothing, unless that goes for them all.
+[[nodiscard]] std::vector<Survey> survey_support(Library& library, const Target& target, const Target& host);
 
 }  // namespace rewrite

@@ -82,12 +82,12 @@ Types infer_linear(const Call& call) {
 
 std::vector<BuiltinOp> reduction_ops() {
   return {
-      {"sum(x: tensor, axes: int[])", Trait::Sums, infer_arithmetic},
-      {"prod(x: tensor, axes: int[])", kAddsOrMultiplies, infer_arithmetic},
-      {"mean(x: tensor, axes: int[])", {}, infer_mean},
+      {"sum(x: tensor, axes: axes)", Trait::AnyLayout | Trait::Sums, infer_arithmetic},
+      {"prod(x: tensor, axes: axes)", Trait::AnyLayout | kAddsOrMultiplies, infer_arithmetic},
+      {"mean(x: tensor, axes: axes)", Trait::AnyLayout, infer_mean},
       // On bool, these are "any" and "all".
-      {"amax(x: tensor, axes: int[])", Trait::Exact | Trait::FindsExtreme, infer_extreme},
-      {"amin(x: tensor, axes: int[])", Trait::Exact | Trait::FindsExtreme, infer_extreme},
+      {"amax(x: tensor, axes: axes)", Trait::AnyLayout | Trait::Exact | Trait::FindsExtreme, infer_extreme},
+      {"amin(x: tensor, axes: axes)", Trait::AnyLayout | Trait::Exact | Trait::FindsExtreme, infer_extreme},
       // The first of equal maxima; NaN is the greatest.
       {"argmax(x: tensor, axis: axis, dtype: dtype = i64)", Trait::AnyLayout | Trait::Exact, infer_argmax},
       {"cumsum(x: tensor, axis: axis)", Trait::AnyLayout | Trait::Sums, infer_cumsum},

@@ -14,6 +14,9 @@ void parse_param_type(Lexer& lexer, Param& param) {
   if (lexer.accept("axis")) {
     param.type = {Base::Int};
     param.layout = LayoutRole::Axis;
+  } else if (lexer.accept("axes")) {
+    param.type = AttrType{Base::Int}.list();
+    param.layout = LayoutRole::Axis;
   } else if (lexer.accept("per_axis")) {
     param.type = AttrType{Base::Int}.list();
     param.layout = LayoutRole::PerAxis;
