@@ -37,6 +37,27 @@ std::vector<std::string> entries_of(const std::string& folder, std::string_view 
   return entries;
 }
 
+bool is_folder(const std::string& path) {
+  std::error_code ignored;
+  return fs::is_directory(path, ignored);
+}
+
+std::vector<std::string> files_under(const std::string& folder) {
+  std::vector<std::string> files;
+  std::error_code failure;
+  for (fs::recursive_directory_iterator entry(folder, failure), end; !failure && entry != end;
+       entry.increment(failure)) {
+    if (entry->path().filename().string().starts_with('.')) {
+      entry.disable_recursion_pending();
+    } else if (std::error_code ignored; entry->is_regular_file(ignored)) {
+      files.push_back(entry->path());
+    }
+  }
+  if (failure) throw error("cannot read the folder: {}", failure.message()).in(folder);
+  std::ranges::sort(files);
+  return files;
+}
+
 void make_folder(const std::string& path) {
   std::error_code failure;
   fs::create_directories(path, failure);

@@ -14,6 +14,9 @@ namespace rewrite {
 [[nodiscard]] std::string real_path_of(const std::string& path);
 /// The paths of the folder's entries whose names start with `prefix`. None if it can't be read.
 [[nodiscard]] std::vector<std::string> entries_of(const std::string& folder, std::string_view prefix);
+[[nodiscard]] bool is_folder(const std::string& path);
+/// At any depth, sorted. Hidden entries and links to folders are passed over.
+[[nodiscard]] std::vector<std::string> files_under(const std::string& folder);
 /// With its parents. It may exist already.
 void make_folder(const std::string& path);
 

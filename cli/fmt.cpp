@@ -1,0 +1,23 @@
+// `rewrite fmt`: formats pattern files and descriptors.
+#include "cli/command_line.hpp"
+#include "driver/format_files.hpp"
+
+namespace rewrite {
+namespace {
+
+int fmt_main(const CommandLine& line, const Console& console) {
+  const FormatResult result = format_files({.paths = line.operands, .writes = !line.has("check")});
+  for (const Diagnostic& failure : result.failures) console.err(failure.render());
+  for (const std::string& path : result.changed) console.out(printable(path) + "\n");
+  return result.failures.empty() && (result.changed.empty() || !line.has("check")) ? 0 : 1;
+}
+
+}  // namespace
+
+Verb fmt_verb() {
+  return {"fmt",   "FILE|FOLDER...", "Formats pattern files and descriptors in place, and names those that changed.",
+          1,       kAnyNumber,       {{"check", nullptr, "change nothing, and exit with 1 if a file would change"}},
+          fmt_main};
+}
+
+}  // namespace rewrite

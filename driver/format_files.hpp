@@ -1,0 +1,25 @@
+// Formatting pattern files and descriptors in place.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/support/diagnostic.hpp"
+
+namespace rewrite {
+
+struct FormatRequest {
+  std::vector<std::string> paths;  ///< a folder stands for the `.rules` and `.target` files under it
+  bool writes = true;
+};
+
+struct FormatResult {
+  std::vector<std::string> changed;  ///< or those that would have
+  std::vector<Diagnostic> failures;  ///< their files are left alone
+};
+
+[[nodiscard]] FormatResult format_files(const FormatRequest& request);
+/// Throws if the text has a syntax error.
+[[nodiscard]] std::string format_text(const SourceFile& file);
+
+}  // namespace rewrite
