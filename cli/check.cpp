@@ -1,6 +1,9 @@
 // `rewrite check`: tests rules for soundness.
 #include "patterns/check/check.hpp"
 
+#include <algorithm>
+#include <map>
+
 #include "cli/command_line.hpp"
 #include "ir/support/words.hpp"
 
@@ -8,12 +11,40 @@ namespace rewrite {
 namespace {
 
 constexpr std::int64_t kMostInstances = 1'000'000;
+/// The verdicts of so many need no summary.
+constexpr std::size_t kFewRules = 10;
+
+/// The members of a family are told apart by the ops at their roots.
+std::string describe_verdicts(const std::vector<RuleVerdict>& verdicts) {
+  std::map<std::string_view, int> members;
+  for (const RuleVerdict& verdict : verdicts) ++members[verdict.rule->name.text()];
+  std::string text;
+  for (const RuleVerdict& verdict : verdicts) {
+    const std::string_view name = verdict.rule->name.text();
+    text += fmt::format("{}{}: {}\n", name, members[name] > 1 ? " on " + verdict.rule->root->name : "", verdict.text);
+  }
+  return text;
+}
+
+std::string summarize_verdicts(const std::vector<RuleVerdict>& verdicts) {
+  const auto is_exact = [](const RuleVerdict& each) {
+    return each.rule->tolerance.floats == 0 && each.rule->tolerance.steps == 0;
+  };
+  const auto exact = std::ranges::count_if(verdicts, is_exact);
+  const auto proved = std::ranges::count_if(verdicts, &RuleVerdict::is_proved);
+  const auto lacking = std::ranges::count_if(verdicts, &RuleVerdict::lacks_solver);
+  return fmt::format("{} of {} proved within bounds; {} only tested, of which {} not exact\n{}", proved,
+                     counted(exact, "exact rule"), counted(verdicts.size() - proved, "rule"),
+                     std::ssize(verdicts) - exact,
+                     lacking == 0 ? "" : fmt::format("Z3 is not installed, and might prove {} more\n", lacking));
+}
 
 int check_main(const CommandLine& line, const Console& console) {
   const CheckOptions options{.files = line.operands,
                              .only = line.find("only").value_or(""),
                              .seed = static_cast<std::uint64_t>(line.count("seed").value_or(0)),
-                             .instances = line.count("instances").value_or(kDefaultInstances)};
+                             .instances = line.count("instances").value_or(kDefaultInstances),
+                             .proves = !line.has("no-proofs")};
   if (options.instances > kMostInstances) throw UsageError(fmt::format("--instances is at most {}", kMostInstances));
   std::vector<std::string> files = line.all("rules");
   files.insert(files.end(), line.operands.begin(), line.operands.end());
@@ -23,6 +54,9 @@ int check_main(const CommandLine& line, const Console& console) {
   if (report.rules + report.definitions == 0 && line.has("only"))
     throw error("no rule or op has `{}` in its name", options.only);
   for (const Diagnostic& finding : report.findings) console.err(finding.render());
+  const bool lists_each = line.has("each") || line.has("only") || !line.operands.empty();
+  if (lists_each) console.out(describe_verdicts(report.verdicts));
+  if (options.proves && report.rules > (lists_each ? kFewRules : 0)) console.out(summarize_verdicts(report.verdicts));
   console.out(fmt::format("{} on {}, and {}: {}, {}\n", counted(report.rules, "rule"),
                           counted(report.instances, "instance"), counted(report.definitions, "op definition"),
                           counted(report.count(Severity::Error), "error"),
@@ -41,7 +75,9 @@ Verb check_verb() {
           {kRulesOption,
            {"only", "TEXT", "check the rules and ops with this in their name"},
            {"seed", "N", "generate other instances (default 0)"},
-           {"instances", "N", "how many instances each rule should fire on (default 200)"}},
+           {"instances", "N", "how many instances each rule should fire on (default 200)"},
+           {"each", nullptr, "say of each shipped rule whether it is proved or tested"},
+           {"no-proofs", nullptr, "only test the rules, which is faster"}},
           check_main};
 }
 

@@ -13,6 +13,7 @@
 #include "ir/support/words.hpp"
 #include "patterns/check/findings.hpp"
 #include "patterns/check/interplay.hpp"
+#include "patterns/check/proof/proof.hpp"
 #include "patterns/check/recording.hpp"
 #include "patterns/check/search.hpp"
 #include "patterns/check/shrink.hpp"
@@ -23,9 +24,12 @@ namespace {
 
 constexpr std::int64_t kLongerSearch = 10;
 
-RuleVerdict verdict_on(const Rule& rule, std::size_t instances, const std::optional<Diagnostic>& finding) {
+RuleVerdict verdict_on(const Rule& rule, std::size_t instances, const std::optional<Diagnostic>& finding,
+                       const proof::Outcome& proof) {
   if (finding && finding->severity == Severity::Error) return {&rule, false, "failed: " + finding->message};
-  return {&rule, false, "tested on " + counted(instances, "instance")};
+  if (proof.is_proved) return {&rule, true, "proved within these bounds: " + proof.text};
+  const std::string why = proof.text.empty() ? "" : "; not proved, because " + proof.text;
+  return {&rule, false, "tested on " + counted(instances, "instance") + why, proof.text == proof::kNoSolver};
 }
 
 class Checker {
@@ -46,16 +50,18 @@ class Checker {
   CheckReport run() {
     std::vector<std::optional<Diagnostic>> findings(subjects_.size());
     std::vector<std::size_t> instances(subjects_.size());
+    std::vector<proof::Outcome> proofs(subjects_.size());
     parallel_for(std::ssize(subjects_), [&](std::int64_t i) {
       findings[i] =
           subjects_[i].rule->is_definition ? check_definition(subjects_[i]) : check_rule(subjects_[i], instances[i]);
+      if (options_.proves && !subjects_[i].rule->is_definition) proofs[i] = try_to_prove(subjects_[i], findings[i]);
     });
     CheckReport report;
     std::set<std::pair<std::string, Severity>> places;
-    for (auto&& [subject, count, finding] : ranges::views::zip(subjects_, instances, findings)) {
+    for (auto&& [subject, count, finding, proof] : ranges::views::zip(subjects_, instances, findings, proofs)) {
       ++(subject.rule->is_definition ? report.definitions : report.rules);
       report.instances += count;
-      if (!subject.rule->is_definition) report.verdicts.push_back(verdict_on(*subject.rule, count, finding));
+      if (!subject.rule->is_definition) report.verdicts.push_back(verdict_on(*subject.rule, count, finding, proof));
       if (finding && places.emplace(finding->place, finding->severity).second)
         report.findings.push_back(std::move(*finding));
     }
@@ -140,6 +146,16 @@ class Checker {
                    "add an `example` after it", rule.batch == 0 ? Severity::Error : Severity::Warning);
   }
 
+  /// A counterexample becomes the rule's finding.
+  [[nodiscard]] proof::Outcome try_to_prove(const Subject& subject, std::optional<Diagnostic>& found) const {
+    if (found && found->severity == Severity::Error) return {};
+    const std::int64_t effort = std::max<std::int64_t>(options_.instances / kDefaultInstances, 1);
+    proof::Outcome outcome = proof::prove(subject, library_, options_.seed, effort);
+    Random random(options_.seed);
+    if (outcome.counterexample) found = describe(shrunk(*outcome.counterexample, subject, library_, random), subject);
+    return outcome;
+  }
+
   Library& library_;
   const CheckOptions& options_;
   CycleFinder cycles_;
@@ -170,7 +186,8 @@ CheckReport check_rules(Library& library, const CheckOptions& options) {
 }
 
 std::string how_checked(Library& library, const Rule& rule) {
-  const CheckReport report = check_rules(library, {.only = std::string(rule.name.text()), .member = &rule});
+  const CheckReport report =
+      check_rules(library, {.only = std::string(rule.name.text()), .member = &rule, .proves = true});
   if (!report.verdicts.empty()) return report.verdicts.front().text;
   if (!report.findings.empty()) return report.findings.front().message;
   return rule.root->vocabulary == Vocabulary::Framework ? "compared with PyTorch's recorded results"

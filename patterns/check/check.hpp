@@ -21,20 +21,23 @@ struct CheckOptions {
   std::int64_t instances = kDefaultInstances;
   /// If set, only this member of its family.
   const Rule* member = nullptr;
+  /// Whether to try to prove each rule that passes its tests, which takes several times as long.
+  bool proves = false;
 };
 
 /// How far one rule, or one member of a family, has been checked.
 struct RuleVerdict {
   const Rule* rule = nullptr;
   bool is_proved = false;
-  std::string text;  ///< as "tested on 200 instances"
+  std::string text;           ///< "proved within these bounds: ...", "tested on 200 instances; ..." or "failed: ..."
+  bool lacks_solver = false;  ///< whether Z3 might have proved it
 };
 
 struct CheckReport {
   /// In the order of the rules, and at most one for each declaration.
   std::vector<Diagnostic> findings;
   std::vector<RuleVerdict> verdicts;  ///< one for each rule, and none for a definition
-  std::size_t rules = 0;  ///< each member of a family counts
+  std::size_t rules = 0;              ///< each member of a family counts
   std::size_t definitions = 0;
   std::size_t instances = 0;  ///< on which rules fired
 
