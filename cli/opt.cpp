@@ -14,11 +14,14 @@ int opt_main(const CommandLine& line, const Console& console) {
   if (const std::optional<std::string> phase = line.choice("until", {kPhaseNames.begin(), kPhaseNames.end()}))
     request.until = parse_phase(*phase);
   const std::optional<std::string> output = line.find("output");
-  if (output) check_output(*output, {".rir", ".rwb", ".tosa"}, inputs_of(request.passes));
+  if (output) check_output(*output, {".rir", ".rwb", ".tosa", ".pt2"}, inputs_of(request.passes));
+  request.exports = output && extension_of(*output) == ".pt2";
 
   const OptResult result = opt(request);
   Stopwatch stopwatch;
-  if (output) {
+  if (request.exports) {
+    write_file(*output, {result.exported});
+  } else if (output) {
     save(*result.program, *output);
   } else if (!request.tracing.any() || request.tracing.stop_after || request.until) {
     // A report would be lost above a large graph, so that is printed only if it is what was asked for.
@@ -36,7 +39,8 @@ int opt_main(const CommandLine& line, const Console& console) {
 Verb opt_verb() {
   std::vector<Option> options = pipeline_options();
   options.push_back(
-      {"output,o", "OUT", "a .rir or .rwb file, or .tosa for a graph of TOSA ops; the default is to print"});
+      {"output,o", "OUT",
+       "a .rir or .rwb file, .pt2 for PyTorch, or .tosa for a graph of TOSA ops; the default is to print"});
   options.push_back(
       {"until", "PHASE", "stop after this phase; the default is `canonicalize`, or `workaround` with a target"});
   options.push_back({"trace", nullptr, "print each rewrite, with its rule's file and line"});

@@ -1,8 +1,22 @@
 #include "driver/opt.hpp"
 
 #include "driver/pass_options.hpp"
+#include "passes/export.hpp"
+#include "serialize/pt2/pt2.hpp"
 
 namespace rewrite {
+namespace {
+
+Bytes exported(Program& program, const Loaded& model, const Library& library, Watcher* watcher) {
+  if (!program.delegates.empty()) {
+    throw error("a .pt2 can't hold the target's delegates")
+        .with_help("stop before they are made, with `--until prepare`, or leave out --target");
+  }
+  lower_for_pytorch(program.main, library, watcher);
+  return write_pt2(program.main, model.source.get());
+}
+
+}  // namespace
 
 OptResult opt(const OptRequest& request) {
   const Request& passes = request.passes;
@@ -14,6 +28,8 @@ OptResult opt(const OptRequest& request) {
   const auto workspace = std::make_shared<Workspace>(passes.rules, target, passes.listener);
   Tracer tracer(workspace->library(), request.tracing, request.trace);
   if (request.tracing.any()) options.watcher = &tracer;
+  CustomOpKeeper keeper(options.watcher);
+  if (request.exports && CustomOpKeeper::is_needed_for(workspace->library())) options.watcher = &keeper;
 
   OptResult result;
   Stopwatch stopwatch;
@@ -24,6 +40,10 @@ OptResult opt(const OptRequest& request) {
   Compiled compiled = about_file(passes.model.path, [&] {
     return compile(std::move(graph), workspace->library(), workspace->target(), workspace->host(), options);
   });
+  if (request.exports) {
+    result.exported = about_file(
+        passes.model.path, [&] { return exported(compiled.program, model, workspace->library(), options.watcher); });
+  }
   result.rewriting = stopwatch.lap();
   tracer.finish();
   result.program = keeping_alive(workspace, std::move(compiled.program));

@@ -18,12 +18,15 @@ struct OptRequest {
   std::optional<Phase> until;
   TraceOptions tracing;
   std::function<void(std::string_view)> trace;  ///< gets the text that `tracing` asks for
+  /// Whether to turn the result back into PyTorch ops, and make a .pt2 of it. A user's own PyTorch ops then stay calls.
+  bool exports = false;
 };
 
 struct OptResult {
   std::shared_ptr<const Program> program;
   Lap reading;
   Lap rewriting;
+  Bytes exported;  ///< the contents of the .pt2, if one was asked for
 };
 
 [[nodiscard]] OptResult opt(const OptRequest& request);

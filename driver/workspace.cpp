@@ -74,9 +74,10 @@ Loaded Workspace::load(const Source& source, const std::optional<std::string>& a
 Loaded Workspace::load_export(const Bytes& file, const std::string& path) {
   const auto model = std::make_shared<ExportedModel>(read_pt2(file, path, library_.ops()));
   for (const Diagnostic& warning : model->warnings) warn(warning);
-  return {{model->graph}, {std::move(model->strides), std::move(model->storage_offsets)}, [model] {
-            return read_samples(*model);
-          }};
+  return {{model->graph},
+          {std::move(model->strides), std::move(model->storage_offsets)},
+          [model] { return read_samples(*model); },
+          model};
 }
 
 Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts,

@@ -15,12 +15,17 @@
 
 namespace rewrite {
 
+struct ExportedModel;
+
 /// A model or a program, from a file of any format that we read.
 struct Loaded {
   Program program;
   StorageLayouts layouts;
   /// Gives the example inputs of an export; empty for other formats.
   std::function<std::vector<Tensor>()> samples;
+
+  /// Set for an export.
+  std::shared_ptr<const ExportedModel> source;
 
   /// The delegates whose graphs are left empty, by their index.
   std::vector<std::size_t> opaque_delegates;

@@ -23,6 +23,9 @@ struct Fragment {
 class Lowerer {
  public:
   Lowerer(const Target& target, const Engine& engine);
+  /// With these rules alone.
+  Lowerer(const Target& target, const Engine& engine, RuleSet rules)
+      : target_(target), engine_(engine), rules_(std::move(rules)), preparations_({}) {}
 
   /// Leaves the node and its users as they are. The fragment is pinned, so it stays although nothing uses it.
   /// A transposition that breaks a limit is left whole if it can be legalized, because layout may yet remove it.

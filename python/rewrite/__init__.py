@@ -2,6 +2,7 @@
 
 from rewrite._compile import compile
 from rewrite._graph import Delegate, Graph, Node, Origin, Value
+from rewrite._opt import opt
 from rewrite._process import CompileError, CompileWarning
 from rewrite._program import Program
 from rewrite._run import run
@@ -17,6 +18,7 @@ __all__ = [
     "Program",
     "Value",
     "compile",
+    "opt",
     "read_graph",
     "run",
 ]

@@ -73,6 +73,8 @@ double Json::real() const { return get<double>(handle_, "a number"); }
 
 std::string_view Json::string() const { return get<std::string_view>(handle_, "a string"); }
 
+std::string Json::text() const { return simdjson::minify(std::bit_cast<dom::element>(handle_)); }
+
 struct JsonDocument::Parsed {
   dom::document document;
 };

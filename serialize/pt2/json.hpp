@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -30,6 +31,8 @@ class Json {
   [[nodiscard]] std::int64_t integer() const;
   [[nodiscard]] double real() const;
   [[nodiscard]] std::string_view string() const;
+  /// As JSON again.
+  [[nodiscard]] std::string text() const;
 
  private:
   friend class JsonDocument;

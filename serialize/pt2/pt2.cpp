@@ -73,7 +73,7 @@ class GraphBuilder {
     if (written) {
       add_input(name, listed, stored.load());
     } else {
-      define(listed, graph().add_constant(stored.load()));
+      define(listed, graph().add_constant(model_.weights.emplace_back(name, stored.load()).second));
     }
   } catch (const Error& failure) {
     throw within(fmt::format("the weight `{}`", name), failure);
@@ -179,6 +179,7 @@ ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable&
   const Listing listing = pt2::list_program(package.program(), ops);
   ExportedModel model = GraphBuilder(listing, package, expansion_limit(file.size())).build();
   model.samples = package.samples();
+  model.file = file;
   model.file_name = file_name;
   model.warnings = warn_of_repeated_samples(model);
   return model;

@@ -1,8 +1,9 @@
-// Reading the archives that `torch.export.save` writes; docs/formats.md says what is supported.
+// Reading and writing the archives of `torch.export.save`; docs/formats.md says what is supported.
 #pragma once
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "ir/graph.hpp"
@@ -23,6 +24,9 @@ struct ExportedModel {
   Bytes samples;
   std::string file_name;
   std::vector<Diagnostic> warnings;
+  /// For `write_pt2`: the archive, and the weights that became constants, with their paths in the module.
+  Bytes file;
+  std::vector<std::pair<std::string, Tensor>> weights;
 };
 
 /// Weights share the bytes of `file`. `ops` gains the in-place spellings that the model uses.
@@ -30,5 +34,9 @@ struct ExportedModel {
 
 /// The example inputs: a tensor for each of `model.graph.inputs()`, state included. Throws if there are none.
 [[nodiscard]] std::vector<Tensor> read_samples(const ExportedModel& model);
+
+/// Takes a graph of functional PyTorch ops. If it was made from an export, `source` gives the names, the nesting of the
+/// arguments and results, and the example inputs; otherwise that is null.
+[[nodiscard]] Bytes write_pt2(const Graph& graph, const ExportedModel* source);
 
 }  // namespace rewrite

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ir/support/diagnostic.hpp"
+#include "serialize/pt2/json_text.hpp"
 
 namespace rewrite::pt2 {
 namespace {
@@ -64,6 +65,10 @@ Shape static_sizes(Json sizes) {
   return shape;
 }
 
+std::string sizes_text(const Shape& sizes) {
+  return "[" + joined(sizes, [](std::int64_t size) { return json_choice("as_int", std::to_string(size)); }) + "]";
+}
+
 }  // namespace
 
 Tensor StoredTensor::load() const { return strided_tensor(meta.type, storage, meta.strides, meta.offset); }
@@ -77,6 +82,23 @@ TensorMeta read_tensor_meta(Json meta) {
     throw error("{} can't have the strides {}", to_string(tensor.type), to_string(tensor.strides));
   }
   return tensor;
+}
+
+std::string write_tensor_meta(Type type, const Shape& strides, bool requires_grad) {
+  return json_object({{"dtype", std::to_string(code_of_dtype(type.dtype()))},
+                      {"sizes", sizes_text(type.shape())},
+                      {"requires_grad", json_bool(requires_grad)},
+                      {"device", R"({"type": "cpu", "index": null})"},
+                      {"strides", sizes_text(strides.empty() ? row_major_strides(type.shape()) : strides)},
+                      {"storage_offset", R"({"as_int": 0})"},
+                      {"layout", std::to_string(kStridedLayout)}});
+}
+
+std::int64_t code_of_dtype(DType dtype) {
+  for (const ScalarType& type : kScalarTypes) {
+    if (type.dtype == dtype) return type.code;
+  }
+  throw error("PyTorch has no dtype {}", to_string(dtype));
 }
 
 DType dtype_of_code(std::int64_t code) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "ir/tensor.hpp"
@@ -26,6 +27,10 @@ struct StoredTensor {
 
 /// Throws for a symbolic size, a sparse layout or an unsupported dtype.
 [[nodiscard]] TensorMeta read_tensor_meta(Json meta);
+/// As JSON. Without `strides` it is row-major.
+[[nodiscard]] std::string write_tensor_meta(Type type, const Shape& strides, bool requires_grad);
+/// Throws if PyTorch has no such dtype.
+[[nodiscard]] std::int64_t code_of_dtype(DType dtype);
 /// From the export's numbering, which is not that of `c10::ScalarType`.
 [[nodiscard]] DType dtype_of_code(std::int64_t code);
 /// From a pickle's name for a storage class, such as `FloatStorage`.

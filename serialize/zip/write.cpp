@@ -54,16 +54,16 @@ std::string description_of(const ZipMember& member) {
   return fields;
 }
 
-void append_member(const ZipMember& member, std::string& archive, std::string& directory) {
+/// Returns what goes before the member's content, at `offset` in the archive, and adds its entry to the directory.
+std::string local_header(const ZipMember& member, uint64_t offset, std::string& directory) {
   const std::string description = description_of(member);
-  const uint64_t offset = archive.size();
   const uint64_t size = member.content.size();
 
   std::string extra = zip64_field({size, size});
   extra += padding_field(offset + kLocalHeaderSize + member.name.size() + extra.size());
-  archive.append(zip::kLocalHeader).append(description);
-  append_field<uint16_t>(archive, extra.size());
-  archive.append(member.name).append(extra).append(member.content.text());
+  std::string header = std::string(zip::kLocalHeader).append(description);
+  append_field<uint16_t>(header, extra.size());
+  header.append(member.name).append(extra);
 
   extra = zip64_field({size, size, offset});
   directory += zip::kDirectoryEntry;
@@ -73,36 +73,41 @@ void append_member(const ZipMember& member, std::string& archive, std::string& d
   directory.append(10, '\0');  // comment size, disk number and attributes
   append_field<uint32_t>(directory, std::min(offset, zip::kOverflowed));
   directory.append(member.name).append(extra);
+  return header;
 }
 
-void append_directory(const std::string& directory, uint64_t count, std::string& archive) {
-  const uint64_t offset = archive.size();
-  const uint64_t size = directory.size();
-  archive += directory;
-  if (count >= UINT16_MAX || archive.size() >= zip::kOverflowed) {
-    archive += zip::kEnd64;
-    append_field<uint64_t>(archive, 44);  // the size of the rest of this record
-    append_field<uint16_t>(archive, kVersionWithZip64);
-    append_field<uint16_t>(archive, kVersionWithZip64);
-    for (const uint64_t field : {uint64_t{0}, count, count, size, offset}) append_field<uint64_t>(archive, field);
-    archive.append(zip::kEnd64Locator).append(4, '\0');
-    append_field<uint64_t>(archive, offset + size);
-    append_field<uint32_t>(archive, 1);  // disks
+/// The directory, which starts at `offset`, and the records that end the archive.
+std::string ending(std::string text, uint64_t count, uint64_t offset) {
+  const uint64_t size = text.size();
+  if (count >= UINT16_MAX || offset + size >= zip::kOverflowed) {
+    text += zip::kEnd64;
+    append_field<uint64_t>(text, 44);  // the size of the rest of this record
+    append_field<uint16_t>(text, kVersionWithZip64);
+    append_field<uint16_t>(text, kVersionWithZip64);
+    for (const uint64_t field : {uint64_t{0}, count, count, size, offset}) append_field<uint64_t>(text, field);
+    text.append(zip::kEnd64Locator).append(4, '\0');
+    append_field<uint64_t>(text, offset + size);
+    append_field<uint32_t>(text, 1);  // disks
   }
-  archive.append(zip::kEnd).append(4, '\0');
-  for (const uint64_t field : {count, count}) append_field<uint16_t>(archive, std::min<uint64_t>(field, UINT16_MAX));
-  for (const uint64_t field : {size, offset}) append_field<uint32_t>(archive, std::min(field, zip::kOverflowed));
-  archive.append(2, '\0');  // comment size
+  text.append(zip::kEnd).append(4, '\0');
+  for (const uint64_t field : {count, count}) append_field<uint16_t>(text, std::min<uint64_t>(field, UINT16_MAX));
+  for (const uint64_t field : {size, offset}) append_field<uint32_t>(text, std::min(field, zip::kOverflowed));
+  text.append(2, '\0');  // comment size
+  return text;
 }
 
 }  // namespace
 
 Bytes write_zip(const std::vector<ZipMember>& members) {
-  std::string archive;
+  std::vector<Bytes> parts;
   std::string directory;
-  for (const ZipMember& member : members) append_member(member, archive, directory);
-  append_directory(directory, members.size(), archive);
-  return Bytes(std::move(archive));
+  uint64_t offset = 0;
+  for (const ZipMember& member : members) {
+    offset += parts.emplace_back(local_header(member, offset, directory)).size();
+    offset += parts.emplace_back(member.content).size();
+  }
+  parts.emplace_back(ending(std::move(directory), members.size(), offset));
+  return Bytes::joined(std::move(parts));
 }
 
 }  // namespace rewrite

@@ -59,7 +59,7 @@ struct ZipMember {
   Bytes content;
 };
 
-/// Stores the members uncompressed, each at a multiple of 64 bytes, with a fixed date.
+/// Stores the members uncompressed, each at a multiple of 64 bytes, with a fixed date. It shares their bytes.
 [[nodiscard]] Bytes write_zip(const std::vector<ZipMember>& members);
 
 }  // namespace rewrite

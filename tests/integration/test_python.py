@@ -10,7 +10,7 @@ import tempfile
 import numpy as np
 import pytest
 
-from rewrite import CompileError, CompileWarning, Origin, compile, read_graph, run
+from rewrite import CompileError, CompileWarning, Origin, compile, opt, read_graph, run
 
 SUM = "(x: f32[2,3], y: f32[3]) -> add(tanh(x), y)"
 INTEGER = "TOSA-1.0+INT"
@@ -489,3 +489,16 @@ def test_damage_anywhere_is_either_harmless_or_reported(first_version, tmp_path)
     assert all(is_refused(whole[:size]) for size in range(len(whole)))
     changed = [whole[:i] + bytes([whole[i] ^ bits]) + whole[i + 1 :] for i in range(len(whole)) for bits in (4, 255)]
     assert sum(map(is_refused, changed)) > len(changed) / 3
+
+
+def test_opt_gives_the_model_back_to_pytorch(torch, tmp_path):
+    (tmp_path / "my.rules").write_text("rule drop_double_negation: neg(neg(x)) => x")
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return x.neg().neg().tanh()
+
+    x = torch.randn(3)
+    program = opt(Model(), x, options=["--rules", "my.rules"])
+    assert [node.target for node in program.graph.nodes if node.op == "call_function"] == [torch.ops.aten.tanh.default]
+    assert torch.equal(program.module()(x), x.tanh())
