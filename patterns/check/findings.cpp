@@ -2,12 +2,47 @@
 
 #include <algorithm>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
+#include "ir/eval/evaluate.hpp"
+#include "ir/eval/tensor_ops.hpp"
+#include "ir/op_table.hpp"
 #include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
 #include "patterns/tools/test_inputs.hpp"
 
 namespace rewrite::check {
 namespace {
+
+/// A test allows floats an absolute error. Where that would hide the fault, it also returns the result magnified.
+Graph with_fault_visible(const Counterexample& found, Tolerance tolerance) {
+  Graph graph = with_inputs(found.given, found.inputs);
+  if (!found.rewritten || !found.fault.starts_with("changes")) return graph;
+  const std::vector<Tensor> wanted = evaluate(found.given, found.inputs);
+  const std::vector<Tensor> got = evaluate(*found.rewritten, found.inputs);
+  for (const double factor : {1.0, 1e2, 1e4, 1e8, 1e16, 1e32}) {
+    for (const auto& [i, right] : ranges::views::enumerate(wanted)) {
+      if (factor == 1 && difference(got[i], right, tolerance)) return graph;
+      if (factor == 1 || !is_float(right.dtype()) || factor > highest_float(right.dtype())) continue;
+      const Tensor lens = Tensor::filled(right.type().with_shape({}), factor);
+      if (!difference(run_op("mul", {got[i], lens}), run_op("mul", {right, lens}), tolerance)) continue;
+      const ValueId result = graph.value_of(graph.outputs()[i]);
+      graph.add_output(graph.apply(builtin_op("mul"), {result, graph.add_constant(lens)}));
+      return graph;
+    }
+  }
+  return graph;
+}
+
+std::string print_given(const Counterexample& found, const Rule& rule) {
+  std::string text = print_graph(with_fault_visible(found, rule.tolerance), {.nested = true});
+  for (const auto& [input, spelling] : ranges::views::zip(found.inputs, found.spellings)) {
+    const std::string in_full = print_constant(input).substr(to_string(input.type()).size());
+    if (!spelling.empty()) text.replace(text.find(in_full), in_full.size(), spelling);
+  }
+  return text;
+}
 
 /// The graph with its inputs' contents, as a test of the rule.
 std::string as_test(const Counterexample& found, const Subject& subject) {
@@ -18,7 +53,7 @@ std::string as_test(const Counterexample& found, const Subject& subject) {
     conditions.push_back(string_literal(name) + " = " + to_string(value));
   return fmt::format("test {}{}:\n  given {}\n  expect unchanged", subject.rule->name.text(),
                      conditions.empty() ? "" : " with " + joined(conditions),
-                     indented(print_graph(with_inputs(found.given, found.inputs), {.nested = true}), "  "));
+                     indented(print_given(found, *subject.rule), "  "));
 }
 
 bool lies_in_guard(Span span, const Rule& rule) {

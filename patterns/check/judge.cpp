@@ -3,120 +3,105 @@
 #include <algorithm>
 #include <cmath>
 
+#include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
+
 #include "ir/eval/evaluate.hpp"
+#include "ir/eval/tensor_ops.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "patterns/check/open_results.hpp"
-#include "patterns/check/random.hpp"
+#include "patterns/check/rounding.hpp"
 
 namespace rewrite::check {
 namespace {
 
-constexpr std::uint64_t kDisturbedRuns = 24;
+/// A cancellation shows in about every second run, so that it goes unseen in all is past belief.
+constexpr std::uint64_t kDisturbedRuns = 48;
 /// A few runs see less than the worst that rounding can do to a float.
 constexpr double kSpreadMargin = 4;
 
-struct Leeway {
-  Tolerance tolerance;
-  bool is_quantizing;  ///< if so, the operands of every op will be rounded
+/// How far an element may be off before the original's own rounding has to explain it.
+struct Allowance {
+  double relative = 0;
+  double absolute = 0;
 };
 
-/// A little more than the last place.
-double noise_of(DType dtype) {
+/// What a few operations in another order may add up to. An exact rule has no absolute allowance but for numbers near
+/// the smallest of the dtype.
+Allowance allowance_of(DType dtype, Tolerance tolerance) {
+  Allowance rounding;
   switch (dtype) {
-    case DType::F16: return 0x1p-10;
-    case DType::BF16: return 0x1p-7;
-    case DType::F32: return 0x1p-22;
-    default: return 0x1p-51;
+    case DType::F16: rounding = {4e-3, 0x1p-14}; break;
+    case DType::BF16: rounding = {3e-2, 0x1p-100}; break;
+    case DType::F32: rounding = {2e-6, 0x1p-100}; break;
+    case DType::F64: rounding = {1e-10, 0x1p-900}; break;
+    default: return {0, dtype == DType::Bool ? 0 : static_cast<double>(tolerance.steps)};
   }
+  if (tolerance.floats == 0) return rounding;
+  const double both = std::max(tolerance.floats, rounding.relative);
+  return {both, both};
 }
 
-/// Each element moves up or down in its last place, as `is_up(value)` says.
-template <typename IsUp>
-Tensor disturbed(const Tensor& tensor, const IsUp& is_up) {
-  if (!is_float(tensor.dtype())) return tensor;
-  const double noise = noise_of(tensor.dtype());
-  Tensor moved = Tensor::allocate(tensor.type());
-  for (std::int64_t i = 0; i < tensor.size(); ++i) {
-    const double value = tensor.at(i).real();
-    moved.set(i, value * (is_up(value) ? 1 + noise : 1 - noise));
+/// An element that is further off than allowed.
+struct Excess {
+  std::int64_t index;
+  double wanted;
+  double by;  ///< infinite if only one of the two is a finite number
+};
+
+/// Exact where the two are close, which a difference of doubles isn't for 64 bits.
+double distance_between(std::int64_t a, std::int64_t b) {
+  return static_cast<double>(static_cast<std::uint64_t>(std::max(a, b)) - static_cast<std::uint64_t>(std::min(a, b)));
+}
+
+double distance_between(double a, double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a - b) ? std::fabs(a - b) : INFINITY;
+}
+
+template <typename T>
+std::vector<Excess> excesses_among(const Tensor& got, const Tensor& wanted, Allowance allowance) {
+  std::vector<Excess> excesses;
+  const std::span<const T> found = got.data<T>();
+  const std::span<const T> right = wanted.data<T>();
+  for (const auto& [i, element] : ranges::views::enumerate(right)) {
+    const auto value = static_cast<double>(element);
+    const double allowed = allowance.absolute + (std::isfinite(value) ? allowance.relative * std::fabs(value) : 0);
+    if (const double distance = distance_between(found[i], element); distance > allowed)
+      excesses.push_back({static_cast<std::int64_t>(i), value, distance - allowed});
   }
-  return moved;
+  return excesses;
 }
 
-/// Each 16-bit code moves by at most one, which is less than the last place of an f16.
-Tensor with_codes_disturbed(const Tensor& codes, Random& random) {
-  Tensor moved = Tensor::allocate(codes.type());
-  for (std::int64_t i = 0; i < codes.size(); ++i)
-    moved.set(i, std::clamp<std::int64_t>(codes.at(i).integer() + random.between(-1, 1), INT16_MIN, INT16_MAX));
-  return moved;
+std::vector<Excess> excesses_of(const Tensor& got, const Tensor& wanted, Tolerance tolerance) {
+  const Allowance allowance = allowance_of(wanted.dtype(), tolerance);
+  if (is_float(wanted.dtype()))
+    return excesses_among<double>(cast(got, DType::F64), cast(wanted, DType::F64), allowance);
+  return excesses_among<std::int64_t>(cast(got, DType::I64), cast(wanted, DType::I64), allowance);
 }
 
-/// What the graph might give if each op that rounds did so differently. Equal results of like ops stay equal.
-std::vector<Tensor> evaluate_disturbed(const Graph& graph, std::span<const Tensor> inputs, std::uint64_t run,
-                                       const Leeway& leeway) {
-  Random random(run);
-  return evaluate_with(graph, inputs, [&](NodeId node, std::vector<Tensor> operands) {
-    if (operands.empty() || (graph.op(node).has(Trait::Exact) && !leeway.is_quantizing))
-      return evaluate_node(graph, node, operands);
-    if (leeway.tolerance.steps > 0 && graph.op(node).name == "dequantize" && operands.front().dtype() == DType::I16)
-      operands.front() = with_codes_disturbed(operands.front(), random);
-    for (Tensor& operand : operands)
-      operand = disturbed(operand, [&](double) { return run < 2 ? run == 0 : random.one_in(2); });
-    std::vector<Tensor> results = evaluate_node(graph, node, operands);
-    std::uint64_t salt = run;
-    for (const Attr& argument : graph.stored_arguments(node)) {
-      if (argument.is_number()) salt = mixed(salt, std::bit_cast<std::uint64_t>(argument.real()));
-    }
-    for (Tensor& result : results) {
-      result = disturbed(result, [&](double value) {
-        return run < 2 ? run == 0 : (mixed(salt, std::bit_cast<std::uint64_t>(value)) & 1) != 0;
-      });
-    }
-    return results;
-  });
-}
-
-/// Moves each element of `got` towards `wanted` by as much as `other`, a disturbed result, lies away from that.
-void discount(Tensor& discounted, const Tensor& got, const Tensor& wanted, const Tensor& other) {
-  const double margin = is_float(wanted.dtype()) ? kSpreadMargin : 1;
-  for (std::int64_t i = 0; i < wanted.size(); ++i) {
-    if (other.at(i) == wanted.at(i)) continue;
-    const double right = wanted.at(i).real();
-    const double slack = margin * std::fabs(other.at(i).real() - right);
-    const double gap = got.at(i).real() - right;
-    if (!std::isfinite(slack) || std::fabs(gap) <= slack) {
-      discounted.set(i, wanted.at(i));
-    } else if (std::fabs(gap) - slack < std::fabs(discounted.at(i).real() - right)) {
-      discounted.set(i, right + gap - std::copysign(slack, gap));
-    }
-  }
-}
-
-/// The first element that is still too far off when discounted, with the value that it really has.
-std::string describe_fault(const Tensor& discounted, const Tensor& got, const Tensor& wanted, Tolerance tolerance) {
-  const auto element = [](const Tensor& tensor, std::int64_t i) {
-    return Tensor::filled(tensor.type().with_shape({}), tensor.at(i));
-  };
-  std::int64_t first = 0;
-  while (!difference(element(discounted, first), element(wanted, first), tolerance)) ++first;
-  Tensor shown = wanted.clone();
-  shown.set(first, got.at(first));
-  return difference(shown, wanted).value_or("it is too far off");
-}
-
-std::optional<std::string> unexplained_difference(const Graph& original, std::span<const Tensor> inputs,
-                                                  std::size_t output, const Tensor& got, const Tensor& wanted,
-                                                  const Leeway& leeway) {
-  Tensor discounted = got.clone();
-  for (std::uint64_t run = 0; run < kDisturbedRuns; ++run) {
+/// Drops those that the original's own rounding moves as far.
+void discount_rounding(std::vector<Excess>& excesses, const Graph& original, std::span<const Tensor> inputs,
+                       std::size_t output, Disturbance disturbance) {
+  for (; disturbance.run < kDisturbedRuns && !excesses.empty(); ++disturbance.run) {
+    Tensor other;
     try {
-      discount(discounted, got, wanted, evaluate_disturbed(original, inputs, run, leeway)[output]);
+      other = evaluate_disturbed(original, inputs, disturbance)[output];
     } catch (const Error&) {
-      return std::nullopt;  // the inputs lie on the edge of the original's domain
+      return excesses.clear();  // the inputs lie on the edge of the original's domain
     }
-    if (!difference(discounted, wanted, leeway.tolerance)) return std::nullopt;
+    const double margin = is_float(other.dtype()) ? kSpreadMargin : 1;
+    std::erase_if(excesses, [&](const Excess& excess) {
+      return excess.by <= margin * distance_between(other.at(excess.index).real(), excess.wanted);
+    });
   }
-  return describe_fault(discounted, got, wanted, leeway.tolerance);
+}
+
+std::string describe_element(const Tensor& got, const Tensor& wanted, std::int64_t index) {
+  Shape position = row_major_strides(wanted.shape());
+  for (auto&& [at, size] : ranges::views::zip(position, wanted.shape())) at = index / at % size;
+  return fmt::format("element {} is {}, not {}", to_string(position), to_string(got.at(index)),
+                     to_string(wanted.at(index)));
 }
 
 /// Rounding weights on purpose errs by a share of each product, so there the tolerance, which is stated for values as
@@ -125,14 +110,16 @@ std::optional<std::string> unexplained_difference(const Graph& original, std::sp
 Tolerance tolerance_of(const Rule& rule, const Graph& original, std::span<const Tensor> inputs, bool is_quantizing) {
   if (!is_quantizing) return rule.tolerance;
   constexpr double kLargestInTests = 2;
+  constexpr double kBelowAnyGrid = 2e-5;
   double largest = kLargestInTests;
   (void)evaluate(original, inputs, [&](ValueId, const Tensor& tensor) {
-    for (std::int64_t i = 0; i < tensor.size() && is_float(tensor.dtype()); ++i)
-      largest = std::max(largest, std::fabs(tensor.at(i).real()));
+    if (!is_float(tensor.dtype())) return;
+    const Tensor reals = cast(tensor, DType::F64);
+    for (const double value : reals.data<double>()) largest = std::max(largest, std::fabs(value));
   });
-  if (rule.phase != Phase::Quantize) return {std::max(rule.tolerance.floats, largest * 0x1p-20), rule.tolerance.steps};
-  const double growth = std::pow(largest / kLargestInTests, 2);
-  return {rule.tolerance.floats == 0 ? 0 : rule.tolerance.floats * growth, rule.tolerance.steps};
+  const double floats = rule.phase == Phase::Quantize ? rule.tolerance.floats * std::pow(largest / kLargestInTests, 2)
+                                                      : std::max(rule.tolerance.floats, largest * 0x1p-20);
+  return {std::max(kBelowAnyGrid, floats), rule.tolerance.steps};
 }
 
 }  // namespace
@@ -153,14 +140,16 @@ Verdict judge(const Graph& original, const Graph& rewritten, std::span<const Ten
     if (has_open_result(original, inputs, is_quantizing)) return {true};
     return {true, "makes a graph that fails: " + failure.message()};
   }
+  if (got == wanted) return {true};
   const Tolerance tolerance = tolerance_of(rule, original, inputs, is_quantizing);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    if (!difference(got[i], wanted[i], tolerance)) continue;
+    std::vector<Excess> excesses = excesses_of(got[i], wanted[i], tolerance);
+    if (excesses.empty()) continue;
     if (has_open_result(original, inputs, is_quantizing)) break;
-    if (const std::optional<std::string> found =
-            unexplained_difference(original, inputs, i, got[i], wanted[i], {tolerance, is_quantizing}))
-      return {true,
-              fmt::format("changes {}: {}", wanted.size() == 1 ? "the result" : fmt::format("result {}", i), *found)};
+    discount_rounding(excesses, original, inputs, i, {0, is_quantizing, tolerance.steps > 0});
+    if (excesses.empty()) continue;
+    return {true, fmt::format("changes {}: {}", wanted.size() == 1 ? "the result" : fmt::format("result {}", i),
+                              describe_element(got[i], wanted[i], excesses.front().index))};
   }
   return {true};
 }

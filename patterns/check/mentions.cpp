@@ -51,6 +51,7 @@ class Collector {
       return;
     }
     found.builds_any_op = found.builds_any_op || builtin == "expand" || builtin == "substitute";
+    found.looks_around = found.looks_around || builtin == "readers" || builtin == "is_output";
     if (expr.kind == Expr::Kind::Literal) visit(expr.literal);
     if (expr.op != nullptr) add_once(found.built, expr.op);
     if (expr.function != nullptr) visit(*expr.function);

@@ -18,6 +18,7 @@ struct Mentions {
   std::vector<const OpDef*> matched;       ///< in the pattern, or after an `is`
   std::vector<const OpDef*> built;
   bool builds_any_op = false;  ///< through `expand` or `substitute`
+  bool looks_around = false;   ///< at the readers of a value, or at whether it is an output
 };
 
 [[nodiscard]] Mentions mentions_of(const Rule& rule);

@@ -24,6 +24,7 @@ class Mutator {
 
   /// False if the change that it drew has no place in this sketch.
   bool change(std::size_t targets) {
+    if (mentions_.looks_around && random_.one_in(4)) return change_readers();
     const std::size_t draw = random_.below(targets > 1 ? 110 : 100);
     if (draw < 32) {
       random_.pick({replace_size, replace_size, resize_axis, resize_axis, change_rank, change_rank, change_broadcast,
@@ -72,10 +73,11 @@ class Mutator {
     return leaves.empty() ? nullptr : random_.pick(leaves);
   }
 
-  bool change_attribute() {
+  /// Of any step, or only of this one.
+  bool change_attribute(std::optional<std::size_t> step = std::nullopt) {
     const std::vector<Place> places = places_where([&](Place place) {
-      return !at(place).holds_values() && param_at(place).type.base != AttrType::Base::Tensor &&
-             at(place).kind() != Attr::Kind::DType;
+      return place.step == step.value_or(place.step) && !at(place).holds_values() &&
+             param_at(place).type.base != AttrType::Base::Tensor && at(place).kind() != Attr::Kind::DType;
     });
     if (places.empty()) return false;
     const Place chosen = random_.pick(places);
@@ -123,7 +125,8 @@ class Mutator {
     std::vector<Attr> numbers = numbers_in(sketch_);
     numbers.insert(numbers.end(), mentions_.numbers.begin(), mentions_.numbers.end());
     const Flavor flavor = random_.pick({Flavor::Plain, Flavor::Small, Flavor::Small, Flavor::Special, Flavor::Special,
-                                        Flavor::Positive, Flavor::Index, Flavor::Wide, Flavor::Extreme});
+                                        Flavor::Positive, Flavor::Index, Flavor::Wide, Flavor::Extreme,
+                                        random_.pick({Flavor::Tiny, Flavor::Offset, Flavor::Large})});
     const auto one_value = [&] { return random_values(type.with_shape({}), flavor, numbers, random_).at(0); };
     const std::size_t draw = random_.below(6);
     if (draw < 2 || type.size() == 0) return random_values(type, flavor, numbers, random_);
@@ -151,6 +154,8 @@ class Mutator {
       *leaf = {.op = &builtin_op("fill"), .arguments = {type.shape(), model.at(0), type.dtype()}, .types = {type}};
     } else {
       if (leaf->is_constant || !leaf->contents || random_.one_in(2)) leaf->contents = new_contents(*leaf);
+      if (const std::optional<std::int64_t> length = length_indexed_by(sketch_, *leaf); length && random_.one_in(2))
+        leaf->contents = random_indices(type, *length, random_);
       leaf->is_constant = true;
     }
     return true;
@@ -242,6 +247,27 @@ class Mutator {
                                         : *random_.pick(mentions_.matched);
     exchange_op(sketch_, step, op, mentions_, random_);
     return true;
+  }
+
+  /// Returns a value or stops doing so, or gives it one more reader: a twin of one that it has, or another op.
+  bool change_readers() {
+    const std::size_t chosen = random_.one_in(3) ? sketch_.root : random_.below(sketch_.steps.size());
+    const Step step = sketch_.steps[chosen];
+    if (step.is_constant) return false;
+    const std::size_t draw = random_.below(6);
+    if (draw < 2) {
+      if (chosen == sketch_.root) sketch_.unused_results ^= 1;
+      if (chosen != sketch_.root) sketch_.steps[chosen].has_other_use = !step.has_other_use;
+      return true;
+    }
+    const ValueId reader = draw < 4 && !step.is_leaf() ? sketch_.add(step)
+                           : draw == 4
+                               ? wrapped(reference(chosen))
+                               : sketch_.add({.op = &builtin_op("view"),
+                                              .arguments = {reference(chosen), Shape{step.types.front().size()}},
+                                              .types = {step.types.front()}});
+    sketch_.steps[step_of(reader)].has_other_use = true;
+    return draw >= 4 || step.is_leaf() || change_attribute(step_of(reader));
   }
 
   bool change_surroundings(std::size_t targets) {

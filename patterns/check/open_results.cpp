@@ -56,6 +56,17 @@ bool overflows(const Graph& graph, NodeId node, std::span<const Tensor> operands
   return leaves_range(evaluate_constant(wide, wide.apply(op, std::move(arguments))), dtype);
 }
 
+/// Whether a function gives an infinity away from its poles, which lie at 0 and ±1.
+bool exceeds_floats(std::span<const Tensor> operands, const Tensor& result) {
+  Tensor exceeds = run_op("equal", {run_op("abs", {result}), Tensor::filled(result.type(), INFINITY)});
+  for (const Tensor& operand : operands) {
+    const Tensor size = run_op("abs", {cast(operand, DType::F64)});
+    const Tensor is_pole = run_op("equal", {size, run_op("mul", {size, size})});
+    exceeds = run_op("bit_and", {exceeds, run_op("bit_not", {is_pole})});
+  }
+  return any_element(exceeds, [](double each) { return each != 0; });
+}
+
 /// Whether PyTorch or TOSA would leave this result open, or it depends on the order of operations.
 bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, const Tensor& result) {
   const OpDef& op = graph.op(node);
@@ -79,7 +90,10 @@ bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, 
   }
   const bool has_finite_operands = std::ranges::all_of(operands, is_finite);
   if (!op.has(Trait::Pointwise)) return !has_finite_operands || !is_finite(result);
-  return has_finite_operands && !is_finite(result) && op.has(Trait::Polynomial);
+  if (!has_finite_operands || is_finite(result)) return false;
+  // As a final result, the infinity that `exp` overflows to is the one right answer.
+  const bool is_read = graph.any_user(graph.result(node), [&](NodeId user) { return graph.result_count(user) > 0; });
+  return op.has(Trait::Polynomial) || (is_read && exceeds_floats(operands, result));
 }
 
 }  // namespace

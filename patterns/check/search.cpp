@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "patterns/check/mutate.hpp"
+#include "patterns/check/sweep.hpp"
 
 namespace rewrite::check {
 namespace {
@@ -14,9 +15,10 @@ constexpr std::int64_t kUsualMostElements = 1024;
 constexpr std::int64_t kDrawsPerInstance = 8;
 constexpr std::int64_t kWorkPerInstance = 20'000;
 /// A rule that has hardly fired gets this many draws, whatever the budget.
-constexpr std::int64_t kDrawsToGetStarted = 3000;
+constexpr std::int64_t kDrawsToGetStarted = 20'000;
 constexpr int kInputSets = 3;
 constexpr int kInputSetsOfStart = 12;
+constexpr std::size_t kMostBasesToSweep = 4;
 
 class Searcher {
  public:
@@ -48,10 +50,26 @@ class Searcher {
     for (std::int64_t draws = 0; goes_on(draws); ++draws) {
       if (std::optional<Sketch> sketch = draw()) examine(std::move(*sketch), kInputSets);
     }
+    if (instances > 0 && !found_.counterexample && !found_.fired.empty()) sweep_starts(instances);
     return std::move(found_);
   }
 
  private:
+  /// The instances of the sweep are many and alike, so they count only for a rule that has too few others.
+  void sweep_starts(std::int64_t instances) {
+    std::vector<Sketch> bases(
+        found_.fired.begin(),
+        found_.fired.begin() + static_cast<std::ptrdiff_t>(std::max<std::size_t>(fired_starts_, 1)));
+    random_.shuffle(bases);
+    bases.resize(std::min(bases.size(), kMostBasesToSweep));
+    Sweep swept = sweep(subject_, library_, bases, instances, random_);
+    found_.counterexample = std::move(swept.counterexample);
+    for (Sketch& sketch : swept.fired) {
+      if (std::ssize(found_.fired) < std::min(instances, kFewestInstances) && seen_.insert(sketch.fingerprint()).second)
+        found_.fired.push_back(std::move(sketch));
+    }
+  }
+
   std::optional<Sketch> draw() {
     try {
       if (found_.fired.empty() && !subject_.rule->is_definition && (parents_are_missing() || random_.one_in(3)))
@@ -80,13 +98,16 @@ class Searcher {
   }
 
   void examine(Sketch sketch, int input_sets) {
-    if (!seen_.insert(sketch.fingerprint()).second) return;
+    const std::uint64_t drawn = sketch.fingerprint();
+    if (!seen_.insert(drawn).second) return;
     Miss miss;
     Trial trial = run_trial(subject_, library_, sketch,
-                            {most_elements_, input_sets, found_.fired.empty() ? &miss : nullptr}, random_);
+                            {most_elements_, input_sets, found_.fired.empty() ? &miss : nullptr, {}, true}, random_);
     work_ += trial.work;
     found_.counterexample = std::move(trial.counterexample);
     if (trial.outcome == Outcome::Invalid) return;
+    // Building it may have made it into one that has been seen.
+    if (const std::uint64_t built = sketch.fingerprint(); built != drawn && !seen_.insert(built).second) return;
     ++found_.generated;
     if (trial.outcome == Outcome::Missed) return note_miss(std::move(sketch), std::move(miss));
     found_.opaque += trial.outcome == Outcome::Opaque ? 1 : 0;

@@ -7,11 +7,6 @@
 namespace rewrite::check {
 namespace {
 
-/// A step whose shape is free: a leaf, or an op such as `fill` that is told its shape.
-bool is_source(Step& step) {
-  return step.is_leaf() || (step.op->infer != nullptr && step.argument("shape") == step.arguments.data());
-}
-
 std::vector<Step*> sources_of(Sketch& sketch) {
   std::vector<Step*> sources;
   for (Step& step : sketch.steps) {
@@ -25,13 +20,6 @@ Shape shape_of(const Step& source) { return source.types.front().shape(); }
 void set_shape(Step& source, const Shape& shape) {
   source.types.front() = source.types.front().with_shape(shape);
   if (!source.is_leaf()) source.arguments.front() = shape;
-}
-
-void set_size(Step* source, std::size_t axis, std::int64_t size) {
-  if (source == nullptr || axis >= shape_of(*source).size()) return;
-  Shape shape = shape_of(*source);
-  shape[axis] = size;
-  set_shape(*source, shape);
 }
 
 /// One axis that is put into, or taken out of, tensors of some rank.
@@ -73,6 +61,31 @@ Attr with_rank_changed(const Attr& argument, const Param& param, const RankChang
 
 }  // namespace
 
+bool is_source(Step& step) {
+  return step.is_leaf() || (step.op->infer != nullptr && step.argument("shape") == step.arguments.data());
+}
+
+void set_size(Step* source, std::size_t axis, std::int64_t size) {
+  if (source == nullptr || axis >= shape_of(*source).size()) return;
+  Shape shape = shape_of(*source);
+  shape[axis] = size;
+  set_shape(*source, shape);
+}
+
+std::optional<std::int64_t> length_indexed_by(Sketch& sketch, const Step& leaf) {
+  if (!is_integer(leaf.types.front().dtype())) return std::nullopt;
+  for (Step& step : sketch.steps) {
+    const Attr* indices = step.argument(step.argument("index") != nullptr ? "index" : "indices");
+    if (indices == nullptr || leaf_behind(sketch, *indices) != &leaf || !step.arguments.front().is_value()) continue;
+    const Type x = sketch.type(step.arguments.front().value());
+    const Attr* named = step.argument(step.argument("dim") != nullptr ? "dim" : "axis");
+    const std::int64_t unnamed = step.op->vocabulary == Vocabulary::Tosa ? 1 : 0;
+    const std::int64_t axis = named != nullptr && named->is_int() ? named->integer() : unnamed;
+    if (axis >= -x.rank() && axis < x.rank()) return x.dim(axis < 0 ? axis + x.rank() : axis);
+  }
+  return std::nullopt;
+}
+
 Step* leaf_behind(Sketch& sketch, const Attr& tensor) {
   const Attr* link = &tensor;
   while (link->is_value()) {
@@ -91,7 +104,11 @@ void replace_size(Sketch& sketch, AttributeSource& source, Random& random) {
   if (chosen.empty()) return;
   const std::int64_t old = random.pick(chosen);
   const std::int64_t size = random.one_in(4) && old > 1 ? random.pick(chosen) : source.any_size();
-  for (Step* each : sources) {
+  replace_size_by(sketch, old, size);
+}
+
+void replace_size_by(Sketch& sketch, std::int64_t old, std::int64_t size) {
+  for (Step* each : sources_of(sketch)) {
     Shape shape = shape_of(*each);
     std::ranges::replace(shape, old, size);
     set_shape(*each, shape);
@@ -168,6 +185,10 @@ void regroup(Sketch& sketch, AttributeSource& source, Random& random) {
   const std::int64_t groups = random.between(1, 3);
   const std::int64_t inputs = random.between(1, 3);
   const std::int64_t outputs = groups * random.between(1, 3);
+  // `repair` fits the other layers' weights.
+  for (Step& other : sketch.steps) {
+    if (other.argument("groups") != nullptr && !random.one_in(4)) *other.argument("groups") = groups;
+  }
   *layer->argument("groups") = groups;
   set_size(leaf_behind(sketch, layer->arguments.front()), 1, groups * inputs);
   set_size(leaf_behind(sketch, *layer->argument("weight")), 0, outputs);

@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
 
+#include "ir/eval/tensor_ops.hpp"
 #include "patterns/check/judge.hpp"
 #include "patterns/check/mutate.hpp"
 
@@ -14,6 +16,7 @@ namespace {
 constexpr int kShrinkingDraws = 4000;
 constexpr std::int64_t kShrinkingWork = 20'000'000;
 constexpr std::int64_t kMostElementsToSimplify = 64;
+constexpr std::uint64_t kSeedsToAbbreviate = 40;
 
 std::int64_t weight_of(const Attr& attr) {
   if (attr.is_int()) return static_cast<std::int64_t>(2 * std::log2(1 + std::fabs(attr.real())));
@@ -38,6 +41,14 @@ std::int64_t weight_of(const Sketch& sketch) {
   return weight;
 }
 
+/// After a change of the inputs. If so, it describes the fault anew.
+bool keeps_fault(Counterexample& found, const Subject& subject) {
+  const Verdict verdict =
+      judge(found.given, *found.rewritten, found.inputs, *subject.rule, subject.targets[found.sketch.target]);
+  found.fault = verdict.fault.value_or(found.fault);
+  return verdict.fault.has_value();
+}
+
 /// Rounds each element of the inputs, or makes it 0 or 1, if the fault stays.
 void simplify_inputs(Counterexample& found, const Subject& subject) {
   for (Tensor& input : found.inputs) {
@@ -48,14 +59,32 @@ void simplify_inputs(Counterexample& found, const Subject& subject) {
         if (simpler == value) break;
         input = Tensor::allocate(old.type());
         for (std::int64_t j = 0; j < old.size(); ++j) input.set(j, j == i ? Attr(simpler) : old.at(j));
-        if (const Verdict verdict =
-                judge(found.given, *found.rewritten, found.inputs, *subject.rule, subject.targets[found.sketch.target]);
-            verdict.fault) {
-          found.fault = *verdict.fault;
-          break;
-        }
+        if (keeps_fault(found, subject)) break;
         input = old;
       }
+    }
+  }
+}
+
+/// Puts seeded values, or one value, in place of each long input if the fault stays, so that it can be written briefly.
+void abbreviate_inputs(Counterexample& found, const Subject& subject) {
+  found.spellings.resize(found.inputs.size());
+  for (auto&& [input, spelling] : ranges::views::zip(found.inputs, found.spellings)) {
+    if (input.size() <= kMostElementsToSimplify || input.is_splat()) continue;
+    const Tensor old = input;
+    const Tensor reals = cast(old, DType::F64);
+    const auto [low, high] = std::ranges::minmax(reals.data<double>());
+    if (!(high - low < 0x1p52)) continue;
+    const auto written = [&](double end) {
+      return is_float(old.dtype()) ? to_string(Attr(end)) : fmt::format("{:.0f}", end);
+    };
+    for (std::uint64_t seed = 0; seed < kSeedsToAbbreviate; ++seed) {
+      input = seed == 0 ? Tensor::filled(old.type(), high) : random_tensor(old.type(), seed, low, high);
+      if (keeps_fault(found, subject)) {
+        if (seed > 0) spelling = fmt::format("{{random {} in {}..{}}}", seed, written(low), written(high));
+        break;
+      }
+      input = old;
     }
   }
 }
@@ -75,14 +104,17 @@ Counterexample shrunk(Counterexample found, const Subject& subject, const Librar
       continue;
     }
     if (weight_of(smaller) >= weight_of(found.sketch)) continue;
-    Trial trial = run_trial(subject, library, smaller, {most_elements, 8}, random);
+    Trial trial = run_trial(subject, library, smaller,
+                            {.most_elements = most_elements, .input_sets = 8, .repairs = true}, random);
     work += trial.work;
     if (trial.counterexample && weight_of(smaller) < weight_of(found.sketch) &&
         trial.counterexample->rewritten.has_value() == found.rewritten.has_value()) {
       found = std::move(*trial.counterexample);
     }
   }
-  if (found.rewritten) simplify_inputs(found, subject);
+  if (!found.rewritten) return found;
+  simplify_inputs(found, subject);
+  abbreviate_inputs(found, subject);
   return found;
 }
 

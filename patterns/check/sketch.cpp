@@ -1,6 +1,7 @@
 #include "patterns/check/sketch.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
 
 #include <range/v3/view/enumerate.hpp>
@@ -119,6 +120,46 @@ NodeId add_op(Graph& graph, Step& step, const std::vector<NodeId>& nodes) {
   return node;
 }
 
+std::vector<NodeId> whole_cone_of(const Graph& graph, std::span<const ValueId> values) {
+  return cone_of(graph, values, [](ValueId) { return false; });
+}
+
+/// What is read outside the `cone` becomes an output.
+Sketch sketch_of_cone(const Graph& graph, const std::vector<NodeId>& cone, NodeId root) {
+  if (cone.size() > kMostSteps) throw error("an example is past the limit of {} nodes", kMostSteps);
+  const auto leaves_cone = [&](ValueId value) {
+    return graph.any_user(value, [&](NodeId user) { return std::ranges::find(cone, user) == cone.end(); });
+  };
+  IdMap<NodeId, std::size_t> places;
+  Sketch sketch;
+  for (const NodeId node : cone) {
+    const ValueId first = graph.result(node);
+    Step step{.types = graph.result_types(node)};
+    step.has_other_use = node != root && std::ranges::any_of(graph.results(node), leaves_cone);
+    if (const Tensor* constant = graph.constant(first)) {
+      step.contents = *constant;
+      step.is_constant = true;
+    } else if (graph.is_input(first)) {
+      const Input& input = *std::ranges::find(graph.inputs(), first, &Input::value);
+      step.contents = input.state;
+      step.name = Symbol(input.name);
+    } else {
+      step.op = &graph.op(node);
+      for (const Attr& argument : graph.arguments(node)) {
+        step.arguments.push_back(argument.map_values([&](ValueId operand) {
+          return reference(places[graph.producer(operand)], graph.result_position(operand));
+        }));
+      }
+    }
+    places[node] = step_of(sketch.add(std::move(step)));
+  }
+  sketch.root = places[root];
+  for (std::size_t i = 0; i < std::min<std::size_t>(graph.result_count(root), 64); ++i) {
+    if (!leaves_cone(graph.result(root, i))) sketch.unused_results |= std::uint64_t{1} << i;
+  }
+  return sketch;
+}
+
 }  // namespace
 
 Attr* Step::argument(std::string_view param) {
@@ -147,6 +188,9 @@ void Sketch::tidy() {
   std::vector<std::size_t> places(old.size(), kNowhere);
   steps.reserve(old.size());
   root = place(old, root, places, steps);
+  for (std::size_t index = 0; index < old.size(); ++index) {
+    if (places[index] == kNowhere && old[index].has_other_use) place(old, index, places, steps);
+  }
 }
 
 std::uint64_t Sketch::fingerprint() const {
@@ -156,6 +200,7 @@ std::uint64_t Sketch::fingerprint() const {
   };
   for (const Step& step : steps) {
     hash = mixed(hash, step.is_leaf() ? static_cast<std::uint64_t>(step.types.front().dtype()) : step.op->id + 100);
+    hash = mixed(hash, step.has_other_use ? 1 : 0);
     for (const std::int64_t size : step.types.front().shape()) hash = mixed(hash, size);
     for (const Attr& argument : step.arguments) add_text(to_string(argument));
     if (step.is_constant) add_text(step.contents.bytes().text());
@@ -164,37 +209,27 @@ std::uint64_t Sketch::fingerprint() const {
 }
 
 Sketch sketch_of(const Graph& graph, NodeId root) {
-  const std::vector<NodeId> cone = cone_of(graph, graph.results(root), [](ValueId) { return false; });
-  if (cone.size() > kMostSteps) throw error("an example is past the limit of {} nodes", kMostSteps);
-  IdMap<NodeId, std::size_t> places;
-  Sketch sketch;
-  for (const NodeId node : cone) {
-    const ValueId first = graph.result(node);
-    Step step{.types = graph.result_types(node)};
-    step.has_other_use =
-        node != root && graph.any_user(first, [&](NodeId user) { return std::ranges::find(cone, user) == cone.end(); });
-    if (const Tensor* constant = graph.constant(first)) {
-      step.contents = *constant;
-      step.is_constant = true;
-    } else if (graph.is_input(first)) {
-      const Input& input = *std::ranges::find(graph.inputs(), first, &Input::value);
-      step.contents = input.state;
-      step.name = Symbol(input.name);
-    } else {
-      step.op = &graph.op(node);
-      for (const Attr& argument : graph.arguments(node)) {
-        step.arguments.push_back(argument.map_values([&](ValueId operand) {
-          return reference(places[graph.producer(operand)], graph.result_position(operand));
-        }));
+  return sketch_of_cone(graph, whole_cone_of(graph, graph.results(root)), root);
+}
+
+Sketch sketch_around(const Graph& graph, NodeId root) {
+  std::vector<ValueId> ends{graph.result(root)};
+  std::vector<NodeId> cone = whole_cone_of(graph, ends);
+  std::deque<NodeId> pending(cone.begin(), cone.end());
+  for (; !pending.empty(); pending.pop_front()) {
+    for (const ValueId value : graph.results(pending.front())) {
+      for (const NodeId user : graph.users(value)) {
+        if (graph.result_count(user) == 0 || std::ranges::find(cone, user) != cone.end()) continue;
+        ends.push_back(graph.result(user));
+        std::vector<NodeId> wider = whole_cone_of(graph, ends);
+        if (wider.size() > kMostSteps) return sketch_of_cone(graph, cone, root);
+        std::ranges::copy_if(wider, std::back_inserter(pending),
+                             [&](NodeId node) { return std::ranges::find(cone, node) == cone.end(); });
+        cone = std::move(wider);
       }
     }
-    places[node] = step_of(sketch.add(std::move(step)));
   }
-  sketch.root = places[root];
-  for (std::size_t i = 0; i < std::min<std::size_t>(graph.result_count(root), 64); ++i) {
-    if (!graph.is_used(graph.result(root, i))) sketch.unused_results |= std::uint64_t{1} << i;
-  }
-  return sketch;
+  return sketch_of_cone(graph, cone, root);
 }
 
 std::optional<Instance> build(Sketch& sketch, std::int64_t most_elements, Random& random) {
@@ -217,10 +252,11 @@ std::optional<Instance> build(Sketch& sketch, std::int64_t most_elements, Random
   for (std::size_t i = 0; i < graph.result_count(instance.root); ++i) {
     if (!is_unused(sketch, i)) graph.add_output(graph.result(instance.root, i));
   }
-  if (graph.outputs().empty()) return std::nullopt;
   for (const auto& [step, node] : ranges::views::zip(sketch.steps, nodes)) {
-    if (step.has_other_use) graph.add_output(graph.result(node));
+    if (!step.has_other_use || node == instance.root) continue;
+    for (const ValueId result : graph.results(node)) graph.add_output(result);
   }
+  if (!graph.is_used(instance.root)) return std::nullopt;
   return instance;
 }
 

@@ -23,7 +23,7 @@ struct Step {
   Tensor contents;              ///< a model for a leaf's values, of any type; an input may have none
   Symbol name;
   bool is_constant = false;
-  bool has_other_use = false;
+  bool has_other_use = false;  ///< whether the graph returns its results; for the root, see `unused_results`
 
   [[nodiscard]] bool is_leaf() const { return op == nullptr; }
   /// Null if it has no such parameter.
@@ -37,7 +37,7 @@ struct Step {
 struct Sketch {
   std::vector<Step> steps;  ///< when tidy, each comes after its operands
   std::size_t root = 0;     ///< where the rule is applied
-  /// A bit for each of the root's first results that nothing reads.
+  /// A bit for each of the root's first results that the graph doesn't return. Other steps may read them.
   std::uint64_t unused_results = 0;
   /// Which of the sets of target features that the rule may meet is in force.
   std::size_t target = 0;
@@ -45,15 +45,17 @@ struct Sketch {
   [[nodiscard]] Type type(ValueId reference) const;
   ValueId add(Step step);
   ValueId add_input(Type type) { return add({.types = {type}}); }
-  /// Drops the steps that the root doesn't need, and sorts the others.
+  /// Drops the steps that neither the root nor an output needs, and sorts the others.
   void tidy();
   [[nodiscard]] std::uint64_t fingerprint() const;
 };
 
 /// The node and all that it depends on. Throws past `kMostSteps`.
 [[nodiscard]] Sketch sketch_of(const Graph& graph, NodeId root);
+/// The same with its siblings and readers: all that is connected to it, as far as `kMostSteps` allows.
+[[nodiscard]] Sketch sketch_around(const Graph& graph, NodeId root);
 
-/// A sketch that type-checks. The graph's first outputs are the root's results.
+/// A sketch that type-checks. The graph's first outputs are those of the root's results that it returns.
 struct Instance {
   Graph graph;
   NodeId root;

@@ -79,12 +79,15 @@ void add_starts(Subject& subject, const Rule& member, const Given& given, const 
   if (!member.is_definition) apply_rules(graph, RuleSet({}), {library});  // folds constants
   for (const NodeId node : topological_order(graph)) {
     if (&graph.op(node) != member.root) continue;
-    Sketch sketch = sketch_of(graph, node);
-    sketch.target = nearest_target(subject, given.test->capabilities);
-    adapt(sketch, member.pattern, subject.rule->pattern, subject.mentions, random);
-    sketch.tidy();
-    const auto is_same = [&](const Sketch& other) { return other.fingerprint() == sketch.fingerprint(); };
-    if (std::ranges::none_of(subject.starts, is_same)) subject.starts.push_back(std::move(sketch));
+    std::vector<Sketch> sketches{sketch_of(graph, node)};
+    if (subject.mentions.looks_around) sketches.insert(sketches.begin(), sketch_around(graph, node));
+    for (Sketch& sketch : sketches) {
+      sketch.target = nearest_target(subject, given.test->capabilities);
+      adapt(sketch, member.pattern, subject.rule->pattern, subject.mentions, random);
+      sketch.tidy();
+      const auto is_same = [&](const Sketch& other) { return other.fingerprint() == sketch.fingerprint(); };
+      if (std::ranges::none_of(subject.starts, is_same)) subject.starts.push_back(std::move(sketch));
+    }
   }
 }
 

@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "patterns/check/subject.hpp"
+#include "patterns/check/values.hpp"
 #include "patterns/engine/matcher.hpp"
 
 namespace rewrite::check {
@@ -17,6 +19,8 @@ struct Counterexample {
   std::vector<Tensor> inputs;
   std::optional<Graph> rewritten;  ///< none if applying the rule is an error
   std::string fault;               ///< as "changes the result: ..."
+  /// For each input, a short way to write its contents, as `{random 1 in 0..2}`, or else nothing.
+  std::vector<std::string> spellings;
 };
 
 struct Trial {
@@ -35,8 +39,11 @@ struct Trial {
 
 struct TrialOptions {
   std::int64_t most_elements;
-  int input_sets;
+  int input_sets = 0;  ///< the example's values or plain ones, and then unusual ones
   Miss* miss = nullptr;
+  /// A further set of inputs in each of these. With no set at all, the outcome is `Opaque` if the rule fires.
+  std::span<const Style> styles;
+  bool repairs = false;  ///< whether leaves may be resized to make the sketch type-check
 };
 
 /// Fits the sketch's arguments to its shapes, as `build` does.
