@@ -75,8 +75,7 @@ std::set<const Rule*> looping_rules(const Sketch& sketch, const RuleSet& rules, 
 
 const Rule* shadowing_rule(const Subject& subject, const std::vector<Sketch>& fired, const Library& library) {
   const Rule& rule = *subject.rule;
-  if (!rule.phase || runs_on_trial(&rule) || rule.phase >= Phase::Cleanup || fired.empty())
-    return nullptr;
+  if (!rule.phase || runs_on_trial(&rule) || rule.phase >= Phase::Cleanup || fired.empty()) return nullptr;
   for (const Rule* earlier : library.rules()) {
     if (earlier == &rule) break;
     if (earlier->phase != rule.phase || earlier->root != rule.root) continue;
@@ -91,8 +90,13 @@ const Rule* shadowing_rule(const Subject& subject, const std::vector<Sketch>& fi
 CycleFinder::CycleFinder(const Library& library) : library_(library) {
   using enum Phase;
   // As they run together. In a trial, the target's limits end the rewriting.
-  for (const std::vector<Phase>& phases : std::vector<std::vector<Phase>>{
-           {Import}, {Decompose, Canonicalize}, {Annotate}, {Quantize}, {Prepare, Canonicalize}, {Tune, Cleanup}, {Workaround}}) {
+  for (const std::vector<Phase>& phases : std::vector<std::vector<Phase>>{{Import},
+                                                                          {Decompose, Canonicalize},
+                                                                          {Annotate},
+                                                                          {Quantize},
+                                                                          {Prepare, Canonicalize},
+                                                                          {Tune, Cleanup},
+                                                                          {Workaround}}) {
     std::vector<const Rule*> rules;
     for (const Phase phase : phases) {
       std::ranges::copy_if(library.rules(), std::back_inserter(rules),

@@ -22,7 +22,8 @@ class Repairer {
     if (step_.op->has(Trait::Pointwise)) return fit_broadcast();
     if (step_.argument("xs") != nullptr) return fit_parts();
     if (!step_.arguments.front().is_value()) return false;
-    if (step_.op->has(Trait::Multiplies) && (operand("weight") != nullptr ? fit_weight() : fit_matrices())) return true;
+    const bool multiplies = step_.op->has(Trait::Multiplies) || step_.op->find_param("groups");
+    if (multiplies && (operand("weight") != nullptr ? fit_weight() : fit_matrices())) return true;
     return fit_window() || fit_values();
   }
 

@@ -38,8 +38,8 @@ constexpr std::array<Style, 14> kStresses{{{Flavor::Tiny, 1},
                                            {Flavor::Extreme}}};
 constexpr std::size_t kStressesOfNumbers = 6;
 constexpr std::array<Style, 2> kMildStyles{{{Flavor::Plain}, {Flavor::Wide}}};
-constexpr std::array<Style, 4> kStylesWhenLong{
-    {{Flavor::Ramp, 1}, {Flavor::Offset, 0.1}, {Flavor::Large, 1}, {Flavor::Large, 0.4}}};
+constexpr std::array<Style, 5> kStylesWhenLong{
+    {{Flavor::Ramp, 1}, {Flavor::Offset, 0.1}, {Flavor::Offset, 1}, {Flavor::Large, 1}, {Flavor::Large, -0.4}}};
 
 /// Past what 8 bits and bf16 can count, then f16, then 16 bits and the range of f16. The second length of each rung
 /// is for a rule that wants a multiple of something.
@@ -154,7 +154,7 @@ class Sweeper {
         pairs.push_back({i / (kValues * kValues), second, i % (kValues * kValues)});
     }
     random_.shuffle(pairs);
-    const std::size_t draws = 8 * (pairs.size() + 4);
+    const std::size_t draws = 8 * (pairs.size() + 24);
     for (std::size_t draw = 0; draw < draws && goes_on(); ++draw) {
       Sketch sketch = base;
       if (draw % 3 < 2 && !pairs.empty()) {
@@ -165,7 +165,8 @@ class Sweeper {
       } else {
         for (const Knob& knob : attributes) {
           if (random_.below(attributes.size()) < 3)
-            knob.turn(sketch, knob.least + random_.pick({0, 1, 1, 2, 2, 3, 3, 5}));
+            knob.turn(sketch,
+                      random_.between(knob.least, std::max<std::int64_t>(knob.value + 2, random_.pick({3, 4, 8}))));
         }
         for (const Knob& knob : sizes) {
           if (random_.below(sizes.size()) < 2)

@@ -34,7 +34,7 @@ std::vector<double> numbers_to_try(double old, const Mentions& mentions) {
     numbers.insert(numbers.end(), {number * 0.95, number, -number});
     if (std::fabs(number) < 0.1) numbers.push_back(old + (number * 0.95));
   }
-  std::erase_if(numbers, [](double number) { return !(std::fabs(number) <= 1e9 && std::fabs(number) >= 1e-15); });
+  std::erase_if(numbers, [](double number) { return !(std::fabs(number) <= 1e9 && std::fabs(number) >= 1e-24); });
   return numbers;
 }
 
@@ -79,6 +79,18 @@ std::vector<Slot> slots_of(Sketch& sketch) {
   return slots;
 }
 
+std::vector<Knob::Follower> followers_of(const Sketch& sketch, std::int64_t size) {
+  std::vector<Knob::Follower> followers;
+  for (const auto& [index, step] : ranges::views::enumerate(sketch.steps)) {
+    if (!step.is_constant || !step.contents.is_splat() || size < 2) continue;
+    for (const double power : {1.0, -1.0, 0.5, -0.5}) {
+      if (std::fabs((step.contents.at(0).real() / std::pow(static_cast<double>(size), power)) - 1) < 1e-3)
+        followers.push_back({index, power});
+    }
+  }
+  return followers;
+}
+
 }  // namespace
 
 std::vector<Sketch> in_other_dtypes(const Sketch& sketch) {
@@ -119,6 +131,8 @@ std::vector<Sketch> with_other_numbers(const Sketch& sketch, const Mentions& men
 }
 
 void Knob::turn(Sketch& sketch, std::int64_t to) const {
+  for (const auto& [step, power] : followers)
+    sketch.steps[step].contents = Tensor::filled(Type(DType::F64, {}), std::pow(static_cast<double>(to), power));
   for (const Place& place : places) {
     Step& step = sketch.steps[place.step];
     if (step.is_leaf()) {
@@ -158,7 +172,10 @@ std::vector<Knob> knobs_of(Sketch sketch) {
         if (other.value == slot.value && is_tied(slot, other)) knob.places.push_back(other.place);
       }
       const auto is_same = [&](const Knob& other) { return other.places == knob.places; };
-      if (!knob.places.empty() && std::ranges::none_of(knobs, is_same)) knobs.push_back(std::move(knob));
+      if (knob.places.empty() || std::ranges::any_of(knobs, is_same)) continue;
+      knobs.push_back(knob);
+      if (knob.is_size) knob.followers = followers_of(sketch, knob.value);
+      if (!knob.followers.empty()) knobs.push_back(std::move(knob));
     }
   }
   return knobs;

@@ -26,7 +26,14 @@ struct Knob {
     friend bool operator==(const Place&, const Place&) = default;
   };
 
+  /// A constant that is a power of the size, as the divisor of a mean is.
+  struct Follower {
+    std::size_t step;
+    double power;
+  };
+
   std::vector<Place> places;
+  std::vector<Follower> followers;
   std::int64_t value = 0;
   std::int64_t least = 1;  ///< 0 for padding, an axis and the like
   bool is_size = false;    ///< of a tensor, or of a pool's window

@@ -2,6 +2,7 @@
 #include "patterns/check/check.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "patterns/tools/test_runner.hpp"
 #include "tests/support/testing.hpp"
@@ -24,8 +25,10 @@ std::string findings_of(std::string rules, std::uint64_t seed = 0) {
 }
 
 std::vector<std::string> wrong_rule_files() {
-  return {"tests/patterns/wrong_rules/arithmetic.rules", "tests/patterns/wrong_rules/movement.rules",
-          "tests/patterns/wrong_rules/quantized.rules"};
+  std::vector<std::string> files;
+  for (const char* name : {"arithmetic", "attributes", "long_axes", "movement", "precision", "quantized", "readers"})
+    files.push_back(fmt::format("tests/patterns/wrong_rules/{}.rules", name));
+  return files;
 }
 
 constexpr std::string_view kWrongAbs =
@@ -51,6 +54,33 @@ TEST_CASE("check: each wrong rule passes its example, is caught, and fails the t
     REQUIRE(outcome.failure);
     CHECK_MESSAGE(!outcome.actual, "the test fails only by its expectation, and not by its results");
   }
+}
+
+TEST_CASE("check: no seed is needed to catch a wrong rule, or to pass a right one") {
+  const std::string right = "tests/patterns/right_rules.rules";
+  Library wrong_rules(wrong_rule_files());
+  Library right_rules({right});
+  for (const std::uint64_t seed : {1, 2}) {
+    const CheckReport report = check_rules(wrong_rules, {.files = wrong_rule_files(), .seed = seed});
+    const auto has_test = [](const Diagnostic& each) {
+      return each.render().find("this test shows") != std::string::npos;
+    };
+    CHECK_MESSAGE(std::cmp_equal(std::ranges::count_if(report.findings, has_test), report.rules), rendered(report));
+    CHECK(rendered(check_rules(right_rules, {.files = {right}, .seed = seed})) == "");
+  }
+}
+
+TEST_CASE("check: a long input is written briefly") {
+  const std::string found = findings_of(
+      "rule narrow: argmax(x, 0, i64) => cast(cast(argmax(x, 0, i32), i16), i64)\nexample (x: f32[5]) -> argmax(x, 0)");
+  check_contains(found, "= {random ");
+  CHECK(found.size() < 1000);
+}
+
+TEST_CASE("check: a replacement that reads the node's own reader") {
+  check_contains(findings_of("rule ahead: abs(_) if len(readers(result)) > 0 && readers(result)[0] is abs(_)\n"
+                             "  => readers(result)[0]\nexample (x: f32[2]) -> abs(abs(x))"),
+                 "`ahead` fails");
 }
 
 TEST_CASE("check: a counterexample is shrunk") {
