@@ -90,10 +90,10 @@ bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, 
   }
   const bool has_finite_operands = std::ranges::all_of(operands, is_finite);
   if (!op.has(Trait::Pointwise)) return !has_finite_operands || !is_finite(result);
-  if (!has_finite_operands || is_finite(result)) return false;
+  if (is_finite(result)) return false;
   // As a final result, the infinity that `exp` overflows to is the one right answer.
   const bool is_read = graph.any_user(graph.result(node), [&](NodeId user) { return graph.result_count(user) > 0; });
-  return op.has(Trait::Polynomial) || (is_read && exceeds_floats(operands, result));
+  return (has_finite_operands && op.has(Trait::Polynomial)) || (is_read && exceeds_floats(operands, result));
 }
 
 }  // namespace
