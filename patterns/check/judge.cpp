@@ -75,9 +75,17 @@ std::vector<Excess> excesses_among(const Tensor& got, const Tensor& wanted, Allo
 
 std::vector<Excess> excesses_of(const Tensor& got, const Tensor& wanted, Tolerance tolerance) {
   const Allowance allowance = allowance_of(wanted.dtype(), tolerance);
-  if (is_float(wanted.dtype()))
-    return excesses_among<double>(cast(got, DType::F64), cast(wanted, DType::F64), allowance);
-  return excesses_among<std::int64_t>(cast(got, DType::I64), cast(wanted, DType::I64), allowance);
+  if (!is_float(wanted.dtype()))
+    return excesses_among<std::int64_t>(cast(got, DType::I64), cast(wanted, DType::I64), allowance);
+  std::vector<Excess> excesses = excesses_among<double>(cast(got, DType::F64), cast(wanted, DType::F64), allowance);
+  // An error that is allowed may carry a result past the end of its dtype.
+  std::erase_if(excesses, [&](const Excess& excess) {
+    const double reach = (std::fabs(excess.wanted) * (1 + allowance.relative)) + allowance.absolute;
+    const double found = got.at(excess.index).real();
+    return std::isinf(found) && std::isfinite(excess.wanted) && reach > highest_float(wanted.dtype()) &&
+           (found * excess.wanted > 0 || allowance.relative > 1);
+  });
+  return excesses;
 }
 
 /// Drops those that the original's own rounding moves as far.
