@@ -8,6 +8,7 @@
 
 #include "ir/order.hpp"
 #include "patterns/check/mutate.hpp"
+#include "patterns/check/trial.hpp"
 #include "patterns/driver.hpp"
 #include "patterns/tools/test_runner.hpp"
 
@@ -16,6 +17,7 @@ namespace {
 
 /// Their combinations are all listed.
 constexpr std::size_t kMostFeatures = 6;
+constexpr std::int64_t kMostElementsInStart = 1 << 20;
 
 struct Given {
   const RuleTest* test;
@@ -72,6 +74,12 @@ void adapt(Sketch& sketch, const Pattern& from, const Pattern& to, const Mention
     adapt(sketch, from_part, to_part, mentions, random);
 }
 
+bool fires_at_root(const Subject& subject, Sketch sketch, const Library& library) {
+  Random random(0);
+  return run_trial(subject, library, sketch, {.most_elements = kMostElementsInStart}, random).outcome ==
+         Trial::Outcome::Opaque;
+}
+
 /// From a test of `member`, which is the subject's rule or another of its family.
 void add_starts(Subject& subject, const Rule& member, const Given& given, const Library& library) {
   Random random(subject.starts.size());
@@ -79,12 +87,20 @@ void add_starts(Subject& subject, const Rule& member, const Given& given, const 
   if (!member.is_definition) apply_rules(graph, RuleSet({}), {library});  // folds constants
   for (const NodeId node : topological_order(graph)) {
     if (&graph.op(node) != member.root) continue;
-    std::vector<Sketch> sketches{sketch_of(graph, node)};
-    if (subject.mentions.looks_around) sketches.insert(sketches.begin(), sketch_around(graph, node));
+    std::vector<Sketch> sketches{sketch_around(graph, node), sketch_of(graph, node)};
+    const std::size_t target = nearest_target(subject, given.test->capabilities);
     for (Sketch& sketch : sketches) {
-      sketch.target = nearest_target(subject, given.test->capabilities);
+      sketch.target = target;
       adapt(sketch, member.pattern, subject.rule->pattern, subject.mentions, random);
       sketch.tidy();
+    }
+    // Whatever the rule says, it looks around if it needs the rest of its example to fire.
+    bool& looks_around = subject.mentions.looks_around;
+    if (!looks_around && !member.is_definition && sketches.front().steps.size() > sketches.back().steps.size())
+      looks_around =
+          !fires_at_root(subject, sketches.back(), library) && fires_at_root(subject, sketches.front(), library);
+    if (!looks_around) sketches.erase(sketches.begin());
+    for (Sketch& sketch : sketches) {
       const auto is_same = [&](const Sketch& other) { return other.fingerprint() == sketch.fingerprint(); };
       if (std::ranges::none_of(subject.starts, is_same)) subject.starts.push_back(std::move(sketch));
     }
