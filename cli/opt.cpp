@@ -11,7 +11,8 @@ int opt_main(const CommandLine& line, const Console& console) {
                      .tracing = {line.has("trace"), line.has("stats"), line.count("stop-after"), line.find("matches"),
                                  line.find("why")},
                      .trace = console.out};
-  if (const std::optional<std::string> phase = line.choice("until", {kPhaseNames.begin(), kPhaseNames.end()}))
+  if (const std::optional<std::string> phase =
+          line.choice("until", {kPhaseNames.begin(), std::ranges::find(kPhaseNames, "export")}))
     request.until = parse_phase(*phase);
   const std::optional<std::string> output = line.find("output");
   if (output) check_output(*output, {".rir", ".rwb", ".tosa", ".pt2"}, inputs_of(request.passes));

@@ -65,7 +65,7 @@ Image make_image(Compiled& compiled, PayloadMaker& payloads, const Target& host,
   if (!budget.sram && !budget.flash) return image;
 
   const std::int64_t ram = budget.sram.value_or(INT64_MAX);
-  const std::vector<Choices> choices = fit_in_ram(compiled, payloads, of_host, ram);
+  const std::vector<Payloads> choices = fit_in_ram(compiled, payloads, of_host, ram);
   const auto install = [&](const auto& measure) {
     for (auto&& [ways, delegate] : ranges::views::zip(choices, delegates))
       PayloadMaker::install(*least(ways, measure), delegate);

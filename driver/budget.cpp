@@ -10,9 +10,9 @@ namespace {
 constexpr std::int64_t kKibibyte = 1024;
 
 /// The ways to compile one delegate within the budget, and the leanest way that doesn't depend on it.
-std::pair<Choices, const BuiltPayload*> choices_for(const Delegate& delegate, PayloadMaker& payloads,
-                                                    const Footprint& host, std::int64_t budget) {
-  Choices choices = payloads.forms_of(delegate);
+std::pair<Payloads, const BuiltPayload*> choices_for(const Delegate& delegate, PayloadMaker& payloads,
+                                                     const Footprint& host, std::int64_t budget) {
+  Payloads choices = payloads.forms_of(delegate);
   if (!choices.front()->costs) return {choices, choices.front()};
   const auto ram_with = [&](const BuiltPayload* built) { return host.with(built->costs).ram_bytes(); };
   const auto add = [&](const BuiltPayload* form, const Aim& aim) {
@@ -76,9 +76,9 @@ Error too_little_ram(const Compiled& compiled, const Footprint& needed, const De
 
 std::string as_option(std::int64_t bytes) { return fmt::format("{}K", ceil_div(bytes, kKibibyte)); }
 
-std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
-                                std::int64_t budget) {
-  std::vector<Choices> all;
+std::vector<Payloads> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
+                                 std::int64_t budget) {
+  std::vector<Payloads> all;
   Footprint needed = host;
   const Delegate* hungriest = nullptr;
   std::int64_t most = 0;

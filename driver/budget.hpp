@@ -13,17 +13,17 @@ namespace rewrite {
 [[nodiscard]] std::string as_option(std::int64_t bytes);
 
 /// The ways to compile one delegate.
-using Choices = std::vector<const BuiltPayload*>;
+using Payloads = std::vector<const BuiltPayload*>;
 
 template <typename Measure>
-[[nodiscard]] const BuiltPayload* least(const Choices& choices, const Measure& measure) {
+[[nodiscard]] const BuiltPayload* least(const Payloads& choices, const Measure& measure) {
   return *std::min_element(choices.begin(), choices.end(),
                            [&](const BuiltPayload* a, const BuiltPayload* b) { return measure(a) < measure(b); });
 }
 
 /// For each delegate, the choices that fit in RAM beside what the `host` needs. If one has none, the error names the
 /// smallest size that works.
-[[nodiscard]] std::vector<Choices> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
-                                              std::int64_t budget);
+[[nodiscard]] std::vector<Payloads> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
+                                               std::int64_t budget);
 
 }  // namespace rewrite

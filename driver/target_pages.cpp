@@ -35,7 +35,9 @@ std::string lines(std::string_view heading, const std::vector<std::string>& entr
 }
 
 Names features_of(const Target& target) {
-  return {target.capabilities.features.begin(), target.capabilities.features.end()};
+  Names features(target.capabilities.features.begin(), target.capabilities.features.end());
+  std::erase_if(features, [](const auto& feature) { return feature.starts_with(kAcceptsPrefix); });
+  return features;
 }
 
 Names ops_of(const Target& target, const OpTable& ops) {

@@ -194,6 +194,7 @@ OriginId Graph::add_origin(Origin origin) {
 }
 
 void Graph::redirect(std::uint32_t use, ValueId value) {
+  if (facts_.watches(uses_[use].user)) facts_.forget_from(*this, uses_[use].user);
   if (type(value) != type(operands_[use])) {
     Node& user = nodes_[uses_[use].user.index];
     std::vector<Type> types = user.prototype->operand_types;
@@ -218,6 +219,7 @@ void Graph::erase(NodeId node) {
   Node& erased = nodes_[node.index];
   for (std::uint32_t i = 0; i < erased.prototype->operand_types.size(); ++i) unlink(erased.first_operand + i);
   if (std::exchange(erased.is_constant, false)) constants_.erase(erased.first_result);
+  if (facts_.watches(node)) facts_.forget_erased(node);
   erased.is_live = false;
   --live_nodes_;
 }

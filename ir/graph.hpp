@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "ir/attr.hpp"
+#include "ir/facts.hpp"
 #include "ir/ids.hpp"
 #include "ir/op.hpp"
 #include "ir/prototype.hpp"
@@ -161,6 +162,8 @@ class Graph {
   }
   [[nodiscard]] std::vector<NodeId> users(ValueId value) const;
 
+  [[nodiscard]] Facts& facts() { return facts_; }
+
  private:
   static constexpr std::uint32_t kNoUse = UINT32_MAX;
 
@@ -208,6 +211,7 @@ class Graph {
   std::shared_ptr<std::deque<Origin>> origins_;
   std::vector<Input> inputs_;
   std::vector<Output> outputs_;
+  Facts facts_;
   std::size_t live_nodes_ = 0;
   OriginId current_origin_;
   Symbol current_rule_;

@@ -207,7 +207,7 @@ void DelegateBuilder::work_around(Graph& graph) {
 void DelegateBuilder::apply(Graph& graph, const RuleSet& rules, const Engine& engine, const std::set<OriginId>* only) {
   const auto accept = [&](const Rewrite& rewrite) {
     if (only != nullptr && !only->contains(graph.origin_id(rewrite.node))) return false;
-    return lowerer_.may_stand(graph, cone_since(graph, rewrite.replacement, rewrite.first_new));
+    return lowerer_.may_stand(graph, rewrite.added(graph));
   };
   apply_rules(graph, rules, engine, {.accept = accept});
 }

@@ -14,11 +14,9 @@ namespace {
 
 bool defines_custom_op(const Rule& rule) { return rule.is_definition && rule.batch > 0 && is_custom(*rule.root); }
 
-/// The other rules of the phase go around the faults of ExecuTorch's kernels, so they come second whatever their rank.
+/// The rules of `host` go around the faults of ExecuTorch's kernels, so they take only what `export` leaves.
 RuleSet export_rules(const Engine& engine) {
-  const std::vector<const Rule*> for_executorch = rules_of(engine.library, {Phase::Host}, {});
-  std::vector<const Rule*> rules = rules_of(engine.library, {Phase::Host}, engine.capabilities);
-  std::ranges::stable_partition(rules, [&](const Rule* rule) { return std::ranges::count(for_executorch, rule) == 0; });
+  std::vector<const Rule*> rules = rules_of(engine.library, {Phase::Export, Phase::Host}, engine.capabilities);
   return RuleSet(with_definitions(std::move(rules), engine.library, true));
 }
 
@@ -96,7 +94,7 @@ void CustomOpKeeper::missed(const Graph& graph, const Rule& rule, NodeId node, c
 }
 
 void lower_for_pytorch(Graph& graph, const Library& library, Watcher* watcher) {
-  const Engine engine{library, {.features = {"exporting"}}, watcher};
+  const Engine engine{library, {}, watcher};
   const Target target = pytorch_target(library.ops());
   Lowerer lowerer(target, engine, export_rules(engine));
   const std::vector<NodeId> order = topological_order(graph);
@@ -104,7 +102,7 @@ void lower_for_pytorch(Graph& graph, const Library& library, Watcher* watcher) {
     if (!graph.is_live(node) || graph.op(node).has(Trait::Pinned)) continue;
     if (const std::optional<Rejection> why = lowerer.lower_in_place(graph, node)) {
       throw error("{} can't be written as PyTorch ops: {}", describe(graph, node), why->reason)
-          .with_help("add a rule for it under `phase host if has(\"exporting\")`, and pass that with --rules");
+          .with_help("add a rule for it under `phase export`, and pass that with --rules");
     }
   }
   give_custom_ops_contiguous_operands(graph, *library.ops().find("aten.contiguous"));

@@ -21,7 +21,7 @@ class CustomOpKeeper : public Watcher {
   Watcher* next_;
 };
 
-/// Applies the rules of phase `host`, first those that ask for the feature `exporting`, until only PyTorch's ops are
+/// Applies the rules of the phases `export` and `host` until only PyTorch's ops are
 /// left. Throws an `Error` that names an op for which there is none.
 void lower_for_pytorch(Graph& graph, const Library& library, Watcher* watcher);
 

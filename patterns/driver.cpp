@@ -8,7 +8,6 @@
 #include "ir/order.hpp"
 #include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
-#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {
@@ -35,49 +34,6 @@ std::int64_t constant_elements(const Graph& graph, NodeId end) {
     if (const Tensor* constant = graph.constant(graph.result(node))) elements += constant->size();
   }
   return elements;
-}
-
-std::vector<ValueId> checked_replacement(const Graph& graph, NodeId node, const Attr& built) {
-  const std::span<const Attr> given = built.is_list() ? std::span(built.list()) : std::span(&built, 1);
-  std::vector<ValueId> replacement(graph.result_count(node));
-  for (std::size_t i = 0; i < replacement.size(); ++i) {
-    const ValueId old = graph.result(node, i);
-    if (!graph.is_used(old)) continue;
-    if (i >= given.size() || !given[i].is_value())
-      throw error("the replacement has no tensor for result {}, which is used", i);
-    replacement[i] = given[i].value();
-    if (graph.type(replacement[i]) != graph.type(old)) {
-      throw error("the replacement is {}, but must be {}", to_string(graph.type(replacement[i])),
-                  to_string(graph.type(old)));
-    }
-  }
-  return replacement;
-}
-
-/// Whether the replacement is, or reads, the very node that it replaces. Garbage that reads it does no harm.
-bool depends_on_root(const Graph& graph, const Rewrite& rewrite) {
-  const auto is_root = [&](ValueId value) { return value && graph.producer(value) == rewrite.node; };
-  const auto reads_root = [&](NodeId node) { return std::ranges::any_of(graph.operands(node), is_root); };
-  if (std::ranges::any_of(rewrite.replacement, is_root)) return true;
-  for (NodeId node = rewrite.first_new; node < graph.next_node(); ++node.index) {
-    if (reads_root(node))
-      return std::ranges::any_of(cone_since(graph, rewrite.replacement, rewrite.first_new), reads_root);
-  }
-  return false;
-}
-
-/// The steps of a rule that fails count too: the dearest failure is the one at the limit on steps.
-std::optional<Attr> apply_counting_steps(Interpreter& interpreter, const Rule& rule, NodeId node, Miss* miss,
-                                         RuleSet::Candidates* candidates) {
-  if (candidates == nullptr) return interpreter.apply(rule, node, miss);
-  try {
-    std::optional<Attr> built = interpreter.apply(rule, node, miss);
-    candidates->add_steps(interpreter.steps());
-    return built;
-  } catch (const Error&) {
-    candidates->add_steps(interpreter.steps());
-    throw;
-  }
 }
 
 class Driver {
@@ -135,7 +91,12 @@ class Driver {
         continue;
       }
       count(*rewrite, static_cast<std::size_t>(candidates.steps()));
+      for (const auto& [sibling, replacement] : rewrite->siblings) {
+        enqueue_users(graph_.producer(sibling), rules_.reach() - 1);
+        graph_.replace_uses(sibling, replacement);
+      }
       replace(node, rewrite->replacement, rewrite->first_new);
+      for (const auto& entry : rewrite->siblings) erase(graph_.producer(entry.first));
       return true;
     }
     return false;
@@ -149,16 +110,23 @@ class Driver {
       graph_.replace_uses(graph_.result(node, i), replacement[i]);
     }
     graph_.erase_unused(first_new);
-    survivors_.clear();
-    graph_.erase_if_unused(node, &survivors_);
-    for (const NodeId survivor : survivors_) {
-      if (graph_.is_live(survivor)) revisit_with_fewer_uses(survivor);
+    erase(node);
+    if (graph_.facts().has_outdated()) {
+      for (const NodeId outdated : graph_.facts().take_outdated()) enqueue(outdated, rules_.reach());
     }
     // New nodes go first, so that their users meet them in their final form.
     for (NodeId added = graph_.next_node(); added.index-- > first_new.index;) {
       if (!graph_.is_live(added) || pending(added) != 0) continue;
       pending(added) = 1;
       queue_.push_front(added);
+    }
+  }
+
+  void erase(NodeId node) {
+    survivors_.clear();
+    graph_.erase_if_unused(node, &survivors_);
+    for (const NodeId survivor : survivors_) {
+      if (graph_.is_live(survivor)) revisit_with_fewer_uses(survivor);
     }
   }
 
@@ -224,44 +192,6 @@ class Driver {
 };
 
 }  // namespace
-
-std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId node, Miss* miss,
-                                        RuleSet::Candidates* candidates) const {
-  Miss watched;
-  const bool is_watched = watcher != nullptr && watcher->wants_misses(rule);
-  if (is_watched && miss == nullptr) miss = &watched;
-  const NodeId first_new = graph.next_node();
-  // Candidates come from a rule set, which has read them.
-  if (candidates == nullptr) read_whole(rule);
-  try {
-    Interpreter interpreter({graph, capabilities});
-    const std::optional<Attr> built = apply_counting_steps(interpreter, rule, node, miss, candidates);
-    if (built) {
-      Rewrite rewrite{rule, node, checked_replacement(graph, node, *built), first_new};
-      if (depends_on_root(graph, rewrite)) {
-        if (miss != nullptr)
-          *miss = {INT32_MAX, rule.body.result.span, "the replacement uses the value that it would replace"};
-      } else if (watcher == nullptr || watcher->permit(graph, rewrite)) {
-        return rewrite;
-      } else {
-        graph.erase_unused(first_new);
-        return std::nullopt;
-      }
-    } else if (candidates != nullptr && interpreter.stayed_local()) {
-      candidates->rule_out();
-    }
-  } catch (const Error& failure) {
-    graph.erase_unused(first_new);
-    const Origin* origin = graph.origin(node);
-    throw failure.at(rule.body.result.span)
-        .with_note(fmt::format("while applying {} `{}` to {}{}", rule.is_definition ? "the definition of" : "the rule",
-                               rule.name.text(), print_node(graph, node),
-                               origin != nullptr ? ", from " + to_string(*origin) : ""));
-  }
-  graph.erase_unused(first_new);
-  if (is_watched) watcher->missed(graph, rule, node, *miss);
-  return std::nullopt;
-}
 
 std::size_t apply_rules(Graph& graph, const RuleSet& rules, const Engine& engine, const DriverOptions& options) {
   const std::size_t rewrites = Driver(graph, rules, engine, options).run();

@@ -17,6 +17,13 @@ struct Rewrite {
   NodeId node;
   std::vector<ValueId> replacement;  ///< one for each result; no id for one that is unused
   NodeId first_new;                  ///< the rule added the nodes from this one on
+  /// The other roots of a rule with several, each with its replacement.
+  std::vector<std::pair<ValueId, ValueId>> siblings;
+
+  /// The new nodes that the replacements need.
+  [[nodiscard]] std::vector<NodeId> added(const Graph& graph) const;
+  /// Gives all uses of the matched values to their replacements, and erases nothing.
+  void redirect_uses(Graph& graph) const;
 };
 
 /// Sees what the engine does, to trace it, count it or hold it back.
@@ -39,6 +46,8 @@ struct Engine {
   const Library& library;
   Capabilities capabilities;
   Watcher* watcher = nullptr;
+  /// If not, `if cheaper` always holds. Another target may have other costs, so a rule must be right without it.
+  bool weighs_costs = true;
 
   [[nodiscard]] RuleSet rules(std::initializer_list<Phase> phases) const {
     return RuleSet(rules_of(library, phases, capabilities));

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
 #include "patterns/engine/builtins.hpp"
 #include "patterns/engine/interpreter.hpp"
+#include "patterns/engine/rule_order.hpp"
 
 namespace rewrite {
 namespace {
@@ -53,40 +53,43 @@ void claim(std::unordered_map<std::string_view, Span>& taken, std::string_view n
   throw error("there is already {} `{}`", kind, name).with_note("the first is at " + entry->second.place());
 }
 
+std::vector<const SourceFile*> addresses_of(const std::vector<SourceFile>& files) {
+  std::vector<const SourceFile*> addresses(files.size());
+  std::ranges::transform(files, addresses.begin(), [](const SourceFile& file) { return &file; });
+  return addresses;
+}
+
 }  // namespace
 
 Library::Library(const std::vector<std::string>& paths) : Library(shipped_rule_files(), paths) {}
 
 Library::Library(const std::vector<SourceFile>& built_in, const std::vector<std::string>& paths) {
-  std::vector<const SourceFile*> files;
-  files.reserve(built_in.size());
-  for (const SourceFile& shipped : built_in) files.push_back(&shipped);
+  std::vector<const SourceFile*> files = addresses_of(built_in);
   ReadScope scope = ReadScope::Heads;
   for (const std::string& path : paths) {
     const std::string real = real_path_of(path);
     const auto replaced = std::find_if(files.begin(), files.end(),
                                        [&](const SourceFile* file) { return real.ends_with("/" + file->name); });
     if (replaced == files.end()) continue;
-    if (const SourceFile* file = open(path)) *replaced = file;
+    std::vector<const SourceFile*> unread;
+    *replaced = &open(path, unread);
     scope = ReadScope::Whole;
   }
-  load(std::move(files), {}, scope);
+  load(std::move(files), {}, scope, built_in);
   load_files(paths);
 }
 
-const SourceFile* Library::open(const std::string& path) {
+const SourceFile& Library::open(const std::string& path, std::vector<const SourceFile*>& unread) {
   std::string real = real_path_of(path);
-  if (std::any_of(sources_.begin(), sources_.end(), [&](const Source& source) { return source.real_path == real; }))
-    return nullptr;
+  if (const auto known = std::ranges::find(sources_, real, &Source::real_path); known != sources_.end())
+    return known->file;
   const Bytes contents = read_file(path);
-  return &sources_.emplace_back(Source{{path, contents.text()}, contents, std::move(real)}).file;
+  return *unread.emplace_back(&sources_.emplace_back(Source{{path, contents.text()}, contents, std::move(real)}).file);
 }
 
 void Library::load_files(const std::vector<std::string>& paths, const TargetParser& parse_target) {
   std::vector<const SourceFile*> files;
-  for (const std::string& path : paths) {
-    if (const SourceFile* file = open(path)) files.push_back(file);
-  }
+  for (const std::string& path : paths) open(path, files);
   if (!files.empty()) load(std::move(files), parse_target);
 }
 
@@ -95,20 +98,33 @@ void Library::load_text(std::string name, std::string text, const TargetParser& 
   load({&sources_.emplace_back(Source{{std::move(name), contents.text()}, contents, {}}).file}, parse_target);
 }
 
-void Library::load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope) {
+void Library::load_sources(const std::vector<SourceFile>& files, const TargetParser& parse_target) {
+  load(addresses_of(files), parse_target);
+}
+
+void Library::load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope,
+                   const std::vector<SourceFile>& shipped) {
   Declarations& batch = batches_.emplace_back();
+  std::vector<Import> shipped_uses;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    const std::filesystem::path folder = std::filesystem::path(files[i]->name).parent_path();
-    for (const Import& import : parse_file(*files[i], batch, parse_target, scope)) {
+    const SourceFile& file = *files[i];
+    const FileHead head = parse_file(file, batch, parse_target, scope);
+    modules_.add(file, head.version, i < shipped.size() ? std::string_view(shipped[i].name) : "");
+    for (const Import& import : head.imports) {
       try {
-        if (const SourceFile* file = open(folder / import.path)) files.push_back(file);
+        if (import.is_file) {
+          modules_.use(file, open(std::filesystem::path(file.name).parent_path() / import.path, files));
+        } else {
+          shipped_uses.push_back(import);
+        }
       } catch (const Error& failure) {
         batch.errors.push_back(Diagnostic::at(import.span, failure.message()));
       }
     }
   }
+  for (const Import& use : shipped_uses) collecting_errors(batch, use.span, [&] { modules_.use(use.path, use.span); });
   // The shipped rules must have resolved their names before new ones can hide any.
-  if (!batch.ops.empty() || !batch.functions.empty()) read_all();
+  if (!batch.ops.empty() || (!batch.functions.empty() && modules_.has_unversioned_functions())) read_all();
   for (Rule& rule : batch.rules) {
     rule.batch = static_cast<std::uint32_t>(batches_.size() - 1);
     if (scope == ReadScope::Heads) rule.library = this;
@@ -116,8 +132,29 @@ void Library::load(std::vector<const SourceFile*> files, const TargetParser& par
   declare(batch);
   check(batch, scope);
   throw_errors(batch);
-  enlist(batch);
+  if (!batch.rules.empty())
+    rules_ = merged_order(rules_, batch.rules, [&](const Rule& rule) { return priority_of(rule); });
   if (scope == ReadScope::Heads) has_unread_ = true;
+}
+
+std::int64_t Library::priority_of(const Rule& rule) const {
+  if (rule.version == 1) return rule.priority;
+  const Module* frozen = modules_.shipped(kFrozenModule);
+  if (rule.batch > 0 || frozen == nullptr) return 0;
+  const std::scoped_lock lock(reading_);
+  if (!old_priorities_) {
+    Function& listed = *frozen->functions.at("old_priorities");
+    checker_.check(listed);
+    Graph nothing;
+    const Attr groups = Interpreter({nothing, {}}).call(listed, {});
+    old_priorities_.emplace();
+    for (const Attr& group : groups.list()) {
+      for (const Attr& name : group.list().back().list())
+        old_priorities_->emplace(name.string(), group.list().front().integer());
+    }
+  }
+  const auto found = old_priorities_->find(rule.name.text());
+  return found == old_priorities_->end() ? 0 : found->second;
 }
 
 void Library::read_all() const {
@@ -144,6 +181,9 @@ const std::vector<const Rule*>& Library::rules() const {
 std::vector<const Rule*> Library::rules_named(std::string_view name) const {
   std::vector<const Rule*> named = rules();
   std::erase_if(named, [&](const Rule* rule) { return rule->name.text() != name; });
+  if (named.empty()) return named;
+  const std::uint32_t latest = std::ranges::max(named, {}, &Rule::batch)->batch;
+  std::erase_if(named, [&](const Rule* rule) { return !rule->is_definition && rule->batch != latest; });
   return named;
 }
 
@@ -162,7 +202,7 @@ void Library::declare(Declarations& batch) {
       if (declaration.definition == nullptr) return;
       Rule& rule = *declaration.definition;
       rule.name = Symbol(op.name);
-      rule.root = &op;
+      rule.root = rule.roots.emplace_back(&op);
       op.expand = expander_of(rule);
       checker_.declare(op, rule.body);
     });
@@ -170,20 +210,30 @@ void Library::declare(Declarations& batch) {
   for (Function& function : batch.functions) {
     collecting_errors(batch, function.span, [&] {
       // A user's function may hide a built-in, so that one added by a later release breaks nothing.
-      if (batches_.size() == 1 && (find_builtin(function.name) != nullptr || ops_.find(function.name) != nullptr)) {
+      const Module& module = modules_.at(function.span);
+      if (batches_.size() == 1 && module.name != kFrozenModule &&
+          (find_builtin(function.name) != nullptr || ops_.find(function.name) != nullptr)) {
         throw error("`{}` is already an op or a built-in function", function.name);
       }
-      claim(callables, function.name, function.span, "an op or a function");
-      checker_.declare(function);
+      const auto op = callables.find(function.name);
+      if (module.version == 1 || (op != callables.end() && op->second.file == function.span.file))
+        claim(callables, function.name, function.span, "an op or a function");
+      modules_.declare(function);
     });
   }
+  for (const Capability& capability : batch.capabilities)
+    collecting_errors(batch, capability.span, [&] { modules_.declare(capability); });
 }
 
 void Library::check(Declarations& batch, ReadScope scope) const {
   const auto check_each = [&](std::deque<Function>& functions) {
     for (Function& function : functions) collecting_errors(batch, function.span, [&] { checker_.check(function); });
   };
-  if (scope == ReadScope::Whole) check_each(batch.functions);
+  if (scope == ReadScope::Whole) {
+    check_each(batch.functions);
+    for (const CapabilityUse& use : batch.capability_uses)
+      collecting_errors(batch, use.span, [&] { modules_.check(use, ops_); });
+  }
   check_each(batch.conditions);
   std::unordered_map<std::string_view, Span> names;
   for (Rule& rule : batch.rules) {
@@ -193,18 +243,6 @@ void Library::check(Declarations& batch, ReadScope scope) const {
       if (rule.root != nullptr && scope == ReadScope::Whole) checker_.check(rule);
     });
   }
-}
-
-void Library::enlist(Declarations& batch) {
-  std::unordered_set<std::string_view> names;
-  for (const Rule& rule : batch.rules) {
-    if (!rule.is_definition && !rules_.empty()) names.insert(rule.name.text());
-  }
-  std::erase_if(rules_, [&](const Rule* rule) { return !rule->is_definition && names.contains(rule->name.text()); });
-  for (const Rule& rule : batch.rules) rules_.push_back(&rule);
-  std::stable_sort(rules_.begin(), rules_.end(), [](const Rule* a, const Rule* b) {
-    return std::tie(b->priority, b->batch) < std::tie(a->priority, a->batch);
-  });
 }
 
 const Function& Library::adopt(Function function) {

@@ -26,22 +26,27 @@ class Library {
   /// The same, with `built_in` in place of the shipped files. They must outlive it.
   Library(const std::vector<SourceFile>& built_in, const std::vector<std::string>& paths);
 
-  /// What is loaded later may use what was loaded before, and overrides its rules, functions and ops by name.
+  /// What is loaded later may use what was loaded before, and override its rules and ops.
   void load_files(const std::vector<std::string>& paths, const TargetParser& parse_target = {});
   void load_text(std::string name, std::string text, const TargetParser& parse_target = {});
+  /// For files that outlive the library, such as the shipped descriptors.
+  void load_sources(const std::vector<SourceFile>& files, const TargetParser& parse_target);
   /// Checks a function that no file declares, such as a descriptor's limit, and keeps it.
   const Function& adopt(Function function);
 
   [[nodiscard]] OpTable& ops() { return ops_; }
   [[nodiscard]] const OpTable& ops() const { return ops_; }
-  /// Rules and definitions that are not overridden, in the order in which they are tried.
+  [[nodiscard]] const Modules& modules() const { return modules_; }
+  /// Rules, definitions and the claims of analyses that are not overridden, in the order in which they are tried.
   [[nodiscard]] const std::vector<const Rule*>& rules() const;
-  /// Several for a family, and none for an unknown name.
+  /// Several for a family, and none for an unknown name. Of two rules with one name, the later is meant.
   [[nodiscard]] std::vector<const Rule*> rules_named(std::string_view name) const;
   [[nodiscard]] std::vector<std::string_view> rule_names() const;
   /// As `rules`, without waiting for all to be read. See `read_whole`.
   [[nodiscard]] const std::vector<const Rule*>& rule_heads() const { return rules_; }
   [[nodiscard]] std::vector<const RuleTest*> tests() const;
+  /// How a rule ranks against those of version 1: by its own priority, or by the one that it had in that version.
+  [[nodiscard]] std::int64_t priority_of(const Rule& rule) const;
 
  private:
   struct Source {
@@ -50,20 +55,23 @@ class Library {
     std::string real_path;  ///< empty for text that no file holds
   };
 
-  /// Null if that file is loaded already.
-  const SourceFile* open(const std::string& path);
-  void load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope = ReadScope::Whole);
+  /// Also adds the file to `unread`, unless it has been opened before.
+  const SourceFile& open(const std::string& path, std::vector<const SourceFile*>& unread);
+  /// The first of `files` are those in `shipped`, or stand in for them.
+  void load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope = ReadScope::Whole,
+            const std::vector<SourceFile>& shipped = {});
   void declare(Declarations& batch);
   void check(Declarations& batch, ReadScope scope) const;
   void read_all() const;
-  void enlist(Declarations& batch);
 
   OpTable ops_;
-  mutable TypeChecker checker_{ops_};
+  Modules modules_;
+  mutable TypeChecker checker_{ops_, modules_};
   std::deque<Source> sources_;
   mutable std::deque<Declarations> batches_;
   std::deque<Function> adopted_;
   std::vector<const Rule*> rules_;
+  mutable std::optional<std::unordered_map<std::string_view, std::int64_t>> old_priorities_;
   mutable std::mutex reading_;
   mutable std::atomic<bool> has_unread_ = false;
 

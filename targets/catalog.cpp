@@ -9,11 +9,7 @@
 namespace rewrite {
 
 TargetCatalog::TargetCatalog(Library& library) : library_(library) {
-  for (const SourceFile& file : shipped_descriptor_files()) {
-    Lexer lexer(file);
-    lexer.accept_version(kRulesVersion);
-    while (!lexer.at_end()) descriptors_.push_back(parse_descriptor(lexer));
-  }
+  library_.load_sources(shipped_descriptor_files(), parser());
 }
 
 TargetParser TargetCatalog::parser() {

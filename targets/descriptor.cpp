@@ -21,8 +21,9 @@ std::vector<Token> parse_names(Lexer& lexer, std::string_view what) {
   return names;
 }
 
-void parse_features(Lexer& lexer, std::vector<std::string>& features) {
-  for (const Token& name : parse_names(lexer, "a feature")) features.emplace_back(name.text());
+void parse_features(Lexer& lexer, Descriptor& descriptor, std::vector<std::string>& features) {
+  for (const Token& name : parse_names(lexer, "a feature"))
+    descriptor.capability_uses.push_back({features.emplace_back(name.text()), name.span});
 }
 
 /// `words` are in the order of the enum.
@@ -73,7 +74,7 @@ struct Line {
   void (*parse)(Lexer&, Descriptor&);
 };
 
-constexpr std::array<Line, 18> kLines{{
+constexpr std::array<Line, 19> kLines{{
     {"about", [](Lexer& in, Descriptor& out) { out.about = in.expect_string("a string"); }},
     {"vocabulary",
      [](Lexer& in, Descriptor& out) { out.vocabulary = parse_choice<TargetVocabulary>(in, {"core", "tosa", "host"}); }},
@@ -87,15 +88,17 @@ constexpr std::array<Line, 18> kLines{{
      [](Lexer& in, Descriptor& out) {
        for (const Token& op : parse_names(in, "an op")) out.accepts.push_back(op);
      }},
-    {"features", [](Lexer& in, Descriptor& out) { parse_features(in, out.features); }},
-    {"lacks", [](Lexer& in, Descriptor& out) { parse_features(in, out.lacks); }},
-    {"tries", [](Lexer& in, Descriptor& out) { parse_features(in, out.tries); }},
-    {"repairs", [](Lexer& in, Descriptor& out) { parse_features(in, out.repairs); }},
+    {"features", [](Lexer& in, Descriptor& out) { parse_features(in, out, out.features); }},
+    {"lacks", [](Lexer& in, Descriptor& out) { parse_features(in, out, out.lacks); }},
+    {"tries", [](Lexer& in, Descriptor& out) { parse_features(in, out, out.tries); }},
+    {"repairs", [](Lexer& in, Descriptor& out) { parse_features(in, out, out.repairs); }},
     {"set",
      [](Lexer& in, Descriptor& out) {
        const Token name = in.expect_name("a setting's name");
        in.expect("=");
-       out.settings.emplace_back(name.text(), parse_literal(in));
+       const auto& [text, value] = out.settings.emplace_back(name.text(), parse_literal(in));
+       // A variant is a number.
+       out.capability_uses.push_back({text, name.span, value == Attr(Symbol("{variant}")) ? Attr(0) : value});
      }},
     {"variants", parse_variants},
     {"limit", [](Lexer& in, Descriptor& out) { parse_limit(in, out, false); }},
@@ -105,6 +108,7 @@ constexpr std::array<Line, 18> kLines{{
        parse_limit(in, out, true);
      }},
     {"cost", [](Lexer& in, Descriptor& out) { out.costs.push_back(parse_cost(in)); }},
+    {"cycles", [](Lexer& in, Descriptor& out) { out.cycles.push_back(parse_cost(in)); }},
     {"temporary", [](Lexer& in, Descriptor& out) { out.temporaries.push_back(parse_cost(in)); }},
     {"spec",
      [](Lexer& in, Descriptor& out) { out.specs.push_back({in.expect_string("a key"), in.expect_string("a value")}); }},
@@ -132,6 +136,7 @@ Descriptor parse_descriptor(Lexer& lexer) {
     line->parse(lexer, descriptor);
   }
   // What follows is another declaration, unless it looks like a misspelt line of this one.
+  if (!is_indented(lexer.peek()) && is_among(lexer.peek().text(), {"feature", "setting", "use"})) return descriptor;
   const auto words = kLines | ranges::views::transform(&Line::word) | ranges::to_vector;
   if (const std::string help = did_you_mean(lexer.peek().text(), words); !help.empty()) {
     throw lexer.unexpected("a line of the descriptor").with_help(help);

@@ -9,7 +9,7 @@
 
 #include "ir/program.hpp"
 #include "ir/text/lexer.hpp"
-#include "patterns/syntax/syntax.hpp"
+#include "patterns/syntax/rule.hpp"
 
 namespace rewrite {
 
@@ -56,10 +56,12 @@ struct Descriptor {
   std::vector<std::string> tries;
   std::vector<std::string> repairs;
   std::vector<std::pair<std::string, Attr>> settings;
+  std::vector<CapabilityUse> capability_uses;  ///< all of those, with their places
   std::vector<std::int64_t> variants;
   std::int64_t default_variant = 0;
   std::vector<Limit> limits;
   std::vector<Cost> costs;
+  std::vector<Cost> cycles;
   std::vector<Cost> temporaries;
   std::vector<CompileSpec> specs;
   std::vector<std::string> notices;

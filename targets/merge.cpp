@@ -79,6 +79,7 @@ void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpNames&
 }  // namespace
 
 void merge(Target& target, const Descriptor& descriptor, Library& library) {
+  for (const CapabilityUse& use : descriptor.capability_uses) library.modules().check(use, library.ops());
   if (!descriptor.about.empty()) target.about = descriptor.about;
   target.vocabulary = descriptor.vocabulary.value_or(target.vocabulary);
   target.payload = descriptor.payload.value_or(target.payload);
@@ -94,11 +95,17 @@ void merge(Target& target, const Descriptor& descriptor, Library& library) {
     target.specs.push_back(spec);
   }
   const OpNames ops(descriptor, library);
-  for (const Token& op : descriptor.accepts) target.accepted.insert(&ops[op]);
+  for (const Token& op : descriptor.accepts) {
+    target.accepted.insert(&ops[op]);
+    target.capabilities.features.insert(std::string(kAcceptsPrefix) + ops[op].name);
+  }
   for (const Descriptor::Kernel& kernel : descriptor.kernels) add_kernel(target, kernel, ops);
   for (const Descriptor::Cost& cost : descriptor.costs) {
     for (const Token& op : cost.ops)
       target.costs[&ops[op]] = bytes_function(cost, ops[op], {{"layout", {Base::Int, 1}}}, library);
+  }
+  for (const Descriptor::Cost& line : descriptor.cycles) {
+    for (const Token& op : line.ops) target.capabilities.cycles[&ops[op]] = bytes_function(line, ops[op], {}, library);
   }
   for (const Descriptor::Cost& need : descriptor.temporaries) {
     for (const Token& op : need.ops) target.temporaries[&ops[op]] = bytes_function(need, ops[op], {}, library);

@@ -216,10 +216,16 @@ Error Lexer::too_deep() const { return error("this nests deeper than the limit o
 void Lexer::accept_version(std::int64_t newest) {
   if (!accept("version")) return;
   const std::int64_t version = expect_int("a version number");
+  version_ = static_cast<int>(version);
   if (version >= 1 && version <= newest) return;
   throw error("this file has format version {}, but this program reads versions up to {}", version, newest)
       .at(previous_.span)
       .with_help("use a newer release of rewrite");
+}
+
+bool is_indented(const Token& token) {
+  const std::string_view before = token.span.file->text.substr(0, token.span.offset);
+  return before.ends_with(' ') || before.ends_with('\t');
 }
 
 Attr number_of(const Token& token, bool negative) {

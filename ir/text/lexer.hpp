@@ -96,6 +96,8 @@ class Lexer {
 
   /// Takes the line `version N` if it is next, and throws if N is newer than `newest`.
   void accept_version(std::int64_t newest);
+  /// That number, or 1 without such a line.
+  [[nodiscard]] int version() const { return version_; }
 
  private:
   void advance();
@@ -113,12 +115,15 @@ class Lexer {
   std::string_view text_;
   std::size_t position_ = 0;
   int depth_ = 0;
+  int version_ = 1;
   Substitutions substitutions_;
   Token previous_;
   Token current_;
   Token second_;
 };
 
+/// Whether a space or a tab stands just before it.
+[[nodiscard]] bool is_indented(const Token& token);
 /// The value of an `Int` or `Float` token, negated if `negative`.
 [[nodiscard]] Attr number_of(const Token& token, bool negative = false);
 /// The contents of a `String` token.

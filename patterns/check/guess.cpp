@@ -6,9 +6,12 @@
 #include "patterns/check/attributes.hpp"
 #include "patterns/check/subject.hpp"
 #include "patterns/check/values.hpp"
+#include "patterns/engine/terms.hpp"
 
 namespace rewrite::check {
 namespace {
+
+const Param kOperand{"x", {AttrType::Base::Tensor}};
 
 class PatternSketcher {
  public:
@@ -19,7 +22,7 @@ class PatternSketcher {
   }
 
   Sketch sketch(const Pattern& root) && {
-    sketch_.root = step_of(call(root));
+    sketch_.root = step_of(argument(root, kOperand).value());
     sketch_.tidy();
     return std::move(sketch_);
   }
@@ -36,16 +39,50 @@ class PatternSketcher {
     return reference(step_of(sketch_.add(std::move(step))), static_cast<std::size_t>(pattern.result.value_or(0)));
   }
 
+  Attr terms(const Pattern& pattern) {
+    const std::span<const OpDef* const> ops = ops_opened_by(pattern.kind);
+    Attr so_far = argument(pattern.parts.front(), kOperand);
+    for (const Pattern& term : std::span(pattern.parts).subspan(1)) {
+      Step step{.op = ops[term.inverted ? 1 : 0], .arguments = {so_far, argument(term, kOperand)}, .types = {x_}};
+      so_far = sketch_.add(std::move(step));
+    }
+    return so_far;
+  }
+
+  Attr named(const Pattern& pattern, const Param& param) {
+    std::map<std::uint32_t, Attr> inner;
+    for (const auto& [part, each, slot] :
+         ranges::views::zip(pattern.parts, pattern.named->params, pattern.named->param_slots)) {
+      if (each.type.is(AttrType::Base::Tensor)) inner[slot] = argument(part, each);
+    }
+    std::swap(bound_, inner);
+    const Attr value = argument(pattern.named->pattern.value(), param);
+    std::swap(bound_, inner);
+    return value;
+  }
+
   Attr argument(const Pattern& pattern, const Param& param) {
     using enum Pattern::Kind;
     if (pattern.kind == Literal) return pattern.literal;
     if (pattern.kind == Op) return call(pattern);
-    if (pattern.kind == Same && bound_.contains(pattern.slot)) return bound_[pattern.slot];
+    if (pattern.kind == Either) return argument(pattern.parts[random_.below(pattern.parts.size())], param);
+    if (pattern.kind == Sum || pattern.kind == Product) return terms(pattern);
+    if (pattern.kind == Named) return named(pattern, param);
+    if (pattern.kind == Number || pattern.kind == Scalar) {
+      const Tensor number =
+          Tensor::filled(x_.with_shape({}), pattern.kind == Number ? pattern.literal : random_.between(1, 4));
+      return sketch_.add({.types = {number.type()}, .contents = number, .is_constant = true});
+    }
+    if ((pattern.kind == Same || (pattern.kind == Bind && pattern.parts.empty())) && bound_.contains(pattern.slot))
+      return bound_[pattern.slot];
     if (pattern.kind == List || pattern.kind == Each) {
       std::vector<Attr> items;
       items.reserve(pattern.parts.size());
-      for (std::size_t i = 0; i < (pattern.kind == Each ? 2 : pattern.parts.size()); ++i)
+      const std::map<std::uint32_t, Attr> outer = bound_;
+      for (std::size_t i = 0; i < (pattern.kind == Each ? 2 : pattern.parts.size()); ++i) {
+        if (pattern.kind == Each) bound_ = outer;
         items.push_back(argument(pattern.parts[i % pattern.parts.size()], {param.name, param.type.item()}));
+      }
       return items;
     }
     Attr value = pattern.parts.empty() ? source_.guess(param, x_, sketch_) : argument(pattern.parts.front(), param);

@@ -78,7 +78,7 @@ const Rule* shadowing_rule(const Subject& subject, const std::vector<Sketch>& fi
   if (!rule.phase || runs_on_trial(&rule) || rule.phase >= Phase::Cleanup || fired.empty()) return nullptr;
   for (const Rule* earlier : library.rules()) {
     if (earlier == &rule) break;
-    if (earlier->phase != rule.phase || earlier->root != rule.root) continue;
+    if (earlier->phase != rule.phase || !earlier->is_rooted_at(*rule.root)) continue;
     const auto is_taken = [&](const Sketch& each) {
       return fires(*earlier, each, {library, subject.targets[each.target]});
     };
@@ -95,7 +95,8 @@ CycleFinder::CycleFinder(const Library& library) : library_(library) {
                                                                           {Annotate},
                                                                           {Quantize},
                                                                           {Prepare, Canonicalize},
-                                                                          {Tune, Cleanup},
+                                                                          {Tune, Cleanup, Polish},
+                                                                          {Cleanup, Arrange, Turn},
                                                                           {Workaround}}) {
     std::vector<const Rule*> rules;
     for (const Phase phase : phases) {
@@ -136,7 +137,7 @@ std::optional<Cycle> CycleFinder::confirm(const Subject& subject, const std::vec
       const std::vector<const Rule*> running =
           rules_of(library_,
                    {Phase::Import, Phase::Canonicalize, Phase::Decompose, Phase::Annotate, Phase::Quantize,
-                    Phase::Prepare, Phase::Cleanup, Phase::Tune, Phase::Workaround},
+                    Phase::Prepare, Phase::Cleanup, Phase::Turn, Phase::Polish, Phase::Tune, Phase::Workaround},
                    *target);
       std::erase_if(active, [&](const Rule* rule) { return !contains(running, rule); });
       const RuleSet rules(active);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "patterns/engine/builtins.hpp"
+#include "patterns/engine/terms.hpp"
 
 namespace rewrite::check {
 namespace {
@@ -18,12 +19,17 @@ class Collector {
  public:
   void visit(const Function& function) {
     if (!add_once(visited_, &function)) return;
+    if (function.pattern) visit(*function.pattern);
+    for (const Function& each : function.cases) visit(each);
     for (const Clause& clause : function.clauses) visit(clause.value);
     visit(function.result);
   }
 
   void visit(const Pattern& pattern) {
-    if (pattern.kind == Pattern::Kind::Literal) visit(pattern.literal);
+    visit(pattern.literal);
+    found.looks_around |= pattern.kind == Pattern::Kind::Every || pattern.kind == Pattern::Kind::Roots;
+    if (pattern.named != nullptr) visit(*pattern.named);
+    for (const OpDef* op : ops_opened_by(pattern.kind)) add_once(found.matched, op);
     if (pattern.kind == Pattern::Kind::Op) add_once(found.matched, pattern.op);
     for (const Pattern& part : pattern.parts) visit(part);
   }
@@ -50,7 +56,8 @@ class Collector {
       add_once(found.sizes, expr.items[0].literal.string());
       return;
     }
-    found.builds_any_op = found.builds_any_op || builtin == "expand" || builtin == "substitute";
+    found.builds_any_op = found.builds_any_op || builtin == "expand" || builtin == "substitute" ||
+                          builtin == "with_operands" || expr.kind == Expr::Kind::With;
     found.looks_around = found.looks_around || builtin == "readers" || builtin == "is_output";
     if (expr.kind == Expr::Kind::Literal) visit(expr.literal);
     if (expr.op != nullptr) add_once(found.built, expr.op);

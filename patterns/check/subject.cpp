@@ -86,7 +86,7 @@ void add_starts(Subject& subject, const Rule& member, const Given& given, const 
   Graph graph = given.graph;
   if (!member.is_definition) apply_rules(graph, RuleSet({}), {library});  // folds constants
   for (const NodeId node : topological_order(graph)) {
-    if (&graph.op(node) != member.root) continue;
+    if (!member.is_rooted_at(graph.op(node))) continue;
     std::vector<Sketch> sketches{sketch_around(graph, node), sketch_of(graph, node)};
     const std::size_t target = nearest_target(subject, given.test->capabilities);
     for (Sketch& sketch : sketches) {
@@ -126,7 +126,7 @@ std::vector<Subject> subjects_of(const std::vector<const Rule*>& rules, Library&
       for (const Given& given : tests[name]) {
         const bool is_own = given.test->example_of == nullptr
                                 ? given.test->span.file == rule->span().file || name == rule->name.text()
-                                : given.test->example_of == rule;
+                                : given.test->example_of == rule || rule->is_claim;
         try {
           if (is_own) add_starts(subject, member, given, library);
         } catch (const Error& failure) {
@@ -139,7 +139,7 @@ std::vector<Subject> subjects_of(const std::vector<const Rule*>& rules, Library&
     const bool has_example = std::ranges::any_of(tests[rule->name.text()],
                                                  [&](const Given& given) { return given.test->example_of == rule; });
     for (const Rule* member : families[rule->name.text()]) {
-      if (member != rule && !has_example) add_from(rule->name.text(), *member);
+      if (member != rule && !has_example && !rule->is_claim) add_from(rule->name.text(), *member);
     }
     if (subject.starts.empty() && rule->phase) add_from(to_string(*rule->phase), *rule);
   }

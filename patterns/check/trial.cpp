@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include <range/v3/view/enumerate.hpp>
 #include <range/v3/view/zip.hpp>
 
 #include "ir/eval/fold.hpp"
@@ -134,9 +133,7 @@ bool tame_integers(std::vector<Tensor>& inputs, const Instance& instance, Random
 Graph rewritten_copy(Graph& graph, const Rewrite& rewrite) {
   Graph copy = graph;
   graph.erase_unused(rewrite.first_new);
-  for (const auto& [i, value] : ranges::views::enumerate(rewrite.replacement)) {
-    if (value) copy.replace_uses(copy.result(rewrite.node, i), value);
-  }
+  rewrite.redirect_uses(copy);
   // A rule that looks at readers can put one in the place of what it reads, and this throws for the cycle.
   (void)topological_order(copy);
   copy.erase_unused();
@@ -155,7 +152,7 @@ Trial run_trial(const Subject& subject, const Library& library, Sketch& sketch, 
   std::optional<Graph> rewritten;
   std::optional<std::string> mistake;
   try {
-    const Engine engine{library, subject.targets[sketch.target]};
+    const Engine engine{.library = library, .capabilities = subject.targets[sketch.target], .weighs_costs = false};
     if (const std::optional<Rewrite> rewrite = engine.try_rule(graph, *subject.rule, instance->root, options.miss))
       rewritten = rewritten_copy(graph, *rewrite);
   } catch (const Error& failure) {

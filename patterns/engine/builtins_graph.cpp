@@ -23,6 +23,34 @@ Attr readers(Builder& builder, Arguments in) {
   return results;
 }
 
+Attr operands(Builder& builder, Arguments in) {
+  const std::span<const ValueId> read = builder.graph.operands(builder.graph.producer(in[0].value()));
+  return std::vector(read.begin(), read.end());
+}
+
+Attr with_operands(Builder& builder, Arguments in) {
+  const Graph& graph = builder.graph;
+  const NodeId node = graph.producer(in[0].value());
+  const std::size_t count = graph.operands(node).size();
+  if (graph.op(node).has(Trait::Pinned) || graph.constant(in[0].value()) != nullptr) throw error("no op computes this");
+  if (in[1].list().size() != count) throw error("this `{}` has {} operands", graph.op(node).name, count);
+  std::vector<Attr> arguments = graph.stored_arguments(node);
+  for (Attr& argument : arguments)
+    argument = argument.map_values([&](ValueId position) { return in[1].list()[position.index]; });
+  return builder.build(graph.op(node), std::move(arguments)).values().at(graph.result_position(in[0].value()));
+}
+
+Attr steps_between(Builder& builder, Arguments in) {
+  std::vector<ValueId> steps;
+  for (ValueId value = in[1].value(); value != in[0].value();) {
+    steps.push_back(value);
+    const std::span<const ValueId> read = builder.graph.operands(builder.graph.producer(value));
+    if (read.empty()) throw error("the first operands don't lead to that source");
+    value = read.front();
+  }
+  return std::vector(steps.rbegin(), steps.rend());
+}
+
 void collect_numbers(const Attr& values, std::span<const std::int64_t> shape, std::vector<Attr>& numbers) {
   if (shape.empty()) return numbers.push_back(values);
   if (std::ssize(values.list()) != shape.front()) throw error("the lists differ in length");
@@ -130,6 +158,9 @@ std::vector<BuiltinEntry> graph_builtins() {
       {"is_used", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.is_used(in[0].value()); }},
       {"has_one_use", kQuestion, [](Builder& b, Arguments in) -> Attr { return b.graph.has_one_use(in[0].value()); }},
       {"readers", "(x: tensor) -> tensor[]", readers},
+      {"operands", "(x: tensor) -> tensor[]", operands},
+      {"with_operands", "(x: tensor, others: operand[]) -> tensor", with_operands},
+      {"steps_between", "(source: tensor, x: tensor) -> tensor[]", steps_between},
       {"constant", "(values, dtype: dtype) -> tensor", constant},
       {"item", "(x: tensor) -> number", [](Builder& b, Arguments in) { return first_element(b.graph, in[0].value()); }},
       {"elements", "(x: tensor) -> number[]", elements},

@@ -18,6 +18,7 @@ constexpr std::int64_t kMostSteps = std::int64_t{1} << 24;
 constexpr std::int64_t kItemsPerStep = 4;
 /// A node takes far more time and memory than a step of arithmetic.
 constexpr std::int64_t kStepsPerOp = 64;
+constexpr std::int64_t kStepsPerRetry = 16;
 
 /// Room for values without a trip to the heap, which most calls and frames fit in. Only those asked for are made.
 class Slots {
@@ -138,47 +139,64 @@ std::optional<Attr> Interpreter::apply(const Rule& rule, NodeId node, Miss* miss
   origin_ = graph.origin_id(subject_of(graph, node));
   graph.set_provenance(origin_, rule_name_);
   const Slots slots(rule.is_definition ? 0 : rule.body.slots);
-  for (std::uint32_t order = 0; order < rule.orders; ++order) {
+  Choices choices(rule.orders);
+  for (bool is_first = true; is_first || retry(choices, rule.pattern); is_first = false) {
     Miss attempt;
-    depth_ = 0;  // a miss in an earlier order has left its calls unfinished
+    depth_ = 0;  // a miss in an earlier attempt has left its calls unfinished
     try {
       if (rule.is_definition) return call_definition(rule.body, graph.arguments(node));
       if (std::optional<Attr> replacement =
-              apply_in_order(rule, node, order, slots.frame(), miss != nullptr ? &attempt : nullptr)) {
+              apply_once(rule, node, choices, slots.frame(), miss != nullptr ? &attempt : nullptr)) {
         return replacement;
       }
     } catch (const MissSignal& signal) {
       attempt = {attempt.progress + 1, signal.span, signal.reason, true};
     }
-    if (miss != nullptr && (order == 0 || attempt.progress > miss->progress)) *miss = std::move(attempt);
+    if (miss != nullptr && (is_first || attempt.progress > miss->progress)) *miss = std::move(attempt);
   }
   return std::nullopt;
 }
 
-std::optional<Attr> Interpreter::apply_in_order(const Rule& rule, NodeId node, std::uint32_t order, Frame frame,
-                                                Miss* miss) {
+bool Interpreter::retry(Choices& choices, const Pattern& pattern) {
+  if (!choices.next()) return false;
+  spend(kStepsPerRetry, pattern.span);
+  return true;
+}
+
+std::optional<Attr> Interpreter::apply_once(const Rule& rule, NodeId node, Choices& choices, Frame frame, Miss* miss) {
   const Graph& graph = builder_.graph;
   sight_.forget_matches();
-  if (!Matcher(graph, frame, order, miss, &sight_).matches_node(rule.pattern, node, Place::Root)) return std::nullopt;
-  frame[0] = rule.root->returns_list ? Attr(graph.results(node)) : Attr(graph.result(node));
+  if (!Matcher(*this, frame, choices, miss, &sight_).matches_rule(rule.pattern, node, roots_)) return std::nullopt;
+  frame[0] = !roots_.empty()           ? Attr(roots_)
+             : rule.root->returns_list ? Attr(graph.results(node))
+                                       : Attr(graph.result(node));
+  if (!rule.body.clauses.empty() && !passes_guards(rule.body, frame, miss)) return std::nullopt;
+  return evaluate(rule.body.result, frame);
+}
 
+bool Interpreter::passes_guards(const Function& function, Frame frame, Miss* miss) {
+  const int depth = depth_;
   int passed = 0;
   try {
-    const Clause* guard = run_clauses(rule.body, frame, passed);
+    const Clause* guard = run_clauses(function, frame, passed);
     if (guard != nullptr && miss != nullptr) {
       *miss = {miss->progress + passed + 1, guard->value.span, explain_guard(*guard, frame), !guard->reason.empty()};
     }
-    if (guard != nullptr) return std::nullopt;
+    return guard == nullptr;
   } catch (const Error& failure) {
     if (steps_ > kMostSteps) throw;
     if (miss != nullptr) {
       const bool is_reason = dynamic_cast<const ListTooLong*>(&failure) != nullptr;
-      *miss = {miss->progress + passed + 1, rule.body.clauses[passed].value.span, failure.message(), is_reason};
+      *miss = {miss->progress + passed + 1, function.clauses[passed].value.span, failure.message(), is_reason};
     }
-    return std::nullopt;
+  } catch (const MissSignal& signal) {
+    if (miss != nullptr) *miss = {miss->progress + 1, signal.span, signal.reason, true};
   }
-  return evaluate(rule.body.result, frame);
+  depth_ = depth;
+  return false;
 }
+
+Attr Interpreter::evaluate_result(const Function& function, Frame frame) { return evaluate(function.result, frame); }
 
 const Clause* Interpreter::run_clauses(const Function& function, Frame frame, int& passed) {
   for (const Clause& clause : function.clauses) {
@@ -216,17 +234,44 @@ Attr Interpreter::evaluate_compound(const Expr& expr, Frame frame) {
     case Kind::Is: {
       sight_.went_outside = true;
       const Attr value = evaluate(expr.items.front(), frame);
-      for (std::uint32_t order = 0; order < expr.slot; ++order) {
-        if (Matcher(builder_.graph, frame, order, nullptr, nullptr).matches(expr.patterns.front(), value)) return true;
-      }
+      Choices choices(expr.slot);
+      do {
+        if (Matcher(*this, frame, choices, nullptr, nullptr).matches(expr.patterns.front(), value)) return true;
+      } while (retry(choices, expr.patterns.front()));
       return false;
     }
+    case Kind::Every: {
+      sight_.went_outside = true;
+      Choices none;
+      return Matcher(*this, frame, none, nullptr, nullptr).every_match(expr.patterns.front());
+    }
+    case Kind::With: return evaluate_with(expr, frame);
     default: break;  // a list
   }
   std::vector<Attr> items;
   items.reserve(expr.items.size());
   for (const Expr& item : expr.items) items.push_back(evaluate(item, frame));
   return items;
+}
+
+Attr Interpreter::evaluate_with(const Expr& expr, Frame frame) {
+  const Graph& graph = builder_.graph;
+  try {
+    const ValueId value = evaluate(expr.items.front(), frame).value();
+    const OpDef& op = graph.op(graph.producer(value));
+    if (op.has(Trait::Pinned) || graph.constant(value) != nullptr) throw error("no op computes this");
+    std::vector<Attr> arguments = graph.arguments(graph.producer(value));
+    for (const Expr& changed : std::span(expr.items).subspan(1)) {
+      const std::optional<std::size_t> param = op.find_param(changed.label);
+      if (!param) throw error("`{}` has no parameter `{}`", op.name, changed.label).at(changed.span);
+      arguments[*param] = evaluate(changed, frame);
+    }
+    spend(kStepsPerOp, expr.span);
+    return build(op, arguments).values().at(graph.result_position(value));
+  } catch (Error& failure) {
+    failure = failure.at(expr.span);
+    throw;
+  }
 }
 
 Attr Interpreter::evaluate_call(const Expr& expr, Frame frame) {
@@ -264,6 +309,7 @@ inline Attr Interpreter::invoke(const Expr& expr, Frame frame) {
   if (is_op && !(in_definition_ && expr.function != nullptr && expr.op->vocabulary == Vocabulary::Framework)) {
     return build(*expr.op, arguments);
   }
+  if (!expr.function->cases.empty()) return fact_of(*expr.function, arguments.front());
   // The checker bounds one chain of calls, but a function that it has already seen can head another.
   if (++depth_ > kMaxNesting) throw error("calls nest deeper than the limit of {}", kMaxNesting);
   Attr result = run(*expr.function, frame);

@@ -25,12 +25,23 @@ class Interpreter {
   /// way.
   std::optional<Attr> apply(const Rule& rule, NodeId node, Miss* miss);
 
+  /// The values that the latest rule with several roots has matched.
+  [[nodiscard]] const std::vector<ValueId>& roots() const { return roots_; }
+
+  /// For the matcher: runs the clauses of a rule or a named pattern. A failure in them is a miss.
+  bool passes_guards(const Function& function, Frame frame, Miss* miss);
+  /// For the matcher: moves on to the next choices, at the price of some steps.
+  bool retry(Choices& choices, const Pattern& pattern);
+  [[nodiscard]] const Graph& graph() const { return builder_.graph; }
+
   /// Whether all that it did so far follows from the node's `Neighbourhood`, or from the types of a call's tensors.
   [[nodiscard]] bool stayed_local() const { return !sight_.went_outside; }
   [[nodiscard]] std::int64_t steps() const { return steps_; }
 
  private:
-  std::optional<Attr> apply_in_order(const Rule& rule, NodeId node, std::uint32_t order, Frame frame, Miss* miss);
+  std::optional<Attr> apply_once(const Rule& rule, NodeId node, Choices& choices, Frame frame, Miss* miss);
+  Attr evaluate_result(const Function& function, Frame frame);
+  Attr evaluate_with(const Expr& expr, Frame frame);
   Attr evaluate(const Expr& expr, Frame frame);
   Attr evaluate_compound(const Expr& expr, Frame frame);
   Attr run(const Function& function, Frame frame);
@@ -46,6 +57,11 @@ class Interpreter {
   [[nodiscard]] std::string explain_guard(const Clause& guard, Frame frame) const;
   void spend(std::int64_t steps, Span span);
 
+  // In analysis.cpp.
+  Attr fact_of(const Function& analysis, const Attr& subject);
+  Facts::Entry& entry_of(const Function& analysis, ValueId value);
+  Attr first_case(const Function& analysis, ValueId value);
+
   Builder builder_;
   bool in_definition_ = false;
   std::int64_t steps_ = 0;
@@ -53,6 +69,8 @@ class Interpreter {
   Symbol rule_name_;
   OriginId origin_;
   Sight sight_;
+  std::vector<ValueId> roots_;
+  NodeId first_built_;  ///< while it finds a fact: the first node that it adds
 };
 
 /// The variables that an expression reads, with their values: "stride = [4,4], x = i8[1,8,8,3]".

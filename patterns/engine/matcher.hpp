@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "patterns/engine/choices.hpp"
 #include "patterns/engine/neighbourhood.hpp"
 #include "patterns/syntax/syntax.hpp"
 
@@ -49,29 +50,54 @@ class Sight {
   std::size_t count_ = 0;
 };
 
+class Interpreter;
+
+/// Makes one attempt: where a pattern can match in several ways, it takes the one that `choices` says.
 class Matcher {
  public:
-  /// `order` says which commutative ops have their operands swapped. `miss` and `sight` may be null.
-  Matcher(const Graph& graph, Frame frame, std::uint32_t order, Miss* miss, Sight* sight)
-      : graph_(graph), frame_(frame), order_(order), miss_(miss), sight_(sight) {}
+  /// The interpreter runs the guards of named patterns. `miss` and `sight` may be null.
+  Matcher(Interpreter& interpreter, Frame frame, Choices& choices, Miss* miss, Sight* sight);
 
-  /// Both bind the pattern's variables in the frame. `place` is that of the node, or of the one that makes the value.
+  /// All bind the pattern's variables in the frame. `place` is that of the node, or of the one that makes the value.
   bool matches(const Pattern& pattern, const Attr& value, Place place = Place::Outside);
-  bool matches_node(const Pattern& pattern, NodeId node, Place place);
+  /// For the pattern of a rule. If that has several roots, their values are put in `roots`.
+  bool matches_rule(const Pattern& pattern, NodeId node, std::vector<ValueId>& roots);
+  /// The values that match an `every`, whose anchor and shared names are bound.
+  std::vector<ValueId> every_match(const Pattern& every);
 
  private:
+  class Terms;
+
+  [[nodiscard]] Matcher in(Frame frame) const { return {interpreter_, frame, choices_, miss_, sight_}; }
+  bool matches_node(const Pattern& pattern, NodeId node, Place place);
   bool matches_each(const Pattern& pattern, const Attr& list);
   bool matches_parts(const Pattern& pattern, const Attr& value, Place place);
   bool matches_argument(const Pattern& pattern, NodeId node, std::size_t param, Place place);
+  bool matches_through(const Pattern& pattern, const Attr& value);
+  bool matches_named(const Pattern& pattern, const Attr& value, Place place);
+  bool finish_named(const Pattern& pattern, Frame inner);
+  const Pattern& choose_side(const Pattern& either);
   bool mismatch(const Pattern& pattern, const Attr& found, std::string_view wanted);
   void look_outside();
 
+  // In match_terms.cpp.
+  bool matches_terms(const Pattern& pattern, const Attr& value);
+  bool matches_number(const Pattern& pattern, const Attr& value);
+  [[nodiscard]] bool enlarges_reader(ValueId number) const;
+  // In match_readers.cpp.
+  bool matches_roots(const Pattern& pattern, ValueId first, std::vector<ValueId>& roots);
+
+  Interpreter& interpreter_;
   const Graph& graph_;
   Frame frame_;
-  std::uint32_t order_;
+  Choices& choices_;
   Miss* miss_;
   Sight* sight_;
+  NodeId reader_;  ///< the node whose argument is being matched
 };
+
+/// Whether the value holds the elements of its op's one operand, each once.
+[[nodiscard]] bool only_rearranges(const Graph& graph, ValueId value);
 
 /// A value for a message: a tensor shows as its type, and a long list is cut short.
 [[nodiscard]] std::string describe(const Graph& graph, const Attr& value);

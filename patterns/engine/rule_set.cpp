@@ -12,21 +12,17 @@ namespace {
 
 /// Guards may look further than the pattern, through `is`.
 constexpr int kLeastReach = 3;
+constexpr int kMostReach = 64;
 constexpr std::size_t kMemos = 1024;
 /// Memos don't pay for the time that it takes to clear them until this many nodes have been met.
 constexpr std::size_t kLookupsWithoutMemos = 64;
 
-int depth_of(const Pattern& pattern) {
-  int deepest = 0;
-  for (const Pattern& part : pattern.parts) deepest = std::max(deepest, depth_of(part));
-  return deepest + (pattern.kind == Pattern::Kind::Op ? 1 : 0);
-}
-
 /// The op that the pattern insists on, or null.
 const OpDef* required_op(const Pattern& pattern) {
   if (pattern.kind == Pattern::Kind::Op) return pattern.op;
-  const bool wraps =
-      pattern.kind != Pattern::Kind::List && pattern.kind != Pattern::Kind::Each && !pattern.parts.empty();
+  using enum Pattern::Kind;
+  const bool wraps = !pattern.parts.empty() &&
+                     (pattern.kind == Bind || pattern.kind == Same || pattern.kind == Constant || pattern.kind == Only);
   return wraps ? required_op(pattern.parts.front()) : nullptr;
 }
 
@@ -38,11 +34,20 @@ const OpDef* op_of_argument(const Graph& graph, NodeId node, std::size_t param) 
 }
 
 bool may_match(const Rule& rule, const OpDef* first, const OpDef* second) {
+  if (rule.pattern.kind != Pattern::Kind::Op) return true;
   const auto fits = [&](std::size_t param, const OpDef* found) {
     const OpDef* required = param < rule.pattern.parts.size() ? required_op(rule.pattern.parts[param]) : nullptr;
     return required == nullptr || required == found;
   };
-  return (fits(0, first) && fits(1, second)) || (rule.pattern.swap_bit != 0 && fits(0, second) && fits(1, first));
+  return (fits(0, first) && fits(1, second)) || (rule.pattern.commutes && fits(0, second) && fits(1, first));
+}
+
+/// The compiler tells the runs of `cleanup` apart by features, which rules of version 1 ask about themselves.
+bool runs_in(const Rule& rule, Phase phase, const Capabilities& capabilities) {
+  if (rule.is_claim || !rule.phase) return false;
+  if (phase != Phase::Cleanup) return rule.phase == phase;
+  return rule.phase == phase || rule.phase == (capabilities.has("laid_out") ? Phase::Polish : Phase::Arrange) ||
+         (rule.phase == Phase::Turn && capabilities.has("turning"));
 }
 
 bool holds(const Function& condition, const Capabilities& capabilities) {
@@ -71,8 +76,10 @@ void RuleSet::Candidates::give_back() {
 
 RuleSet::RuleSet(const std::vector<const Rule*>& rules) : reach_(kLeastReach) {
   for (const Rule* rule : rules) {
-    by_root_.resize(std::max<std::size_t>(by_root_.size(), rule->root->id + 1));
-    by_root_[rule->root->id].rules.push_back(rule);
+    for (const OpDef* root : rule->roots) {
+      by_root_.resize(std::max<std::size_t>(by_root_.size(), root->id + 1));
+      by_root_[root->id].rules.push_back(rule);
+    }
   }
 }
 
@@ -82,7 +89,7 @@ std::span<const Rule* const> RuleSet::rooted_at(const OpDef& op) const {
   if (root.is_read) return root.rules;
   for (const Rule* rule : root.rules) {
     read_whole(*rule);
-    reach_ = std::max(reach_, depth_of(rule->pattern));
+    reach_ = std::clamp(rule->pattern.depth, reach_, kMostReach);
   }
   root.is_read = true;
   return root.rules;
@@ -131,8 +138,9 @@ std::vector<const Rule*> rules_of(const Library& library, std::initializer_list<
   std::unordered_map<const Function*, bool> conditions{{nullptr, true}};
   std::vector<const Rule*> selected;
   for (const Phase phase : phases) {
-    for (const Rule* rule :
-         library.rule_heads() | ranges::views::filter([&](const Rule* each) { return each->phase == phase; })) {
+    for (const Rule* rule : library.rule_heads() | ranges::views::filter([&](const Rule* each) {
+                              return runs_in(*each, phase, capabilities);
+                            })) {
       if (!conditions.contains(rule->condition)) conditions[rule->condition] = holds(*rule->condition, capabilities);
       if (conditions[rule->condition]) selected.push_back(rule);
     }

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "ir/text/signature.hpp"
+#include "patterns/syntax/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -22,25 +23,6 @@ constexpr std::array<Operator, 19> kOperators{{
     {"||", 1}, {"&&", 2}, {"==", 4}, {"!=", 4}, {"<", 4}, {"<=", 4}, {">", 4}, {">=", 4}, {"in", 4},  {"is", 4},
     {"..", 5}, {"<<", 6}, {">>", 6}, {"+", 7},  {"-", 7}, {"*", 8},  {"/", 8}, {"%", 8},  {"**", 10},
 }};
-constexpr std::array<std::string_view, 7> kKeywords{"if", "else", "for", "in", "is", "let", "carry"};
-
-bool is_name(const Token& token) {
-  return token.kind == Token::Kind::Name &&
-         std::find(kKeywords.begin(), kKeywords.end(), token.text()) == kKeywords.end();
-}
-
-bool starts_literal(const Token& token) {
-  return token.kind == Token::Kind::Int || token.kind == Token::Kind::Float || token.kind == Token::Kind::String ||
-         (token.kind == Token::Kind::Name && named_literal(token.text()));
-}
-
-/// The `name:` before an argument, or nothing.
-std::string_view parse_label(Lexer& lexer) {
-  if (lexer.peek().kind != Token::Kind::Name || !lexer.peek_second().is(":")) return {};
-  const std::string_view label = lexer.next().text();
-  lexer.next();
-  return label;
-}
 
 template <typename... Items>
 std::vector<Expr> moved(Items... items) {
@@ -232,6 +214,11 @@ class ExpressionParser {
       return inner;
     }
     if (!is_name(token)) throw lexer_.unexpected("an expression");
+    if (std::optional<Pattern> pattern = accept_every(lexer_)) {
+      Expr every = node(Kind::Every, token.span, {}, {});
+      every.patterns.push_back(std::move(*pattern));
+      return every;
+    }
     lexer_.next();
     if (!lexer_.peek().is("(") || lexer_.peek().starts_line) return node(Kind::Name, token.span, token.text(), {});
     std::vector<Expr> items;
@@ -249,55 +236,11 @@ class ExpressionParser {
   int brackets_ = 0;
 };
 
-void parse_op_pattern(Lexer& lexer, Pattern& pattern) {
-  pattern.kind = Pattern::Kind::Op;
-  lexer.list_until(")", [&] {
-    if (pattern.open) throw lexer.unexpected("`)` after `...`");
-    pattern.open = lexer.accept("...");
-    if (pattern.open) return;
-    const std::string_view label = parse_label(lexer);
-    pattern.parts.push_back(parse_pattern(lexer));
-    pattern.parts.back().label = label;
-  });
-  if (lexer.peek().starts_line || !lexer.accept("[")) return;
-  pattern.result = lexer.expect_int("which result to match");
-  lexer.expect("]");
-}
-
 }  // namespace
 
 Expr parse_expression(Lexer& lexer) { return ExpressionParser(lexer).expression(); }
 
-Pattern parse_pattern(Lexer& lexer) {
-  using PatternKind = Pattern::Kind;
-  const Lexer::Nested nested(lexer);
-  const Token token = lexer.peek();
-  Pattern pattern;
-  if (starts_literal(token) || token.is("-")) {
-    pattern.kind = PatternKind::Literal;
-    pattern.literal = parse_literal(lexer);
-  } else if (lexer.accept("[")) {
-    pattern.kind = PatternKind::List;
-    lexer.list_until("]", [&] { pattern.parts.push_back(parse_pattern(lexer)); });
-  } else if (!is_name(token)) {
-    throw lexer.unexpected("a pattern");
-  } else if (lexer.accept("const") || lexer.accept("only") || lexer.accept("each")) {
-    pattern.kind = token.is("const") ? PatternKind::Constant : token.is("only") ? PatternKind::Only : PatternKind::Each;
-    pattern.parts.push_back(parse_pattern(lexer));
-  } else if (!lexer.accept("_")) {
-    pattern.kind = PatternKind::Bind;
-    pattern.name = lexer.next().text();
-    if (lexer.accept("(")) {
-      parse_op_pattern(lexer, pattern);
-    } else if (pattern.name.find('.') != std::string_view::npos) {
-      throw error("a pattern can't compute").at(token.span).with_help("name the argument, and compare it in a guard");
-    } else if (lexer.accept("@")) {
-      pattern.parts.push_back(parse_pattern(lexer));
-    }
-  }
-  pattern.span = token.span.through(lexer.previous().span);
-  return pattern;
-}
+std::vector<Clause> parse_clauses(Lexer& lexer) { return ExpressionParser(lexer).clauses(false); }
 
 void parse_clauses_and_result(Lexer& lexer, Function& function) {
   ExpressionParser parser(lexer);

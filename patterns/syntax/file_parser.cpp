@@ -5,6 +5,7 @@
 #include <range/v3/view/zip.hpp>
 
 #include "ir/text/signature.hpp"
+#include "patterns/syntax/definition_parser.hpp"
 #include "patterns/syntax/expression_parser.hpp"
 
 namespace rewrite {
@@ -27,29 +28,21 @@ constexpr std::array<std::pair<std::string_view, Trait>, 9> kTraitWords{{
     {"quantizes", Trait::Quantizes},
     {"dequantizes", Trait::Dequantizes},
 }};
-constexpr std::array<std::string_view, 9> kDeclarationWords{"rule",  "op",     "fn",  "test",  "example",
-                                                            "phase", "import", "for", "target"};
+
+const std::vector<std::string_view>& declaration_words(int version) {
+  static const std::vector<std::string_view> kOld{"rule",  "op",     "fn",  "test",  "example",
+                                                  "phase", "import", "for", "target"};
+  static const std::vector<std::string_view> kNew{"rule",     "op",      "fn",      "test",   "example",
+                                                  "phase",    "use",     "for",     "target", "pattern",
+                                                  "analysis", "feature", "setting", "export", "override"};
+  return version == 1 ? kOld : kNew;
+}
 
 std::optional<Trait> trait_named(const Token& token) {
   for (const auto& [word, trait] : kTraitWords) {
     if (token.is(word)) return trait;
   }
   return std::nullopt;
-}
-
-void parse_body(Lexer& lexer, Function& function) {
-  if (lexer.accept("=")) {
-    function.result = parse_expression(lexer);
-  } else if (lexer.accept(":")) {
-    parse_clauses_and_result(lexer, function);
-  } else {
-    throw lexer.unexpected("`=` or `:`");
-  }
-}
-
-void parse_pattern_and_body(Lexer& lexer, Rule& rule) {
-  rule.pattern = parse_pattern(lexer);
-  parse_clauses_and_result(lexer, rule.body);
 }
 
 void expect_end_of(const UnreadText& text) {
@@ -63,7 +56,7 @@ class FileParser {
   FileParser(const SourceFile& file, Declarations& out, const TargetParser& parse_target, ReadScope scope)
       : lexer_(file), out_(out), parse_target_(parse_target), scope_(scope) {}
 
-  std::vector<Import> parse() && {
+  FileHead parse() && {
     lexer_.accept_version(kRulesVersion);
     while (!lexer_.at_end()) {
       const std::uint32_t start = lexer_.peek().span.offset;
@@ -74,7 +67,7 @@ class FileParser {
         skip_declaration(start);
       }
     }
-    return std::move(imports_);
+    return {lexer_.version(), std::move(imports_)};
   }
 
  private:
@@ -86,8 +79,10 @@ class FileParser {
     if (trait_named(word)) return after.is("op") || trait_named(after);
     const bool names_something = after.kind == Token::Kind::Name || after.kind == Token::Kind::String;
     return (names_something || word.is("example")) &&
-           std::ranges::find(kDeclarationWords, word.text()) != kDeclarationWords.end();
+           std::ranges::count(declaration_words(lexer_.version()), word.text()) > 0;
   }
+
+  bool accept_new_word(std::string_view word) { return lexer_.version() > 1 && lexer_.accept(word); }
 
   void skip_declaration(std::uint32_t start) {
     lexer_.substitute({});
@@ -100,15 +95,15 @@ class FileParser {
     }
   }
 
-  static bool is_indented(const Token& token) {
-    const char before = token.span.file->text[token.span.offset - 1];
-    return before == ' ' || before == '\t';
-  }
-
   void parse_declaration() {
-    if (lexer_.accept("import")) {
-      const Span span = lexer_.peek().span;
-      imports_.push_back({lexer_.expect_string("a file's name in quotes"), span});
+    if (lexer_.accept(lexer_.version() == 1 ? "import" : "use")) {
+      do {
+        parse_import();
+      } while (accept_new_word(","));
+    } else if (accept_new_word("feature")) {
+      out_.capabilities.push_back(parse_feature(lexer_));
+    } else if (accept_new_word("setting")) {
+      out_.capabilities.push_back(parse_setting(lexer_));
     } else if (lexer_.accept("phase")) {
       parse_phase_line();
     } else if (lexer_.accept("for")) {
@@ -122,22 +117,59 @@ class FileParser {
     }
   }
 
+  void parse_import() {
+    const Token what = lexer_.peek();
+    if (lexer_.version() > 1 && what.kind == Token::Kind::Name) {
+      imports_.push_back({std::string(lexer_.next().text()), what.span, false});
+    } else {
+      imports_.push_back({lexer_.expect_string("a file's name in quotes"), what.span});
+    }
+  }
+
   /// A declaration that a family may repeat.
   void parse_member() {
-    if (lexer_.accept("rule")) {
+    if (accept_new_word("export")) {
+      if (!accept_function()) throw lexer_.unexpected("`fn`, `pattern` or `analysis`");
+      out_.functions.back().is_exported = true;
+    } else if (accept_new_word("override")) {
+      lexer_.expect("rule");
+      parse_rule().order.overrides = true;
+    } else if (lexer_.accept("rule")) {
       parse_rule();
-    } else if (lexer_.accept("fn")) {
-      Function function = parse_head("a function's name");
-      read_body(function);
-      out_.functions.push_back(std::move(function));
     } else if (lexer_.peek().is("test") || lexer_.peek().is("example")) {
       parse_test();
     } else if (lexer_.peek().is("op") || trait_named(lexer_.peek())) {
       parse_op();
-    } else {
-      throw lexer_.unexpected("a declaration such as `rule`, `op`, `fn` or `test`")
-          .with_help(did_you_mean(lexer_.peek().text(), {kDeclarationWords.begin(), kDeclarationWords.end()}));
+    } else if (!accept_function()) {
+      throw lexer_.unexpected("a declaration such as `rule`, `op`, `fn` or `test`").with_help(help_with_declaration());
     }
+  }
+
+  [[nodiscard]] std::string help_with_declaration() const {
+    const std::string_view word = lexer_.peek().text();
+    if (word == "import") return "version 2 says `use`";
+    if (lexer_.version() == 1 && std::ranges::count(declaration_words(2), word) > 0)
+      return fmt::format("`{}` needs `version 2` at the top of the file", word);
+    return did_you_mean(word, declaration_words(lexer_.version()));
+  }
+
+  bool accept_function() {
+    Function function;
+    if (lexer_.accept("fn")) {
+      function = parse_head(lexer_, "a function's name");
+      read_body(function);
+    } else if (accept_new_word("pattern")) {
+      function = parse_named_pattern(lexer_);
+    } else if (accept_new_word("analysis")) {
+      std::vector<Rule> claims;
+      function = parse_analysis(lexer_, claims);
+      last_rule_ = nullptr;
+      for (Rule& claim : claims) last_rule_ = &out_.rules.emplace_back(std::move(claim));
+    } else {
+      return false;
+    }
+    out_.functions.push_back(std::move(function));
+    return true;
   }
 
   void parse_phase_line() {
@@ -195,13 +227,6 @@ class FileParser {
     lexer_.substitute({});
   }
 
-  Function parse_head(std::string_view what) {
-    const Token name = lexer_.expect_name(what);
-    Function function{.name = std::string(name.text()), .span = name.span, .params = parse_params(lexer_)};
-    if (lexer_.accept("->")) function.result_type = parse_attr_type(lexer_);
-    return function;
-  }
-
   void leave_unread(Function& function) {
     function.unread = std::make_shared<UnreadText>(UnreadText{lexer_});
     lexer_.skip_indented_lines();
@@ -219,7 +244,7 @@ class FileParser {
       lexer_.next();
     }
     lexer_.expect("op");
-    Function definition = parse_head("an op's name");
+    Function definition = parse_head(lexer_, "an op's name");
     op.name = definition.name;
     op.vocabulary = op.name.find('.') == std::string::npos ? Vocabulary::Core : Vocabulary::Framework;
     op.params = definition.params;
@@ -234,49 +259,36 @@ class FileParser {
     out_.ops.push_back(std::move(declaration));
   }
 
-  void parse_rule() {
-    const Token name = lexer_.expect_name("the rule's name");
-    Rule rule{.name = Symbol(name.text()), .phase = phase_, .condition = condition_};
-    rule.body.name = name.text();
-    rule.body.span = name.span;
-    while (!lexer_.accept(":")) {
-      if (lexer_.accept("priority")) {
-        rule.priority = lexer_.expect_int("a whole number");
-      } else if (!lexer_.accept("within")) {
-        throw lexer_.unexpected("`:`, `priority` or `within`");
-      } else if (lexer_.peek_second().is("steps")) {
-        rule.tolerance.steps = lexer_.expect_int("a whole number");
-        lexer_.next();
-      } else if (lexer_.peek().kind == Token::Kind::Float || lexer_.peek().kind == Token::Kind::Int) {
-        rule.tolerance.floats = number_of(lexer_.next()).real();
-      } else {
-        throw lexer_.unexpected("a tolerance");
-      }
-    }
+  Rule& parse_rule() {
+    Rule rule = parse_rule_head(lexer_);
+    rule.phase = phase_;
+    rule.condition = condition_;
     if (scope_ == ReadScope::Whole) {
-      parse_pattern_and_body(lexer_, rule);
+      parse_clauses_and_result(lexer_, rule.body);
     } else {
-      rule.pattern = {.kind = Pattern::Kind::Op, .span = lexer_.peek().span, .name = lexer_.peek().text()};
       leave_unread(rule.body);
     }
     last_rule_ = &out_.rules.emplace_back(std::move(rule));
+    return *last_rule_;
   }
 
   void parse_test() {
     const Token word = lexer_.next();
     const bool is_example = word.is("example");
     if (is_example && last_rule_ == nullptr)
-      throw error("an example follows a rule or an op's definition").at(word.span);
+      throw error("an example follows a rule, an op's definition, or an analysis with `ensures`").at(word.span);
     const Token subject = is_example ? word : lexer_.expect_name("the name of a rule, an op or a phase");
     Capabilities capabilities;
     if (lexer_.accept("with")) {
       do {
-        std::string name = lexer_.expect_string("a feature in quotes");
+        CapabilityUse use{.span = lexer_.peek().span};
+        use.name = lexer_.expect_string("a feature in quotes");
         if (lexer_.accept("=")) {
-          capabilities.settings[name] = parse_literal(lexer_);
+          use.value = capabilities.settings[use.name] = parse_literal(lexer_);
         } else {
-          capabilities.features.insert(std::move(name));
+          capabilities.features.insert(use.name);
         }
+        out_.capability_uses.push_back(std::move(use));
       } while (lexer_.accept(","));
     }
     if (!is_example) {
@@ -307,8 +319,8 @@ std::optional<Phase> parse_phase(std::string_view name) {
   return static_cast<Phase>(found - kPhaseNames.begin());
 }
 
-std::vector<Import> parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target,
-                               ReadScope scope) {
+FileHead parse_file(const SourceFile& file, Declarations& declarations, const TargetParser& parse_target,
+                    ReadScope scope) {
   return FileParser(file, declarations, parse_target, scope).parse();
 }
 
@@ -322,7 +334,7 @@ void parse_unread(Function& function) {
 void parse_unread(Rule& rule) {
   const std::shared_ptr<UnreadText> text = std::move(rule.body.unread);
   if (!text) return;
-  parse_pattern_and_body(text->lexer, rule);
+  parse_clauses_and_result(text->lexer, rule.body);
   expect_end_of(*text);
 }
 

@@ -44,12 +44,12 @@ class TestWatcher : public Watcher {
 
 std::vector<const Rule*> rules_under_test(const RuleTest& test, const Library& library) {
   if (test.example_of != nullptr) return {test.example_of};
+  std::vector<const Rule*> named = library.rules_named(test.subject);
+  if (!named.empty()) return named;
   if (const std::optional<Phase> phase = parse_phase(test.subject)) {
     std::vector<const Rule*> rules = rules_of(library, {*phase}, test.capabilities);
     return phase == Phase::Import ? with_definitions(std::move(rules), library, false) : rules;
   }
-  std::vector<const Rule*> rules = library.rules_named(test.subject);
-  if (!rules.empty()) return rules;
   std::vector<std::string_view> names = library.rule_names();
   names.insert(names.begin(), kPhaseNames.begin(), kPhaseNames.end());
   throw error("there is no rule, op or phase `{}`", test.subject).with_help(did_you_mean(test.subject, names));
@@ -88,11 +88,11 @@ bool shares_its_text(const RuleTest& test, const Library& library) {
 void run_or_throw(const RuleTest& test, Library& library, TestOutcome& outcome) {
   const TestGraphs graphs = parse_test(test, library.ops());
   const std::vector<const Rule*> rules = rules_under_test(test, library);
-  const bool is_phase = test.example_of == nullptr && parse_phase(test.subject);
+  const bool is_phase = test.example_of == nullptr && library.rules_named(test.subject).empty();
   // In a trial, the target's limits are what stops a rule from matching its own replacement; a test has none.
   TestWatcher watcher(!is_phase && std::all_of(rules.begin(), rules.end(), runs_on_trial));
   Graph actual = graphs.given;
-  apply_rules(actual, RuleSet(rules), {library, test.capabilities, &watcher});
+  apply_rules(actual, RuleSet(rules), {library, test.capabilities, &watcher, test.example_of == nullptr});
   verify(actual);
 
   const auto with_closest_miss = [&](const Error& failure) {
@@ -115,7 +115,7 @@ void run_or_throw(const RuleTest& test, Library& library, TestOutcome& outcome) 
 }  // namespace
 
 bool runs_on_trial(const Rule* rule) {
-  return rule->phase == Phase::Legalize || rule->phase == Phase::Lower || rule->phase == Phase::Host;
+  return rule->phase == Phase::Legalize || rule->phase == Phase::Lower || rule->phase >= Phase::Host;
 }
 
 bool can_run(const Graph& graph) {

@@ -6,15 +6,15 @@
 
 #include "ir/op_table.hpp"
 #include "patterns/syntax/rule.hpp"
+#include "patterns/types/modules.hpp"
 
 namespace rewrite {
 
 class TypeChecker {
  public:
-  explicit TypeChecker(const OpTable& ops) : ops_(ops) {}
+  TypeChecker(const OpTable& ops, const Modules& modules) : ops_(ops), modules_(modules) {}
 
-  /// Makes them known, unchecked. A function hides an earlier one of its name from what is checked afterwards.
-  void declare(Function& function) { functions_[function.name] = &function; }
+  /// Makes it known, unchecked.
   void declare(OpDef& op, Function& definition) { definitions_[&op] = {&op, &definition}; }
 
   /// Each throws an `Error` for the first mistake that it meets. A function is checked once, and before its callers.
@@ -22,7 +22,7 @@ class TypeChecker {
   void check(Function& function);
   void check(const OpDef& op);
   void check(Rule& rule);
-  /// Finds the root and the phase of a rule, by the first word of its pattern. It comes before `check`.
+  /// Finds the roots and the phase of a rule. It comes before `check`.
   void check_head(Rule& rule) const;
 
  private:
@@ -33,12 +33,18 @@ class TypeChecker {
     Function* function;
   };
 
-  /// Each gives the type of the result.
-  AttrType check_body(Function& function);
-  AttrType check_pattern_and_body(Rule& rule, AttrType result);
+  /// Null if the pattern, a name with arguments, is not of a named one.
+  [[nodiscard]] Function* named_pattern(const Pattern& pattern) const;
+  [[nodiscard]] const OpDef& op_of(const Pattern& pattern) const;
+  void add_roots(const Pattern& pattern, Rule& rule, int depth) const;
+  void check_once(Function& function);
+  void check_waiting_analyses();
 
   const OpTable& ops_;
-  std::unordered_map<std::string_view, Function*> functions_;
+  const Modules& modules_;
+  /// An analysis states its type, so it can wait until its callers are done, and may then call them.
+  std::vector<Function*> waiting_;
+  int open_checks_ = 0;
   std::unordered_map<const OpDef*, Definition> definitions_;
   std::unordered_map<const Function*, Progress> progress_;
   int depth_ = 0;

@@ -1,0 +1,22 @@
+// Reading what follows the first word of a rule, a function, a named pattern, an analysis, a feature or a setting.
+#pragma once
+
+#include <vector>
+
+#include "patterns/syntax/rule.hpp"
+
+namespace rewrite {
+
+/// A name, parameters and perhaps a result type. `what` completes "expected ...".
+[[nodiscard]] Function parse_head(Lexer& lexer, std::string_view what);
+/// From the `=` or the `:` on.
+void parse_body(Lexer& lexer, Function& function);
+/// From its name to the end of its pattern.
+[[nodiscard]] Rule parse_rule_head(Lexer& lexer);
+[[nodiscard]] Function parse_named_pattern(Lexer& lexer);
+/// Appends a claim for each case, if the analysis says what it ensures.
+[[nodiscard]] Function parse_analysis(Lexer& lexer, std::vector<Rule>& claims);
+[[nodiscard]] Capability parse_feature(Lexer& lexer);
+[[nodiscard]] Capability parse_setting(Lexer& lexer);
+
+}  // namespace rewrite
