@@ -159,7 +159,7 @@ TEST_CASE("language: each kind of mistake has its message") {
   for (const auto& [text, message] : std::initializer_list<std::pair<const char*, const char*>>{
            {"rul a: neg(x) => x", "did you mean `rule`?"},
            {"phase lowr", "did you mean `lower`?"},
-           {"version 2", "version 2"},
+           {"version 3", "version 3"},
            {"rule a: clamp(x, mn: 0) => x", "did you mean `min`?"},
            {"rule a: neg(x) => x.shap", "did you mean `shape`?"},
            {"rule a: slice(x) => x", "`axis`"},

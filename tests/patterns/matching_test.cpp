@@ -19,7 +19,8 @@ TEST_CASE("matching: alternatives bind the same names, and a name that one lacks
 TEST_CASE("matching: a guard that fails, or that misses in a function, tries the next way") {
   Rules rules(R"(version 2
     fn input(t: tensor) = t if is_input(t) else miss("not an input")
-    rule inputs_first: sub(neg(a) | a, maximum(b, _)) let c = input(b) if !is_input(a) => div(a, c))");
+    rule inputs_first: sub(neg(a) | a, maximum(b, _)) let c = input(b)
+      if !is_input(a) => div(a, c))");
   rules.check("-> sub(neg(x), maximum(exp(x), y))", "-> div(neg(x), y)");
 }
 
@@ -94,7 +95,8 @@ TEST_CASE("matching: several roots are found by the tensors that they share") {
 
 TEST_CASE("matching: `every` in an expression lists matches without replacing them") {
   Rules rules(R"(version 2
-    rule count: neg(a) let parts = every slice(a, 1, starts, _) if len(parts) > 0 => a * total(starts))");
+    rule count: neg(a) let parts = every slice(a, 1, starts, _)
+      if len(parts) > 0 => a * total(starts))");
   rules.check("-> neg(x), slice(x, 1, 1, 2), slice(x, 1, 2, 3), slice(x, 0, 1, 2), neg(y)",
               "-> mul(x, f32[]{3}), slice(x, 1, 1, 2), slice(x, 1, 2, 3), slice(x, 0, 1, 2), neg(y)");
 }

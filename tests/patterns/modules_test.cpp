@@ -38,7 +38,7 @@ TEST_CASE("modules: a function is private unless it is exported and its file is 
 TEST_CASE("modules: version 1 sees the frozen functions, and has none of the new words") {
   CHECK(error_loading("fn f(x) = peak_5(x) + bounds_3(x)[0]") == "no error");
   CHECK(error_loading("version 2\nuse version_1\nfn f(x) = peak_5(x) if has(\"laid_out\") else 0") == "no error");
-  Rules rules("rule pattern: sub(scalar, through) let every = scalar  if has(\"anything\") || true => every");
+  Rules rules("rule pattern: sub(scalar, through) let every = scalar\n if has(\"anything\") || true => every");
   rules.check("-> sub(x, y)", "-> x");
   check_contains(error_loading("pattern p(a) = neg(a)"), "needs `version 2`");
   check_contains(error_loading("version 2\nrule r priority 1: neg(a) => a"), "fmt --upgrade");

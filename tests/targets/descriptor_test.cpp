@@ -86,7 +86,7 @@ TEST_CASE("descriptor: features, ops and limits add up, and other lines override
   CHECK(target.name == "both");
   CHECK(target.about == "new");
   CHECK(target.backend == "Base");
-  CHECK(features_of(target) == "b c");
+  CHECK(features_of(target) == "accepts add accepts mul b c");
   CHECK(spec_of(target, "chip") == "base-2");
   CHECK(spec_of(target, "size") == "8 lanes");
   CHECK(target.notices.size() == 1);
