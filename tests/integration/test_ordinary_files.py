@@ -79,7 +79,7 @@ def test_program_of_version_1(name, rewrite, tmp_path):
     ("verb", "name"), [("show", "program.rir"), ("test", "library.rules"), ("targets", "chip.target")]
 )
 def test_text_of_a_newer_version(verb, name, rewrite, tmp_path):
-    text = (VERSION_1 / name).read_text().replace("version 1\n", "version 2\nnew syntax that nothing reads ~\n")
+    text = (VERSION_1 / name).read_text().replace("version 1\n", "version 3\nnew syntax that nothing reads ~\n")
     (tmp_path / name).write_text(text)
     message = rewrite(verb, name, status=1).stderr
     assert message.count("error: ") == 1
