@@ -21,7 +21,7 @@ const Rule& rule_matching(Library& library, const std::string& op) {
 NodeId instance_if_valid(Graph& graph, const Rule& rule, const Bounds& bounds, Choices& choices,
                          std::vector<FreeTensor>& free) {
   try {
-    return add_instance(graph, rule, {bounds, {}, {}}, choices, free);
+    return add_instance(graph, {rule.pattern, rule.body.slots, bounds, {}, {}}, choices, free);
   } catch (const Error&) {
     return {};
   }

@@ -14,7 +14,7 @@ bool has_z3() { return run_process({"z3", "-version"}, std::chrono::minutes(1)).
 /// Of a rule in the phase `lower`, where no shipped rule shadows it.
 std::string verdict_of(const std::string& rule, const std::string& example) {
   Library library;
-  library.load_text("my.rules", "phase lower\nrule mine: " + rule + "\nexample " + example + "\n");
+  library.load_text("my.rules", "version 2\nphase lower\nrule mine: " + rule + "\nexample " + example + "\n");
   return how_checked(library, *library.rules_named("mine").front());
 }
 
@@ -22,7 +22,7 @@ std::string verdict_of(const std::string& rule, const std::string& example) {
 void check_only_proof_refutes(const std::string& rule, const std::string& example) {
   INFO(rule);
   Library library;
-  library.load_text("my.rules", "phase lower\nrule mine: " + rule + "\nexample " + example + "\n");
+  library.load_text("my.rules", "version 2\nphase lower\nrule mine: " + rule + "\nexample " + example + "\n");
   CHECK(check_rules(library, {.files = {"my.rules"}}).findings.empty());
   const CheckReport report = check_rules(library, {.files = {"my.rules"}, .proves = true});
   REQUIRE_MESSAGE(report.count(Severity::Error) == 1, report.verdicts.front().text);
@@ -110,6 +110,42 @@ TEST_CASE("proof: what was not wholly tried is only tested") {
   const std::string verdict =
       verdict_of("sin(x) => x if x is cosh(erfinv(asinh(_))) else sin(x)", "(x: f32[2]) -> sin(x)");
   CHECK_MESSAGE(!verdict.starts_with("proved"), verdict);
+}
+
+TEST_CASE("proof: alternatives, numbers, named patterns and sums are proved") {
+  CHECK(verdict_of("abs(neg(x) | abs(x)) => abs(x + 0) if is_float(x) else result", "(x: f32[2]) -> abs(neg(x))")
+            .starts_with("proved"));
+  // 341 shapes in 4 dtypes, with 3 numbers of its own and 1 of the rule's.
+  check_contains(
+      verdict_of("neg(mul(x, scalar n)) if is_float(x) => x * (-1 * n)", "(x: f32[2]) -> neg(mul(x, f32[]{2}))"),
+      "proved within these bounds: ranks up to 4 and sizes 0 to 3 (5456 instances)");
+  check_contains(
+      verdict_of("neg(squared(exp(x))) => exp(x) * neg(exp(x))\n"
+                 "example (x: f32[2]) -> neg(pow(exp(x), f32[]{2}))\npattern squared(y) = y * y | pow(y, 2)\n"
+                 "rule other: abs(abs(x)) => abs(x)",
+                 "(x: f32[2]) -> abs(abs(x))"),
+      "proved within");
+  check_contains(verdict_of("x * 3 + x if x.dtype in [f32, i32] => x * 4", "(x: f32[2]) -> add(mul(x, f32[]{3}), x)"),
+                 "proved within");
+}
+
+TEST_CASE("proof: each alternative is tried, also one that an earlier one hides") {
+  check_only_proof_refutes(
+      "sin(reverse(x, along) | permute(x, along)) => sin(x) if x.shape == [3, 1, 3, 2] && along == [2, 1, 0, 3] else "
+      "with_operands(result, operands(result))",
+      "(x: f32[2,3]) -> sin(reverse(x, 1))");
+  const std::string verdict = verdict_of(
+      "abs(y @ const _ | y @ neg(x)) if is_float(y) => x if x != none && x.shape == [3, 1, 2, 3] else abs(y)",
+      "(x: f32[2]) -> abs(neg(x))");
+  CHECK_MESSAGE(verdict.starts_with("failed"), verdict);
+}
+
+TEST_CASE("proof: patterns whose instances aren't listed are only tested") {
+  check_contains(verdict_of("exp(y @ through neg(_)) => exp(y)", "(x: f32[2]) -> exp(view(neg(x), [1,2]))"),
+                 "not proved, because the instances of `through neg(_)` can't be listed");
+  check_contains(
+      verdict_of("concat(each neg(xs), along) => neg(concat(xs, along))", "(x: f32[2]) -> concat([neg(x), neg(x)], 0)"),
+      "not proved, because its pattern has a list");
 }
 
 TEST_CASE("proof: a replacement must have a result wherever the original has one") {

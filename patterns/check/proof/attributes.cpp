@@ -141,6 +141,15 @@ Attr choose_code_number(const Draft& draft, std::size_t param, Choices& choices)
 
 }  // namespace
 
+std::vector<Attr> numbers_for(std::string_view name, const Space& space) {
+  std::vector<Attr> values = name == "min" ? std::vector<Attr>{-1, 0, 2.5} : std::vector<Attr>{3, 0, -1.5};
+  for (const Attr& number : space.numbers) {
+    if (std::ranges::none_of(values, [&](const Attr& value) { return same_value(value, number); }))
+      values.push_back(number);
+  }
+  return values;
+}
+
 Shape choose_shape(const Bounds& bounds, Choices& choices) {
   return listed(choices.between(0, bounds.rank),
                 [&](auto) { return choices.between(bounds.least_size, bounds.most_size); });
@@ -177,12 +186,7 @@ std::optional<Attr> choose_attribute(const Draft& draft, std::size_t param, cons
   if (type.is(Base::Int) && !type.optional) return choices.between(-1, space.bounds.rank);
   std::vector<Attr> values;
   if (type.is(Base::Bool)) values = {false, true};
-  if (type.is(Base::Float) || type.is(Base::Number)) {
-    values = name == "min" ? std::vector<Attr>{-1, 0, 2.5} : std::vector<Attr>{3, 0, -1.5};
-    std::ranges::copy_if(space.numbers, std::back_inserter(values), [&](const Attr& number) {
-      return std::ranges::none_of(values, [&](const Attr& value) { return same_value(value, number); });
-    });
-  }
+  if (type.is(Base::Float) || type.is(Base::Number)) values = numbers_for(name, space);
   if (values.empty()) throw Unproved{fmt::format("the values of `{}` of `{}` can't be listed", name, draft.op.name)};
   if (type.optional) values.emplace_back();
   return choices.variant(site, name, values);

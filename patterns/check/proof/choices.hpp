@@ -12,13 +12,18 @@
 
 namespace rewrite::proof {
 
-/// A choice that has nothing to do with shapes: a dtype, a number, the target, or the op that makes a free variable.
+/// A choice that has nothing to do with shapes: a dtype, a number, the target, an alternative, or the op that makes a
+/// free tensor.
 struct Variant {
   std::uint64_t site;  ///< where in the pattern it is made
   std::string_view name;
   Attr value;
   std::size_t position;  ///< among the values that it might have had
 };
+
+/// The names of the variants that have none in the rule.
+constexpr std::string_view kTarget = "";
+constexpr std::string_view kSide = "|";
 
 class Choices {
  public:
@@ -44,6 +49,14 @@ class Choices {
     if (value == values.end()) value = values.begin() + static_cast<std::ptrdiff_t>(below(values.size()));
     variants_.push_back({site, name, *value, static_cast<std::size_t>(value - values.begin())});
     return *value;
+  }
+
+  /// Of an alternative in the pattern. It counts as a variant.
+  std::size_t side(std::uint64_t site, std::size_t count) {
+    const auto fixed = std::ranges::find(fixed_, site, &Variant::site);
+    const std::size_t taken = fixed != fixed_.end() ? fixed->position : below(count);
+    variants_.push_back({site, kSide, {}, taken});
+    return taken;
   }
 
   /// Those of this run.

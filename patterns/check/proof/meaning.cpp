@@ -250,7 +250,8 @@ Term Conditions::checked(Term value, DType dtype) {
 }
 
 Term Conditions::stored(Term value, DType dtype) {
-  if (is_float(dtype) || (in_original && bit_width(dtype) >= 32)) return checked(value, dtype);
+  if (is_float(dtype) || (in_original && may_assume_no_overflow && bit_width(dtype) >= 32))
+    return checked(value, dtype);
   const auto is_assumed_to_fit = [&](Term term) {
     Conditions fitting;
     fitting.checked(term, dtype);

@@ -29,6 +29,8 @@ class Conditions {
  public:
   bool in_original = true;
   bool has_elements = true;
+  /// Not where the original stands for other groupings too, which overflow on other inputs.
+  bool may_assume_no_overflow = true;
   std::vector<Term> assumed;
   std::vector<Term> required;
 

@@ -6,8 +6,10 @@
 
 #include "ir/order.hpp"
 #include "ir/support/words.hpp"
+#include "patterns/check/proof/plain_pattern.hpp"
 #include "patterns/check/proof/terms.hpp"
 #include "patterns/engine/interpreter.hpp"
+#include "patterns/engine/terms.hpp"
 
 namespace rewrite::proof {
 namespace {
@@ -17,10 +19,12 @@ thread_local OpenRule* applied_rule = nullptr;
 
 bool compares(const Builtin& builtin) { return is_among(builtin.name, {"==", "!=", "in", "all_equal", "index_of"}); }
 
-/// Whether its answer may depend on more than the types of tensors, and the nodes that make them.
+bool is_analysis(const Expr& expr) { return expr.function != nullptr && !expr.function->cases.empty(); }
+
+/// Whether its answer may depend on more than the types of tensors.
 bool looks_around(const Builtin& builtin) {
   const auto is_tensor = [](const Param& param) { return param.type.base == AttrType::Base::Tensor; };
-  return !builtin.sees_only_types && builtin.name != "expand" && std::ranges::any_of(builtin.params, is_tensor);
+  return !builtin.sees_only_types && std::ranges::any_of(builtin.params, is_tensor);
 }
 
 /// Through the functions that it calls, too, unless `seen` is null.
@@ -37,7 +41,7 @@ bool any_expression(const Expr& expr, std::set<const Function*>* seen, const Pre
 bool looks_past_pattern(const Expr& expr) {
   std::set<const Function*> seen;
   return any_expression(expr, &seen, [](const Expr& each) {
-    return !each.patterns.empty() || (each.builtin != nullptr && looks_around(*each.builtin));
+    return !each.patterns.empty() || is_analysis(each) || (each.builtin != nullptr && looks_around(*each.builtin));
   });
 }
 
@@ -94,11 +98,14 @@ bool drop_guards(Function& function) {
   return function.clauses.size() < clauses.size();
 }
 
-/// Instances are built to be what `const` and `only` ask for, and are the same without them.
-void drop_demands(Pattern& pattern) {
-  while (pattern.kind == Pattern::Kind::Constant || pattern.kind == Pattern::Kind::Only)
-    pattern = pattern.parts.empty() ? Pattern() : Pattern(std::move(pattern.parts.front()));
-  std::ranges::for_each(pattern.parts, drop_demands);
+/// Whether one graph may match it in ways that differ by more than the order of commutative operands.
+bool is_ambiguous(const Pattern& pattern) {
+  std::set<const OpDef*> ops;
+  const auto is_distinct = [&](const Pattern& side) {
+    return side.kind == Pattern::Kind::Op && ops.insert(side.op).second;
+  };
+  return (pattern.kind == Pattern::Kind::Either && !std::ranges::all_of(pattern.parts, is_distinct)) ||
+         !ops_opened_by(pattern.kind).empty() || std::ranges::any_of(pattern.parts, is_ambiguous);
 }
 
 bool depends_on_input(const Graph& graph, ValueId value, ValueId apart_from = {}) {
@@ -135,7 +142,7 @@ bool needs_constants(const Function& definition) {
   return calls("elements") || calls("fold") || (calls("item") && !calls("is_splat"));
 }
 
-OpenRule::OpenRule(const Rule& rule, bool guesses) : guesses_(guesses), rule_(rule) {
+OpenRule::OpenRule(const Rule& rule, bool guesses) : guesses_(guesses), rule_(rule), slots_(rule.body.slots) {
   const auto note_number = [&](const Expr& expr) {
     const bool is_new = std::ranges::find(numbers_, expr.literal) == numbers_.end();
     if (is_new && (expr.literal.is_int() || expr.literal.is_float())) numbers_.push_back(expr.literal);
@@ -143,11 +150,33 @@ OpenRule::OpenRule(const Rule& rule, bool guesses) : guesses_(guesses), rule_(ru
   };
   for (const Clause& clause : rule.body.clauses) any_expression(clause.value, nullptr, note_number);
   any_expression(rule.body.result, nullptr, note_number);
-  drop_demands(rule_.pattern);
+  const Pattern whole = without_names(rule.pattern, slots_);
+  has_terms_ = has_part(whole, {Pattern::Kind::Sum, Pattern::Kind::Product});
+  plain_pattern_ = without_terms(whole);
+  open(rule_.pattern);
   open(rule_.body);
+  // In another graph the first way to match may fail, so any may be passed over.
+  if (is_ambiguous(whole)) rule_.body.clauses.push_back({Clause::Kind::If, {}, intercepted({}, {})});
+}
+
+/// Instances are built to be what `const` and `only` ask for, and are the same without them.
+void OpenRule::open(Pattern& pattern) {
+  while (pattern.kind == Pattern::Kind::Constant || pattern.kind == Pattern::Kind::Only) {
+    Pattern inner = pattern.parts.empty() ? Pattern() : std::move(pattern.parts.front());
+    inner.inverted = pattern.inverted;
+    pattern = std::move(inner);
+  }
+  if (pattern.named != nullptr) pattern.named = opened(*pattern.named);
+  for (Pattern& part : pattern.parts) open(part);
 }
 
 void OpenRule::open(Function& function) {
+  if (function.pattern) {
+    open(*function.pattern);
+    for (Clause& clause : function.clauses)
+      clause.kind == Clause::Kind::If ? open_condition(clause.value) : open(clause.value);
+    return;
+  }
   if (guesses_ && drop_guards(function)) has_guesses_ = true;
   for (Clause& clause : function.clauses) open(clause.value);
   open(function.result);
@@ -181,13 +210,22 @@ void OpenRule::open_condition(Expr& condition) {
 }
 
 void OpenRule::open(Expr& expr) {
-  if (expr.kind > Expr::Kind::Reduce) throw Unproved{fmt::format("`{}` is beyond the prover", expr.span.text())};
+  if (expr.kind == Expr::Kind::Every || is_analysis(expr)) {
+    expr = intercepted({.kind = Expr::Kind::Every, .span = expr.span}, {});
+    return;
+  }
   for (Expr& item : expr.items)
     expr.kind == Expr::Kind::Conditional && &item == expr.items.data() ? open_condition(item) : open(item);
   for (Clause& clause : expr.clauses)
     clause.kind == Clause::Kind::If ? open_condition(clause.value) : open(clause.value);
   if (expr.function != nullptr && expr.op == nullptr) expr.function = opened(*expr.function);
-  if (expr.kind == Expr::Kind::Is) expr.items.front() = intercepted(expr, expr.items);
+  if (expr.kind == Expr::Kind::Is || expr.kind == Expr::Kind::With) {
+    Expr asked{.kind = expr.kind};
+    std::uint32_t slots = 0;
+    for (const Pattern& pattern : expr.patterns) asked.patterns.push_back(without_names(pattern, slots));
+    for (Pattern& pattern : expr.patterns) open(pattern);
+    expr.items.front() = intercepted(asked, {expr.items.front()});
+  }
   if (expr.builtin == nullptr || expr.op != nullptr) return;
   if (is_among(expr.builtin->name, {"has", "setting"}) && expr.items.front().kind != Expr::Kind::Literal)
     throw Unproved{"it computes the name of a feature"};
@@ -211,9 +249,21 @@ Attr OpenRule::intercept(Builder& builder, Arguments arguments) {
 
 Attr OpenRule::answer(const Expr& original, Builder& builder, Arguments arguments) {
   if (original.builtin != nullptr) return answer_builtin(*original.builtin, builder, arguments);
-  if (original.kind != Expr::Kind::Is) return guess(original.function, arguments);
-  look_into(builder.graph, original.patterns.front(), arguments.front());
+  switch (original.kind) {
+    case Expr::Kind::Every: throw Unproved{fmt::format("it looks past its pattern with `{}`", original.span.text())};
+    case Expr::Kind::Is: look_into(builder.graph, original.patterns.front(), arguments.front()); break;
+    case Expr::Kind::With: require_known_op(builder.graph, arguments.front().value()); break;
+    default: return guess(original.function, arguments);
+  }
   return arguments.front();
+}
+
+void OpenRule::require_known_op(const Graph& graph, ValueId value) const {
+  const auto is_among_ops = [&](Pattern::Kind kind) {
+    return has_terms_ && std::ranges::count(ops_opened_by(kind), &graph.op(graph.producer(value))) > 0;
+  };
+  if (graph.is_input(value) || is_among_ops(Pattern::Kind::Sum) || is_among_ops(Pattern::Kind::Product))
+    throw Unproved{"it looks past its pattern, at how a value is made"};
 }
 
 Attr OpenRule::answer_builtin(const Builtin& builtin, Builder& builder, Arguments arguments) {
@@ -223,6 +273,10 @@ Attr OpenRule::answer_builtin(const Builtin& builtin, Builder& builder, Argument
     if (!may_coincide(graph, arguments)) return builtin.call(builder, arguments);
     if (name == "index_of") throw Unproved{"it asks which tensors are the same"};
     return guess(&builtin, arguments);
+  }
+  if (is_among(name, {"expand", "operands", "with_operands"})) {
+    require_known_op(graph, arguments.front().value());
+    return builtin.call(builder, arguments);
   }
   const bool reads_values = is_among(name, {"item", "elements", "fold"});
   if (reads_values || is_among(name, {"is_constant", "is_static", "is_splat"})) {
@@ -249,7 +303,7 @@ bool OpenRule::guess(const void* question, Arguments arguments) {
 void OpenRule::look_into(const Graph& graph, const Pattern& pattern, const Attr& value) const {
   using Kind = Pattern::Kind;
   if (!value.holds_values() || pattern.kind == Kind::Wildcard || pattern.kind == Kind::Literal) return;
-  if (pattern.kind == Kind::Bind || pattern.kind == Kind::List) {
+  if (pattern.kind == Kind::Bind || pattern.kind == Kind::List || pattern.kind == Kind::Either) {
     for (const Pattern& part : pattern.parts) {
       for (const Attr& item : pattern.kind == Kind::List && value.is_list() ? value.list() : std::vector{value})
         look_into(graph, part, item);
@@ -263,6 +317,8 @@ void OpenRule::look_into(const Graph& graph, const Pattern& pattern, const Attr&
     const auto asked = setting_->producers.find(free->site);
     if (asked == setting_->producers.end() || std::ranges::count(asked->second, pattern.op) == 0)
       throw NewProducer{free->site, pattern.op};
+  } else {
+    require_known_op(graph, value.value());
   }
   const NodeId node = graph.producer(value.value());
   for (std::size_t i = 0; &graph.op(node) == pattern.op && i < pattern.parts.size(); ++i) {

@@ -40,11 +40,15 @@ class OpenRule {
   std::optional<Attr> apply(Graph& graph, NodeId root, const Setting& setting, std::int64_t& steps);
 
   [[nodiscard]] bool has_guesses() const { return has_guesses_; }
-  /// Those in the rule's own text.
-  [[nodiscard]] const std::vector<Attr>& numbers() const { return numbers_; }
+  /// Whether its pattern has sums or products, of which the space has one grouping.
+  [[nodiscard]] bool has_terms() const { return has_terms_; }
+  [[nodiscard]] Space space(const Bounds& bounds, const Producers& producers) const {
+    return {plain_pattern_, slots_, bounds, producers, numbers_};
+  }
 
  private:
   void open(Function& function);
+  void open(Pattern& pattern);
   void open(Expr& expr);
   void open_condition(Expr& condition);
   const Function* opened(const Function& function);
@@ -54,6 +58,8 @@ class OpenRule {
   Attr answer(const Expr& original, Builder& builder, Arguments arguments);
   Attr answer_builtin(const Builtin& builtin, Builder& builder, Arguments arguments);
   bool guess(const void* question, Arguments arguments);
+  /// Throws unless the op that makes the value is the same in every graph that the instance stands for.
+  void require_known_op(const Graph& graph, ValueId value) const;
   void look_into(const Graph& graph, const Pattern& pattern, const Attr& value) const;
 
   struct Guess {
@@ -64,10 +70,13 @@ class OpenRule {
 
   bool guesses_;
   bool has_guesses_ = false;
+  bool has_terms_ = false;
   Rule rule_;
+  Pattern plain_pattern_;
+  std::uint32_t slots_;
   std::map<const Function*, Function> functions_;
   std::deque<Expr> originals_;  ///< of the expressions that are intercepted
-  std::vector<Attr> numbers_;
+  std::vector<Attr> numbers_;   ///< in the rule's own text
   const Setting* setting_ = nullptr;
   std::vector<Guess> guessed_;
 };

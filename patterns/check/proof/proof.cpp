@@ -20,6 +20,7 @@ constexpr std::int64_t kEffortForUsers = 6;
 /// A proof takes the larger of two spaces, and further variants, only while it needs less than this.
 constexpr std::int64_t kWorkToSpare = 8'000'000;
 constexpr std::int64_t kWorkToSpareForUsers = 300'000'000;
+constexpr std::size_t kMostVariants = 4;
 constexpr int kProbes = 100;
 constexpr std::size_t kMostProducers = 6;
 constexpr std::size_t kMostFeatures = 6;
@@ -71,15 +72,17 @@ class Attempt {
   }
 
   bool examine(const Bounds& bounds, Choices& choices) {
-    const std::uint64_t ops = prover_.examine(bounds, choices);
+    const std::optional<std::uint64_t> ops = prover_.examine(bounds, choices);
     // An estimate may be low, and it would be a waste to stop just short of the end.
     afford(-0.5 * static_cast<double>(task_.most_work));
-    if (ops == 0) return false;
+    if (ops == 0 && sides_of(choices.variants()) != 0)
+      missed_.try_emplace(sides_of(choices.variants()), choices.variants());
+    if (ops.value_or(0) == 0) return false;
     positions_.clear();
     for (const Variant& variant : choices.variants()) positions_.push_back(variant.position);
     Firing& firing = fired_[positions_];
     if (firing.ops == 0) firing.variants = choices.variants();
-    firing.ops |= ops;
+    firing.ops |= *ops;
     return true;
   }
 
@@ -102,28 +105,50 @@ class Attempt {
     } while (choices.advance());
   }
 
-  /// Takes the first variants on which the rule has fired, and then those for which it builds other ops.
+  /// Each alternative of the pattern takes the first variants on which it has fired, or else missed. With work to
+  /// spare, there follow those for which the rule builds other ops, and then any.
   std::string sweep_variants(const Bounds& bounds, bool with_large = false) {
+    enum class Round : std::uint8_t { Needed, OtherOps, Any };
+    std::map<std::vector<std::size_t>, Firing> waiting = fired_;
+    std::map<std::uint64_t, std::uint64_t> ops_by_sides;
     std::vector<std::string> swept;
-    std::uint64_t covered = 0;
-    for (const auto& [positions, firing] : std::map(fired_)) {
-      if ((firing.ops & ~covered) == 0) continue;
-      const double work = estimate(bounds, firing.variants);
-      if (swept.empty()) afford(work);
-      covered |= firing.ops;
-      if (!swept.empty() && !is_within(work, task_.spare_work)) continue;
-      sweep(bounds, firing.variants);
-      if (with_large) sweep(kLarge, firing.variants);
-      swept.push_back(describe(firing.variants));
+    const auto sweep_once = [&](const std::vector<Variant>& variants) {
+      sweep(bounds, variants);
+      if (with_large) sweep(kLarge, variants);
+      if (std::string text = describe(variants); std::ranges::count(swept, text) == 0) swept.push_back(text);
+    };
+    for (const Round round : {Round::Needed, Round::OtherOps, Round::Any}) {
+      for (auto& [positions, firing] : waiting) {
+        std::uint64_t& ops = ops_by_sides[sides_of(firing.variants)];
+        const bool is_due = round == Round::Needed ? ops == 0 : round == Round::Any || (firing.ops & ~ops) != 0;
+        if (firing.ops == 0 || !is_due) continue;
+        if (round != Round::Needed && (swept.size() >= kMostVariants || !is_within(0, task_.spare_work))) break;
+        ops |= std::exchange(firing.ops, 0);
+        const double work = estimate(bounds, firing.variants);
+        if (round == Round::Needed) afford(work);
+        if (round != Round::Needed && !is_within(work, task_.spare_work)) break;
+        sweep_once(firing.variants);
+      }
     }
-    return fmt::format("{}{} for {}", with_large ? to_string(kLarge) + ", and " : "", to_string(bounds),
-                       joined(swept, " and "));
+    for (const auto& [sides, variants] : std::map(missed_)) {
+      if (ops_by_sides.try_emplace(sides).second) sweep_once(variants);
+    }
+    const bool has_sides = ops_by_sides.size() > 1;
+    return fmt::format("{}{} for {}{}", with_large ? to_string(kLarge) + ", and " : "", to_string(bounds),
+                       has_sides ? "each alternative, with " : "", joined(swept, has_sides ? " or " : " and "));
+  }
+
+  static std::uint64_t sides_of(const std::vector<Variant>& variants) {
+    std::uint64_t hash = 0;
+    for (const Variant& variant : variants) hash = variant.name == kSide ? check::mixed(hash, variant.position) : hash;
+    return hash;
   }
 
   [[nodiscard]] std::string describe(const std::vector<Variant>& variants) const {
     std::vector<std::string> parts;
     for (const auto& [site, name, value, position] : variants) {
-      if (name.empty()) {
+      if (name == kSide) continue;
+      if (name == kTarget) {
         const Capabilities& target = task_.subject.targets[position];
         for (const std::string& feature : target.features) parts.push_back("has " + feature);
         for (const auto& [setting, number] : target.settings)
@@ -150,7 +175,8 @@ class Attempt {
   check::Random random_;
   std::size_t instances_ = 0;
   std::vector<std::size_t> positions_;
-  std::map<std::vector<std::size_t>, Firing> fired_;  ///< by the positions of the variants
+  std::map<std::vector<std::size_t>, Firing> fired_;      ///< by the positions of the variants
+  std::map<std::uint64_t, std::vector<Variant>> missed_;  ///< the first for each choice of alternatives
 };
 
 /// Starts again whenever the space grows.
@@ -180,7 +206,11 @@ Outcome prove(const check::Subject& subject, const Library& library, std::uint64
       return {.text = fmt::format("`{}` reads the values of a constant", other->root->name)};
   }
   const bool is_shipped = rule.batch == 0;
-  const std::int64_t share = check::share_of_instances(kWorkOfRule, std::ssize(library.rules_named(rule.name.text())));
+  // A family gets less than its members would alone, and so do the ops at which one pattern can match.
+  const std::int64_t roots = std::ssize(rule.roots);
+  const std::int64_t members = roots * std::ssize(library.rules_named(rule.name.text()));
+  const std::int64_t share =
+      (is_shipped ? roots : 1) * check::share_of_instances(kWorkOfRule, is_shipped ? members : 1);
   Task task{subject,
             library,
             seed,

@@ -28,17 +28,16 @@ constexpr check::TrialOptions kTrial{.most_elements = 1 << 16, .input_sets = 24}
 Prover::Built Prover::build(Graph& graph, const Bounds& bounds, Choices& choices) {
   Built built;
   if (const std::size_t targets = task_.subject.targets.size(); targets > 1)
-    built.target = choices.variant(0, "", Attr(counting(targets)).list()).integer();
+    built.target = choices.variant(0, kTarget, Attr(counting(targets)).list()).integer();
   try {
-    built.root =
-        add_instance(graph, *task_.subject.rule, {bounds, task_.producers, rule_.numbers()}, choices, built.free);
+    built.root = add_instance(graph, rule_.space(bounds, task_.producers), choices, built.free);
   } catch (const Error&) {
     usual_work_ += kWorkOfError;
   }
   return built;
 }
 
-std::uint64_t Prover::examine(const Bounds& bounds, Choices& choices) {
+std::optional<std::uint64_t> Prover::examine(const Bounds& bounds, Choices& choices) {
   if (graph_.next_node().index > kNodesOfGraph) graph_ = Graph();
   usual_work_ = kWorkOfInstance;
   const NodeId first = graph_.next_node();
@@ -67,7 +66,7 @@ std::uint64_t Prover::examine(const Bounds& bounds, Choices& choices) {
   usual_work_ += (kWorkOfNode * (graph_.next_node().index - first.index)) + (kWorkOfStep * steps) +
                  (kWorkOfTerm * (terms_.uses() - earlier_uses));
   task_.work += usual_work_;
-  return ops;
+  return built.root ? std::optional(ops) : std::nullopt;
 }
 
 const Tensor& Prover::variables(std::uint64_t site, Type type) {
@@ -83,6 +82,7 @@ void Prover::compare(const Built& built, std::span<const Attr> replacement, cons
   Meaning meaning(graph_, terms_);
   for (const FreeTensor& free : built.free) meaning.bind(free.value, variables(free.site, graph_.type(free.value)));
   meaning.conditions.has_elements = std::ranges::any_of(graph_.result_types(built.root), &Type::size);
+  meaning.conditions.may_assume_no_overflow = !rule_.has_terms();
   std::vector<Tensor> wanted;
   for (const ValueId result : graph_.results(built.root)) wanted.push_back(meaning.of(result));
   if (meaning.conditions.assumes(terms_.number(0))) return;

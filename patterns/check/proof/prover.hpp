@@ -33,9 +33,9 @@ class Prover {
  public:
   Prover(Task& task, OpenRule& rule) : task_(task), rule_(rule), terms_(task.seed) {}
 
-  /// Tries the instance that the choices lead to. If the rule fires, returns a bit for each op that it builds, some of
-  /// which share one, and the lowest bit; otherwise 0.
-  std::uint64_t examine(const Bounds& bounds, Choices& choices);
+  /// Tries the instance that the choices lead to, if there is one. If the rule fires, returns the lowest bit and a bit
+  /// for each op that it builds, some of which share one; if it misses, 0.
+  std::optional<std::uint64_t> examine(const Bounds& bounds, Choices& choices);
   /// Has the solver answer the questions that are still open: all, or as many as make whole batches.
   void settle(bool wholly);
 

@@ -4,6 +4,7 @@
 
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
+#include "patterns/check/proof/plain_pattern.hpp"
 #include "patterns/check/proof/terms.hpp"
 
 namespace rewrite::proof {
@@ -26,9 +27,8 @@ std::vector<std::string_view> axis_letters(const OpDef& op) {
 bool keeps_dtype(const OpDef& op) { return op.has(Trait::Rearranges) || op.name.ends_with("concat"); }
 bool holds_tensors(const Param& param) { return param.type.base == AttrType::Base::Tensor; }
 
-bool has_structure(const Pattern& pattern) {
-  return pattern.kind == Kind::Op || std::ranges::any_of(pattern.parts, has_structure);
-}
+bool has_structure(const Pattern& pattern) { return has_part(pattern, {Kind::Op}); }
+bool is_number(const Pattern& pattern) { return pattern.kind == Kind::Number || pattern.kind == Kind::Scalar; }
 
 std::optional<Attr> literal_of(const Pattern& pattern) {
   if (pattern.kind == Kind::Literal) return pattern.literal;
@@ -46,9 +46,20 @@ std::optional<Attr> literal_of(const Pattern& pattern) {
 /// Builds a pattern from its leaves up. Each function gives nothing where the choices lead to no instance.
 class Instantiator {
  public:
-  Instantiator(Graph& graph, const Rule& rule, const Space& space, Choices& choices, std::vector<FreeTensor>& free)
-      : graph_(graph), space_(space), choices_(choices), free_(free), bound_(rule.body.slots) {}
+  Instantiator(Graph& graph, const Space& space, Choices& choices, std::vector<FreeTensor>& free)
+      : graph_(graph), space_(space), choices_(choices), free_(free), bound_(space.slots) {}
 
+  NodeId root(const Pattern& pattern) {
+    const std::optional<Attr> result = named(pattern, [&](const Pattern& inner) -> std::optional<Attr> {
+      const bool is_wrapped = (inner.kind == Kind::Only || inner.kind == Kind::Constant) && !inner.parts.empty();
+      if (inner.kind != Kind::Op && !is_wrapped) throw Unproved{"the instances of its pattern can't be listed"};
+      const NodeId made = is_wrapped ? root(inner.parts.front()) : node(*inner.op, &inner, sides_);
+      return made && graph_.result_count(made) > 0 ? std::optional<Attr>(graph_.result(made)) : std::nullopt;
+    });
+    return result ? graph_.producer(result->value()) : NodeId();
+  }
+
+ private:
   /// Without a pattern, all of its arguments are free.
   NodeId node(const OpDef& op, const Pattern* pattern, std::uint64_t site, std::optional<DType> wanted = {}) {
     if (!op.infers_types()) throw Unproved{fmt::format("`{}` has no definition", op.name)};
@@ -59,6 +70,7 @@ class Instantiator {
     // What ops make comes first, so that free tensors can be made to fit it, and attributes to fit both.
     const auto turn = [&](std::size_t i) {
       const Param& param = op.params[i];
+      if (holds_tensors(param) && is_number(part(i)) && op.has(Trait::Pointwise)) return 3;
       if (holds_tensors(param)) return has_structure(part(i)) || (i == 0 && !op.has(Trait::Pointwise)) ? 0 : 2;
       if (param.name == "axis" && op.infer != nullptr) return 1;
       return param.type.is(AttrType::Base::DType) ? 3 : 4;
@@ -71,7 +83,6 @@ class Instantiator {
     return graph_.add_consuming(op, draft.arguments);
   }
 
- private:
   /// Where a tensor is wanted.
   struct Place {
     Draft& draft;
@@ -80,6 +91,7 @@ class Instantiator {
     std::optional<DType> dtype;
     std::string_view name;
     bool is_constant = false;
+    bool is_named = false;
   };
 
   bool choose_argument(Draft& draft, std::size_t i, const Pattern& part, const Pattern* whole,
@@ -97,6 +109,7 @@ class Instantiator {
       const bool passes_dtype = i == 0 && keeps_dtype(draft.op);
       Place place{draft, i, draft.site_of(i), passes_dtype ? wanted : std::nullopt,
                   part.name.empty() ? param.name : part.name};
+      place.is_named = !is_number(part);
       if (param.type.depth > 0) return tensors(inner, place, whole);
       if (param.type.optional && inner.kind == Kind::Wildcard && choices_.either()) return Attr();
       return tensor(inner, place);
@@ -116,12 +129,18 @@ class Instantiator {
     draft.operands.push_back(type);
   }
 
-  /// Looks past names, each of which has one value wherever it stands.
+  /// Chooses among alternatives, and looks past names, each of which has one value wherever it stands.
   template <typename Choose>
   std::optional<Attr> named(const Pattern& pattern, const Choose& choose) {
+    if (pattern.kind == Kind::Either) {
+      const std::size_t side = choices_.side(check::mixed(~sides_, 1), pattern.parts.size());
+      sides_ = check::mixed(sides_ + 2, side);
+      return named(pattern.parts[side], choose);
+    }
     if (pattern.kind != Kind::Bind && pattern.kind != Kind::Same) return choose(pattern);
     std::optional<Attr>& known = bound_[pattern.slot];
-    if (known && has_structure(pattern)) throw Unproved{fmt::format("it matches `{}` twice", pattern.name)};
+    if (known && has_part(pattern, {Kind::Op, Kind::Number, Kind::Scalar}))
+      throw Unproved{fmt::format("it matches `{}` twice", pattern.name)};
     if (!known) known = pattern.parts.empty() ? choose(anything_) : named(pattern.parts.front(), choose);
     return known;
   }
@@ -159,6 +178,8 @@ class Instantiator {
         if (part.kind == Kind::Bind) place.name = part.name;
         return named(part, [&](const Pattern& inner) { return tensor(inner, place); });
       }
+      case Kind::Number:
+      case Kind::Scalar: return number(pattern, place);
       case Kind::Wildcard: break;
       default: throw Unproved{fmt::format("the instances of `{}` can't be listed", pattern.span.text())};
     }
@@ -179,6 +200,23 @@ class Instantiator {
     const ValueId value = graph_.add_input(std::to_string(free_.size()), Type(dtype, *shape));
     free_.push_back({value, place.site, place.name, place.is_constant});
     return value;
+  }
+
+  /// A pointwise op spreads it over its other operands, so unless the rule can name it, its shape doesn't matter.
+  std::optional<Attr> number(const Pattern& pattern, const Place& place) {
+    const std::optional<Attr> value =
+        pattern.kind == Kind::Number ? pattern.literal : named(pattern.parts.front(), [&](const Pattern& inner) {
+          const std::string_view name = pattern.parts.front().name.empty() ? "scalar" : pattern.parts.front().name;
+          const std::optional<Attr> literal = literal_of(inner);
+          return literal ? literal : choices_.variant(~place.site, name, numbers_for("", space_));
+        });
+    const Draft& draft = place.draft;
+    const DType dtype = place.dtype ? *place.dtype : choose_dtype(place.site, "dtype", allowed_dtypes(place), choices_);
+    const bool is_spread = !place.is_named && draft.op.has(Trait::Pointwise) && !draft.operands.empty();
+    const std::optional<Shape> shape =
+        is_spread ? Shape(draft.is_tosa() ? draft.operands.front().rank() : 0, 1) : choose_operand_shape(place, dtype);
+    if (!value || !shape) return std::nullopt;
+    return graph_.add_constant(Tensor::filled(Type(dtype, *shape), *value));
   }
 
   /// Built-in ops don't mix dtypes, apart from those with windows, whose attributes aren't listed anyway.
@@ -259,15 +297,15 @@ class Instantiator {
   Choices& choices_;
   std::vector<FreeTensor>& free_;
   std::vector<std::optional<Attr>> bound_;  ///< by slot
+  std::uint64_t sides_ = 0;                 ///< a hash of the alternatives so far
+
   const Pattern anything_;
 };
 
 }  // namespace
 
-NodeId add_instance(Graph& graph, const Rule& rule, const Space& space, Choices& choices,
-                    std::vector<FreeTensor>& free) {
-  if (rule.pattern.kind != Kind::Op) throw Unproved{"the instances of its pattern can't be listed"};
-  return Instantiator(graph, rule, space, choices, free).node(*rule.pattern.op, &rule.pattern, 0);
+NodeId add_instance(Graph& graph, const Space& space, Choices& choices, std::vector<FreeTensor>& free) {
+  return Instantiator(graph, space, choices, free).root(space.pattern);
 }
 
 }  // namespace rewrite::proof

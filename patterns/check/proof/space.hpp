@@ -30,6 +30,8 @@ struct FreeTensor {
 using Producers = std::map<std::uint64_t, std::vector<const OpDef*>>;
 
 struct Space {
+  const Pattern& pattern;  ///< without named patterns, sums or products
+  std::uint32_t slots;
   Bounds bounds;
   const Producers& producers;
   std::span<const Attr> numbers;  ///< the rule's own
@@ -37,8 +39,7 @@ struct Space {
 
 /// Adds the instance that the choices lead to, and returns its root. Gives no id, or throws an `Error`, if they lead to
 /// none. Throws `Unproved` if the pattern's instances can't be listed.
-[[nodiscard]] NodeId add_instance(Graph& graph, const Rule& rule, const Space& space, Choices& choices,
-                                  std::vector<FreeTensor>& free);
+[[nodiscard]] NodeId add_instance(Graph& graph, const Space& space, Choices& choices, std::vector<FreeTensor>& free);
 
 /// An op whose arguments are being chosen.
 struct Draft {
@@ -54,6 +55,8 @@ struct Draft {
   [[nodiscard]] bool is_tosa() const { return op.vocabulary == Vocabulary::Tosa; }
 };
 
+/// A few of their own, and the rule's.
+[[nodiscard]] std::vector<Attr> numbers_for(std::string_view name, const Space& space);
 [[nodiscard]] Shape choose_shape(const Bounds& bounds, Choices& choices);
 /// Of the dtypes for which `is_allowed` holds.
 [[nodiscard]] DType choose_dtype(std::uint64_t site, std::string_view name, bool (*is_allowed)(DType),
