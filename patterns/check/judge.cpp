@@ -16,7 +16,7 @@ namespace rewrite::check {
 namespace {
 
 /// A cancellation shows in about every second run, so that it goes unseen in all is past belief.
-constexpr std::uint64_t kDisturbedRuns = 48;
+constexpr std::uint64_t kDisturbedRuns = 64;
 /// A few runs see less than the worst that rounding can do to a float.
 constexpr double kSpreadMargin = 4;
 

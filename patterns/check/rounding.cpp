@@ -35,6 +35,12 @@ Tensor with_floats_changed(const Tensor& tensor, const Change& change) {
   return cast(reals, tensor.dtype());
 }
 
+/// The nearest point of a grid that is a few last places wide, and is moved by `phase` of that.
+double snapped(double x, double noise, double phase) {
+  const double width = std::ldexp(2 * noise, std::ilogb(x));
+  return width > 0 ? (std::floor((x / width) + phase) + 0.5 - phase) * width : x;
+}
+
 bool holds_zero(const Tensor& tensor) {
   const Tensor reals = cast(tensor, DType::F64);
   return std::ranges::count(reals.data<double>(), 0.0) > 0;
@@ -59,7 +65,7 @@ class Disturber {
       const OpDef& op = graph.op(node);
       if (operands.empty() || (op.has(Trait::Exact) && !disturbance_.is_quantizing))
         return evaluate_node(graph, node, operands);
-      disturb_operands(graph, node, operands);
+      if (!joins_neighbours()) disturb_operands(graph, node, operands);
       std::vector<Tensor> results =
           op.expand ? evaluate(definition_of(graph, node, operands), {}) : evaluate_node(graph, node, operands);
       disturb_results(graph, node, results, std::ranges::none_of(operands, holds_zero));
@@ -77,6 +83,9 @@ class Disturber {
     return definition;
   }
 
+  /// Noise parts equal values. These runs do the reverse, for results that only rounding has kept from a tie.
+  [[nodiscard]] bool joins_neighbours() const { return disturbance_.run % 4 == 3; }
+
   [[nodiscard]] double direction(std::uint64_t chance) const {
     return ((disturbance_.run < 2 ? disturbance_.run : chance) & 1) == 0 ? 1 : -1;
   }
@@ -86,6 +95,15 @@ class Disturber {
       operands.front() = operands.front().clone();
       for (std::int16_t& code : operands.front().mutable_data<std::int16_t>())
         code = static_cast<std::int16_t>(std::clamp<std::int64_t>(code + random_.between(-1, 1), INT16_MIN, INT16_MAX));
+    }
+    if (graph.op(node).has(Trait::Dequantizes) && bit_width(operands.front().dtype()) >= 32) {
+      // Wide codes are rounded on their way to the float.
+      const double noise =
+          precision_of(graph.result_types(node).front().dtype() == DType::F64 ? DType::F64 : DType::F32).noise;
+      const Tensor moved = with_floats_changed(cast(operands.front(), DType::F64), [&](double code) {
+        return code + std::trunc(code * noise * direction(random_.bits()));
+      });
+      operands.front() = cast(moved, operands.front().dtype());
     }
     for (Tensor& operand : operands) {
       const double noise = std::max(precision_of(operand.dtype()).noise, noise_of_summing(graph, node));
@@ -107,6 +125,7 @@ class Disturber {
           return may_underflow && way > 0 && !graph.op(node).has(Trait::Idle) ? std::copysign(precision.smallest, x)
                                                                               : x;
         if (!std::isfinite(x)) return x;
+        if (joins_neighbours()) return snapped(x, precision.noise, Random(disturbance_.run).real(0, 1));
         return x + (way * std::copysign(std::max(std::fabs(x) * precision.noise, precision.smallest), x));
       });
     }

@@ -22,7 +22,7 @@ constexpr std::int64_t kMostElementsOfUsualSize = 4096;
 constexpr std::int64_t kMostElementsWhenLong = 1 << 19;
 constexpr std::int64_t kShortestLongAxis = 64;
 
-constexpr std::array<Style, 14> kStresses{{{Flavor::Tiny, 1},
+constexpr std::array<Style, 15> kStresses{{{Flavor::Tiny, 1},
                                            {Flavor::Offset, 0.5},
                                            {Flavor::Large, 1},
                                            {Flavor::Tiny, -0.25},
@@ -34,6 +34,7 @@ constexpr std::array<Style, 14> kStresses{{{Flavor::Tiny, 1},
                                            {Flavor::Tiny, -0.7},
                                            {Flavor::Offset, 1},
                                            {Flavor::Large, 0.6},
+                                           {Flavor::Offset, -1},
                                            {Flavor::Wide},
                                            {Flavor::Extreme}}};
 constexpr std::size_t kStressesOfNumbers = 6;

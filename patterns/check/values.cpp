@@ -88,6 +88,10 @@ Interval whole_numbers_of(DType dtype, Style style, std::int64_t count) {
   const double most = std::min(static_cast<double>(highest_integer(dtype)), 0x1p52);
   const double sign = style.strength < 0 && lowest_integer(dtype) < 0 ? -1 : 1;
   const double size = std::pow(most, std::lerp(0.25, 1.0, std::fabs(style.strength)));
+  if (style.flavor == Flavor::Offset && std::fabs(style.strength) == 1) {
+    const double end = sign < 0 ? -most - 1 : most;
+    return {end, end};
+  }
   if (style.flavor == Flavor::Tiny) return {0, sign * 3};
   if (style.flavor == Flavor::Ramp) return {0, sign * std::min(static_cast<double>(count), most)};
   return {sign * (style.flavor == Flavor::Offset ? std::max(size - 4, 0.0) : size / 2), sign * size};
