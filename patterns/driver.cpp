@@ -86,7 +86,7 @@ class Driver {
     while (const Rule* rule = candidates.next()) {
       const std::optional<Rewrite> rewrite = engine_.try_rule(graph_, *rule, node, nullptr, &candidates);
       if (!rewrite) continue;
-      if (options_.accept && !options_.accept(*rewrite)) {
+      if (replaces_older_node(*rewrite) || (options_.accept && !options_.accept(*rewrite))) {
         graph_.erase_unused(rewrite->first_new);
         continue;
       }
@@ -100,6 +100,12 @@ class Driver {
       return true;
     }
     return false;
+  }
+
+  /// A trial lowering is undone by erasing what it added, so it must leave the nodes before it alone.
+  [[nodiscard]] bool replaces_older_node(const Rewrite& rewrite) const {
+    return std::ranges::any_of(rewrite.siblings,
+                               [&](const auto& entry) { return graph_.producer(entry.first) < options_.first; });
   }
 
   void replace(NodeId node, const std::vector<ValueId>& replacement, NodeId first_new) {

@@ -50,6 +50,16 @@ TEST_CASE("lowering: a rule whose replacement can't be lowered is taken back") {
   CHECK(chip.plan("-> sub(x, y)") == "[neg add]");
 }
 
+TEST_CASE("lowering: a rule with several roots can't replace what was there before the trial") {
+  Chip chip;
+  chip.tools.add_rules(R"(version 2
+    phase prepare
+    rule join: cos(a), exp(a) => [cos(-(-a)), exp(-(-a))]
+    phase lower
+    rule dead_end: sin(a) => cos(a) * 0 + tanh(a))");
+  CHECK(chip.plan("-> exp(x), sin(x)") == "[exp] sin");
+}
+
 TEST_CASE("lowering: a broken limit is legalized, but only if every new op is taken") {
   Chip chip(R"(limit view: x.size <= 4 "it views little"
     phase legalize
