@@ -68,6 +68,15 @@ def test_rules_and_descriptor_of_version_1(spelling, rewrite, tmp_path):
     np.testing.assert_allclose(np.load(tmp_path / "y.npy"), np.sin(2 * X.clip(0)), rtol=1e-6)
 
 
+def test_every_rule_that_version_1_shipped_can_be_overridden(rewrite, tmp_path):
+    names = (VERSION_1 / "rule_names.txt").read_text().splitlines()[1:]
+    assert len(names) == 512
+    overrides = "".join(f"override rule {name}: neg(neg(x)) => x\n" for name in names)
+    (tmp_path / "all.rules").write_text(f"version 2\n{overrides}")
+    (tmp_path / "model.rir").write_text("(x: f32[2]) -> neg(neg(x))")
+    assert "neg" not in rewrite("opt", "model.rir", "--rules", "all.rules").stdout
+
+
 @pytest.mark.parametrize("name", ["program.rir", "program.rwb"])
 def test_program_of_version_1(name, rewrite, tmp_path):
     np.savez(tmp_path / "x.npz", X, np.int64(0))
@@ -76,14 +85,14 @@ def test_program_of_version_1(name, rewrite, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("verb", "name"), [("show", "program.rir"), ("test", "library.rules"), ("targets", "chip.target")]
+    ("verb", "name", "newest"), [("show", "program.rir", 1), ("test", "library.rules", 2), ("targets", "chip.target", 2)]
 )
-def test_text_of_a_newer_version(verb, name, rewrite, tmp_path):
-    text = (VERSION_1 / name).read_text().replace("version 1\n", "version 3\nnew syntax that nothing reads ~\n")
+def test_text_of_a_newer_version(verb, name, newest, rewrite, tmp_path):
+    text = (VERSION_1 / name).read_text().replace("version 1\n", f"version {newest + 1}\nnew syntax ~\n")
     (tmp_path / name).write_text(text)
     message = rewrite(verb, name, status=1).stderr
     assert message.count("error: ") == 1
-    assert re.match(rf"{name}:.*format version 2, but this program reads versions up to 1", message)
+    assert re.match(rf"{name}:.*format version {newest + 1}, but this program reads versions up to {newest}", message)
 
 
 @pytest.mark.parametrize("identifier", ["TOSA", "ET12"])
