@@ -128,8 +128,10 @@ class Checker {
     if (shadowing_rule(subject, found.fired, library_) != nullptr)
       found.fired = search(subject, library_, kLongerSearch * std::max(wanted, kDefaultInstances), options_.seed).fired;
     if (const Rule* earlier = shadowing_rule(subject, found.fired, library_)) {
-      Diagnostic described = finding(rule.span(), fmt::format("`{}` is shadowed by `{}`", name, earlier->name.text()),
-                                     "remove it, or give it a higher `priority`");
+      Diagnostic described =
+          finding(rule.span(), fmt::format("`{}` is shadowed by `{}`", name, earlier->name.text()),
+                  rule.version > 1 ? fmt::format("remove it, or add `before {}`", earlier->name.text())
+                                   : "remove it, or give it a higher `priority`");
       described.notes.push_back(
           fmt::format("that rule, at {}, is tried first, and fires on all {} instances on which this one does",
                       earlier->span().place(), found.fired.size()));

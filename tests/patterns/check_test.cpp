@@ -176,6 +176,7 @@ TEST_CASE("check: a shadowed rule, unless the phase falls back on it") {
   const std::string found = findings_of(rules);
   check_contains(found, "`special` is shadowed by `general`");
   CHECK(found.find("`general` is shadowed") == std::string::npos);
+  check_contains(findings_of("version 2\n" + rules), "remove it, or add `before general`");
   CHECK(findings_of("phase lower\n" + rules) == "");
 }
 
