@@ -56,6 +56,8 @@ TEST_CASE("proof: right rules are proved, on every instance") {
            {"sum(neg(x), axes) if x.dtype == i8 => neg(sum(x, axes))", "(x: i8[2,3]) -> sum(neg(x), [1])"},
            {"neg(matmul(a, const b)) if a.dtype == f32 => matmul(a, neg(b))",
             "(a: f32[1,2,3]) -> neg(matmul(a, f32[1,3,2]{random 1}))"},
+           {"neg(y @ reverse(x, along)) => y.with(x: neg(x), axis: index_of(0..x.rank, along))",
+            "(x: f32[2,3]) -> neg(reverse(x, 1))"},
            {"abs(x) if x is neg(y) && is_float(x) => abs(y)", "(x: f32[2]) -> abs(neg(x))"}})
     check_contains(verdict_of(rule, example), "proved within these bounds: ranks up to 4");
 }

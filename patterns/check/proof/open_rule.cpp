@@ -192,7 +192,11 @@ Expr OpenRule::intercepted(const Expr& original, std::vector<Expr> arguments) {
   static const Builtin interceptor{{"intercept", "", intercept}, Builtin::Walks::Nothing};
   originals_.push_back(original);
   arguments.push_back({.literal = originals_.size() - 1});
-  return {.kind = Expr::Kind::Call, .span = original.span, .items = std::move(arguments), .builtin = &interceptor};
+  return {.kind = Expr::Kind::Call,
+          .span = original.span,
+          .label = original.label,
+          .items = std::move(arguments),
+          .builtin = &interceptor};
 }
 
 void OpenRule::open_condition(Expr& condition) {
@@ -211,7 +215,7 @@ void OpenRule::open_condition(Expr& condition) {
 
 void OpenRule::open(Expr& expr) {
   if (expr.kind == Expr::Kind::Every || is_analysis(expr)) {
-    expr = intercepted({.kind = Expr::Kind::Every, .span = expr.span}, {});
+    expr = intercepted({.kind = Expr::Kind::Every, .span = expr.span, .label = expr.label}, {});
     return;
   }
   for (Expr& item : expr.items)
