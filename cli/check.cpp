@@ -14,14 +14,16 @@ constexpr std::int64_t kMostInstances = 1'000'000;
 /// The verdicts of so many need no summary.
 constexpr std::size_t kFewRules = 10;
 
-/// The members of a family are told apart by the ops at their roots.
+/// The members of a family are told apart by the ops at their roots, and the cases of an analysis by their patterns.
 std::string describe_verdicts(const std::vector<RuleVerdict>& verdicts) {
   std::map<std::string_view, int> members;
   for (const RuleVerdict& verdict : verdicts) ++members[verdict.rule->name.text()];
   std::string text;
   for (const RuleVerdict& verdict : verdicts) {
     const std::string_view name = verdict.rule->name.text();
-    text += fmt::format("{}{}: {}\n", name, members[name] > 1 ? " on " + verdict.rule->root->name : "", verdict.text);
+    const std::string_view part = verdict.rule->is_claim ? verdict.rule->pattern.span.text() : verdict.rule->root->name;
+    text += fmt::format("{}: {}\n", members[name] > 1 ? fmt::format("{} on {}", name, part) : std::string(name),
+                        verdict.text);
   }
   return text;
 }

@@ -3,6 +3,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "ir/op_table.hpp"
 #include "patterns/check/attributes.hpp"
 #include "patterns/check/subject.hpp"
 #include "patterns/check/values.hpp"
@@ -49,6 +50,13 @@ class PatternSketcher {
     return so_far;
   }
 
+  /// Behind an op that keeps its elements, or behind none.
+  Attr moved(Attr value) {
+    if (!value.is_value() || random_.one_in(4)) return value;
+    const OpDef& op = builtin_op(random_.pick({"permute", "reverse"}));
+    return sketch_.add({.op = &op, .arguments = {value, source_.guess(op.params[1], x_, sketch_)}, .types = {x_}});
+  }
+
   Attr named(const Pattern& pattern, const Param& param) {
     std::map<std::uint32_t, Attr> inner;
     for (const auto& [part, each, slot] :
@@ -68,6 +76,7 @@ class PatternSketcher {
     if (pattern.kind == Either) return argument(pattern.parts[random_.below(pattern.parts.size())], param);
     if (pattern.kind == Sum || pattern.kind == Product) return terms(pattern);
     if (pattern.kind == Named) return named(pattern, param);
+    if (pattern.kind == Through) return moved(argument(pattern.parts.front(), param));
     if (pattern.kind == Number || pattern.kind == Scalar) {
       const Tensor number =
           Tensor::filled(x_.with_shape({}), pattern.kind == Number ? pattern.literal : random_.between(1, 4));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ir/op_table.hpp"
 #include "patterns/engine/builtins.hpp"
 #include "patterns/engine/terms.hpp"
 
@@ -30,6 +31,9 @@ class Collector {
     found.looks_around |= pattern.kind == Pattern::Kind::Every || pattern.kind == Pattern::Kind::Roots;
     if (pattern.named != nullptr) visit(*pattern.named);
     for (const OpDef* op : ops_opened_by(pattern.kind)) add_once(found.matched, op);
+    if (pattern.kind == Pattern::Kind::Through) {
+      for (const char* move : {"permute", "reverse"}) add_once(found.matched, &builtin_op(move));
+    }
     if (pattern.kind == Pattern::Kind::Op) add_once(found.matched, pattern.op);
     for (const Pattern& part : pattern.parts) visit(part);
   }

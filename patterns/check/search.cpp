@@ -20,6 +20,13 @@ constexpr int kInputSets = 3;
 constexpr int kInputSetsOfStart = 12;
 constexpr std::size_t kMostBasesToSweep = 4;
 
+/// Whether it matches other ops than any one example shows.
+bool has_spellings(const Pattern& pattern) {
+  return pattern.kind == Pattern::Kind::Either || pattern.kind == Pattern::Kind::Through ||
+         (pattern.named != nullptr && has_spellings(pattern.named->pattern.value())) ||
+         std::ranges::any_of(pattern.parts, has_spellings);
+}
+
 class Searcher {
  public:
   Searcher(const Subject& subject, const Library& library, std::uint64_t seed)
@@ -75,6 +82,7 @@ class Searcher {
       if (found_.fired.empty() && !subject_.rule->is_definition && (parents_are_missing() || random_.one_in(3)))
         return sketch_from_pattern(subject_, random_);
       if (parents_are_missing()) return std::nullopt;
+      if (has_spellings_ && random_.one_in(4)) return other_spelling();
       Sketch sketch = parent();
       for (int changes = random_.pick({1, 1, 1, 2, 2, 3}); changes > 0; --changes)
         mutate(sketch, subject_.mentions, subject_.targets.size(), random_);
@@ -82,6 +90,20 @@ class Searcher {
     } catch (const Error&) {
       return std::nullopt;
     }
+  }
+
+  /// Made up from the pattern, or else an instance with another of the pattern's ops in one place.
+  Sketch other_spelling() {
+    const Rule& rule = *subject_.rule;
+    if (rule.pattern.kind != Pattern::Kind::Wildcard && random_.one_in(3))
+      return sketch_from_pattern(subject_, random_);
+    Sketch sketch = parent();
+    std::size_t step = random_.below(sketch.steps.size());
+    if (sketch.steps[step].is_leaf() || subject_.mentions.matched.empty()) step = sketch.root;
+    const OpDef& op = *random_.pick(step == sketch.root ? rule.roots : subject_.mentions.matched);
+    exchange_op(sketch, step, op, subject_.mentions, random_);
+    sketch.tidy();
+    return sketch;
   }
 
   [[nodiscard]] bool parents_are_missing() const {
@@ -133,6 +155,8 @@ class Searcher {
   const Subject& subject_;
   const Library& library_;
   Random random_;
+  /// The last case of an analysis has every op for a root.
+  bool has_spellings_ = has_spellings(subject_.rule->pattern) || subject_.rule->roots.size() > 1;
   std::int64_t most_elements_ = kUsualMostElements;
   std::int64_t work_ = 0;
   std::size_t fired_starts_ = 0;

@@ -4,6 +4,7 @@
 #include <array>
 #include <unordered_set>
 
+#include <range/v3/view/cartesian_product.hpp>
 #include <range/v3/view/iota.hpp>
 
 #include "ir/support/bisect.hpp"
@@ -17,6 +18,7 @@ constexpr std::int64_t kWorkOnDtypes = 6'000;
 constexpr std::int64_t kWorkOnNumbers = 5'000;
 constexpr std::int64_t kWorkOnKnobs = 12'000;
 constexpr std::int64_t kWorkOnLongAxes = 40'000;
+constexpr std::int64_t kWorkOnBoundKnobs = 3'000;
 
 constexpr std::int64_t kMostElementsOfUsualSize = 4096;
 constexpr std::int64_t kMostElementsWhenLong = 1 << 19;
@@ -68,6 +70,7 @@ class Sweeper {
     stage(kWorkOnNumbers, &Sweeper::sweep_numbers);
     stage(kWorkOnKnobs, &Sweeper::sweep_knobs);
     stage(kWorkOnLongAxes, &Sweeper::sweep_long_axes);
+    stage(kWorkOnBoundKnobs, &Sweeper::sweep_bound_knobs);
     return std::move(found_);
   }
 
@@ -175,6 +178,32 @@ class Sweeper {
         }
       }
       examine(std::move(sketch), kMildStyles);
+    }
+  }
+
+  /// Some attributes can't change alone, because the shapes would no longer fit. Two of them may make up for each
+  /// other, as the padding at the start of one convolution does for that at the end of its sibling.
+  void sweep_bound_knobs(const Sketch& base) {
+    const auto fits = [&](Sketch sketch) {
+      const Trial trial = run_trial(subject_, library_, sketch, {.most_elements = kMostElementsOfUsualSize}, random_);
+      work_left_ -= trial.work;
+      return trial.outcome != Trial::Outcome::Invalid;
+    };
+    std::vector<Knob> knobs = knobs_of(base);
+    std::erase_if(knobs, [&](const Knob& knob) {
+      Sketch sketch = base;
+      knob.turn(sketch, knob.value + 1);
+      return knob.is_size || !goes_on() || fits(std::move(sketch));
+    });
+    for (const std::int64_t step : {1, 2}) {
+      for (const auto& [first, second] : ranges::views::cartesian_product(knobs, knobs)) {
+        if (!goes_on()) return;
+        if (&first == &second || (step == 1 && &first > &second)) continue;
+        Sketch sketch = base;
+        first.turn(sketch, first.value + 1);
+        second.turn(sketch, second.value + step);
+        if (fits(sketch)) examine(std::move(sketch), kMildStyles);
+      }
     }
   }
 

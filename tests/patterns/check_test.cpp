@@ -26,7 +26,8 @@ std::string findings_of(std::string rules, std::uint64_t seed = 0) {
 
 std::vector<std::string> wrong_rule_files() {
   std::vector<std::string> files;
-  for (const char* name : {"arithmetic", "attributes", "long_axes", "movement", "precision", "quantized", "readers"})
+  for (const char* name :
+       {"arithmetic", "attributes", "long_axes", "movement", "precision", "quantized", "readers", "spellings"})
     files.push_back(fmt::format("tests/patterns/wrong_rules/{}.rules", name));
   return files;
 }
@@ -68,6 +69,24 @@ TEST_CASE("check: no seed is needed to catch a wrong rule, or to pass a right on
     CHECK_MESSAGE(std::cmp_equal(std::ranges::count_if(report.findings, has_test), report.rules), rendered(report));
     CHECK(rendered(check_rules(right_rules, {.files = {right}, .seed = seed})) == "");
   }
+}
+
+TEST_CASE("check: an analysis is held to what it ensures, also in cases that its example doesn't reach") {
+  const auto with_cases = [](std::string_view cases, std::string_view otherwise = "-inf") {
+    return findings_of(fmt::format(R"(version 2
+      analysis floor_of(t) -> float ensures t == maximum(t, result):
+        _ if t.dtype != f32 => miss("only floats have a floor")
+        abs(_) => 0.0
+        {}
+        _ => {}
+      example (x: f32[2,3]) -> add(abs(x), abs(neg(x))))",
+                                   cases, otherwise));
+  };
+  CHECK(with_cases("add(a, b) | maximum(a, b) => min(floor_of(a), 0) + min(floor_of(b), 0)") == "");
+  for (const std::string& found :
+       {with_cases("add(a, b) => floor_of(a) + floor_of(b) + 0.001"), with_cases("cos(_) => 0.0"),
+        with_cases("add(a, b) | sub(a, b) => floor_of(a) + floor_of(b)"), with_cases("neg(_) => -inf", "0.0")})
+    check_contains(found, "error: `floor_of` changes the result");
 }
 
 TEST_CASE("check: a long input is written briefly") {

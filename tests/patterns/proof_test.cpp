@@ -148,6 +148,27 @@ TEST_CASE("proof: patterns whose instances aren't listed are only tested") {
   check_contains(
       verdict_of("concat(each neg(xs), along) => neg(concat(xs, along))", "(x: f32[2]) -> concat([neg(x), neg(x)], 0)"),
       "not proved, because its pattern has a list");
+  for (const char* roots : {"sin(neg(x)), cos(x) => [neg(sin(x)), cos(x)]",
+                            "every sin(neg(x)) sharing x => [neg(sin(x)) for each_one in result]"}) {
+    check_contains(verdict_of(roots, "(x: f32[2]) -> sin(neg(x)), cos(x)"),
+                   "not proved, because the instances of its pattern can't be listed");
+  }
+}
+
+TEST_CASE("proof: it rests on no analysis, no reader and no cost") {
+  const std::string example =
+      "(x: f32[2]) -> abs(exp(x))\nanalysis is_positive(t) -> bool:\n  exp(_) => true\n  _ => false";
+  for (const char* rule : {"abs(x) if is_positive(x) => x", "abs(x) => x if is_positive(x) else abs(x)",
+                           "abs(x) let found = every abs(x)\n  => abs(x) * min(len(found), 1)"}) {
+    const std::string verdict = verdict_of(rule, example);
+    CHECK_MESSAGE(verdict.starts_with("tested on "), verdict);
+  }
+  // It is wrong only where it is dearer too, which on another target it may not be.
+  Library library;
+  library.load_text("my.rules", R"(version 2
+    rule mine if cheaper: neg(neg(x)) => x * x * x * x if x.shape == [3, 1, 2, 3] else x
+    example (x: f32[2]) -> neg(neg(x)))");
+  check_contains(how_checked(library, *library.rules_named("mine").front()), "failed: `mine` changes the result");
 }
 
 TEST_CASE("proof: a replacement must have a result wherever the original has one") {
