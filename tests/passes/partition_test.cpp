@@ -57,7 +57,7 @@ TEST_CASE("lowering: a rule with several roots can't replace what was there befo
     rule join: cos(a), exp(a) => [cos(-(-a)), exp(-(-a))]
     phase lower
     rule dead_end: sin(a) => cos(a) * 0 + tanh(a))");
-  CHECK(chip.plan("-> exp(x), sin(x)") == "[exp] sin");
+  CHECK(chip.plan("-> exp(x), sin(x)") == "[exp] aten.sin");
 }
 
 TEST_CASE("lowering: a broken limit is legalized, but only if every new op is taken") {
