@@ -4,6 +4,7 @@
 #include <set>
 
 #include "ir/order.hpp"
+#include "passes/idioms.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
 #include "passes/source_facts.hpp"
@@ -26,6 +27,16 @@ void simplify(Graph& graph, const Engine& engine, std::initializer_list<Phase> p
   const RuleSet rules = engine.rules(phases);
   apply_rules(graph, rules, engine, how);
   if (merge_duplicates(graph) > 0 && apply_rules(graph, rules, engine, how) > 0) merge_duplicates(graph);
+}
+
+/// Rules for the pieces of an idiom come first. What is found takes in its neighbours once the views between have
+/// folded.
+void canonicalize(Graph& graph, const Engine& engine, const Target& target, const CompileOptions& options) {
+  const bool finds_all =
+      target.vocabulary == TargetVocabulary::Host && !options.quantize && options.last_phase < Phase::Lower;
+  simplify(graph, engine, {Phase::Canonicalize});
+  for (int round = 0; round < 2 && find_idioms(graph, engine, finds_all) > 0; ++round)
+    simplify(graph, engine, {Phase::Canonicalize});
 }
 
 void check_scheme(const Target& target, const CompileOptions& options) {
@@ -208,7 +219,7 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   if (options.last_phase >= Phase::Lower) give_every_node_an_origin(graph);
   import_ops(graph, engine);
   const SourceFacts facts(graph);
-  if (options.last_phase >= Phase::Canonicalize) simplify(graph, engine, {Phase::Canonicalize});
+  if (options.last_phase >= Phase::Canonicalize) canonicalize(graph, engine, target, options);
   if (options.last_phase >= Phase::Lower && target.is_integer_only() && !options.quantize)
     refuse_float_layers(graph, target);
 

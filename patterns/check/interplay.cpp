@@ -36,6 +36,8 @@ bool fires(const Rule& rule, const Sketch& sketch, const Engine& engine) {
   }
 }
 
+bool finds_idioms(const Rule& rule) { return std::ranges::count(mentions_of(rule).features, "finding") > 0; }
+
 /// A rule that builds nothing still brings two ops together, and a constant that it folds may be what another needs.
 bool may_feed(const Mentions& first, const Mentions& second) {
   return first.built.empty() || first.builds_any_op ||
@@ -103,7 +105,10 @@ CycleFinder::CycleFinder(const Library& library) : library_(library) {
       std::ranges::copy_if(library.rules(), std::back_inserter(rules),
                            [&](const Rule* rule) { return rule->phase == phase; });
     }
-    add_components(rules);
+    // The rules that find idioms run by themselves, so others may take apart what they find.
+    const auto finders = std::ranges::stable_partition(rules, [](const Rule* rule) { return !finds_idioms(*rule); });
+    add_components({rules.begin(), finders.begin()});
+    add_components({finders.begin(), finders.end()});
   }
 }
 
