@@ -9,6 +9,7 @@ namespace {
 using Base = AttrType::Base;
 
 constexpr int kMostListsInType = 8;
+constexpr std::int64_t kMostRepeatsInDefault = 16;
 
 void parse_param_type(Lexer& lexer, Param& param) {
   if (lexer.accept("axis")) {
@@ -28,13 +29,25 @@ void parse_param_type(Lexer& lexer, Param& param) {
   }
 }
 
+/// A literal, or a list that is repeated, as in `[1] * 3`.
+Attr parse_default(Lexer& lexer) {
+  Attr value = parse_literal(lexer);
+  if (!value.is_list() || !lexer.accept("*")) return value;
+  const std::int64_t times = lexer.expect_int("a whole number");
+  if (times < 0 || times > kMostRepeatsInDefault)
+    throw error("a default may be repeated 0 to {} times", kMostRepeatsInDefault).at(lexer.previous().span);
+  std::vector<Attr> items;
+  for (std::int64_t i = 0; i < times; ++i) items.insert(items.end(), value.list().begin(), value.list().end());
+  return items;
+}
+
 Param parse_param(Lexer& lexer) {
   Param param;
   param.name = lexer.expect_name("a parameter's name").text();
   if (lexer.accept(":")) parse_param_type(lexer, param);
   if (lexer.accept("=")) {
     const Span start = lexer.peek().span;
-    param.default_value = converted(parse_literal(lexer), param.type);
+    param.default_value = converted(parse_default(lexer), param.type);
     if (!param.default_value)
       throw error("this default is not {}", to_string(param.type)).at(start.through(lexer.previous().span));
   }

@@ -17,7 +17,8 @@ struct UnreadText {
 
 namespace {
 
-constexpr std::array<std::pair<std::string_view, Trait>, 9> kTraitWords{{
+constexpr std::array<std::pair<std::string_view, Trait>, 10> kTraitWords{{
+    {"plain", Trait{}},
     {"pointwise", Trait::Pointwise},
     {"commutative", Trait::Commutative},
     {"lazy", Trait::Lazy},

@@ -26,7 +26,7 @@ bool is_declaration_word(const Token& token) {
 
 bool is_modifier(const Token& token) {
   return is_one_of(token, {"export", "override", "pointwise", "commutative", "lazy", "view", "maybe_view", "exact",
-                           "multiplies", "quantizes", "dequantizes"});
+                           "multiplies", "quantizes", "dequantizes", "plain"});
 }
 
 /// These may as well be variables, so only the author's spacing tells `each [a]` from `each[a]`.

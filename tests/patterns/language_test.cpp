@@ -196,6 +196,21 @@ TEST_CASE("language: a family's mistake is told once, and a file's first twenty"
   CHECK(count(repeated("rule r x\n", 100)) == 20);
 }
 
+TEST_CASE("language: the ops of a family may differ in a trait and in the length of a default") {
+  Library library;
+  library.load_text("my.rules",
+                    "version 2\nfor name, word, n in [(my.shared, view, 1), (my.copied, plain, 3)]\n"
+                    "word op name(x: tensor, steps: int[] = [1, 2] * n) = x");
+  const OpDef& shared = *library.ops().find("my.shared");
+  const OpDef& copied = *library.ops().find("my.copied");
+  CHECK(shared.has(Trait::Aliases));
+  CHECK(!copied.has(Trait::Aliases));
+  CHECK(shared.params[1].default_value == Attr(std::vector<Attr>{1, 2}));
+  CHECK(copied.params[1].default_value == Attr(std::vector<Attr>{1, 2, 1, 2, 1, 2}));
+  check_contains(mistakes_in("fn f(steps: int[] = [1] * 17) = steps"), "may be repeated 0 to 16 times");
+  check_contains(mistakes_in("fn f(steps: int[] = [1] * n) = steps"), "expected a whole number");
+}
+
 TEST_CASE("language: a chain of calls too long for the stack is refused") {
   std::string text;
   for (int i = 0; i < 5000; ++i) text += fmt::format("fn call{}(n: int) = call{}(n)\n", i, i + 1);
