@@ -146,7 +146,8 @@ def constant_text(tensor: torch.Tensor) -> str:
 def examples_in(files: list[Path], program: Path) -> list[str]:
     command: list[str | Path] = [program, "test", "--print-examples", *files]
     printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
+    examples = [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
+    return list(dict.fromkeys(examples))  # the members of a family may share one
 
 
 def main() -> None:
