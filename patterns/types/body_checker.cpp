@@ -167,7 +167,7 @@ AttrType BodyChecker::check_list(Expr& expr) {
   }
   if (std::ranges::all_of(expr.items, [](const Expr& each) { return each.kind == Expr::Kind::Literal; })) {
     auto literals = expr.items | ranges::views::transform(&Expr::literal) | ranges::to_vector;
-    expr = {.span = expr.span, .literal = std::move(literals)};
+    expr = {.span = expr.span, .label = expr.label, .literal = std::move(literals)};
   }
   return item.value_or(AttrType()).list();
 }

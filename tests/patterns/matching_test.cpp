@@ -77,6 +77,11 @@ TEST_CASE("matching: `through` passes ops that only rearrange, and `with` builds
   rules.check_misses("-> abs(slice(neg(x), 1, 0, 2)), abs(repeat(neg(x), [2,1])), abs(exp(neg(x)))");
 }
 
+TEST_CASE("matching: `with` takes a list of literals") {
+  Rules rules("version 2  rule flat: abs(a @ view(_, [3, 2])) => view(neg(a.with(shape: [6])), [3, 2])");
+  rules.check("-> abs(view(x, [3,2]))", "-> view(neg(view(x, [6])), [3,2])");
+}
+
 TEST_CASE("matching: `every` replaces all the nodes that agree in what they share") {
   Rules rules(R"(version 2
     rule swap: every neg(sub(a, others)) sharing a if len(others) > 1 => [div(a, o) for o in reversed(others)])");
