@@ -3,6 +3,7 @@
 #include "ir/text/signature.hpp"
 #include "patterns/syntax/doc.hpp"
 #include "patterns/syntax/expression_parser.hpp"
+#include "patterns/syntax/words.hpp"
 
 namespace rewrite {
 namespace {
@@ -60,6 +61,15 @@ Rule claim_of(const Function& analysis, const Pattern& pattern, const Expr& ensu
                                 .value = call("with_operands", {result, call("operands", {result})})});
   claim.body.clauses.push_back({.names = {{span, "result"}}, .value = call(name.text(), {result})});
   return claim;
+}
+
+/// A declaration starts with two names, or is an example. In a pattern, one of two names is a word of the language.
+bool at_case(const Lexer& lexer) {
+  const Token& word = lexer.peek();
+  if (lexer.at_end() || word.is("example")) return false;
+  const Token& after = lexer.peek_second();
+  return word.kind != Token::Kind::Name || !(is_name(after) || after.kind == Token::Kind::String) ||
+         is_among(word.text(), {"const", "only", "each", "scalar", "through"});
 }
 
 Capability parse_capability_name(Lexer& lexer, std::string_view what) {
@@ -125,7 +135,7 @@ Function parse_analysis(Lexer& lexer, std::vector<Rule>& claims) {
   }
   lexer.expect(":");
   for (bool is_total = false; !is_total;) {
-    if (lexer.at_end() || (lexer.peek().starts_line && !is_indented(lexer.peek())))
+    if (!at_case(lexer))
       throw error("`{}` has no case for what the others leave", analysis.name)
           .at(analysis.span)
           .with_help("end with `_ =>`");

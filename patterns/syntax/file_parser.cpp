@@ -4,6 +4,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "ir/support/words.hpp"
 #include "ir/text/signature.hpp"
 #include "patterns/syntax/definition_parser.hpp"
 #include "patterns/syntax/expression_parser.hpp"
@@ -299,7 +300,15 @@ class FileParser {
     out_.tests.push_back({is_example ? last_rule_->body.name : std::string(subject.text()), subject.span,
                           is_example ? last_rule_ : nullptr, std::move(capabilities), lexer_});
     if (scope_ == ReadScope::Heads) lexer_.skip_indented_lines();
-    while (!at_declaration()) lexer_.next();
+    while (!at_declaration() && !at_stray_word()) lexer_.next();
+  }
+
+  /// Whether a line starts with a word that no graph goes on with, such as a misspelt `rule`. Version 1 passes over it.
+  [[nodiscard]] bool at_stray_word() const {
+    const Token& word = lexer_.peek();
+    return lexer_.version() > 1 && word.kind == Token::Kind::Name && word.starts_line && !is_indented(word) &&
+           !word.is("expect") && !is_among(lexer_.peek_second().text(), {"=", ",", ":"}) &&
+           !is_among(lexer_.previous().text(), {"expect", "->", "=", ",", ":", "@", "(", "[", "{"});
   }
 
   Lexer lexer_;
