@@ -83,7 +83,7 @@ const SourceFile& Library::open(const std::string& path, std::vector<const Sourc
   std::string real = real_path_of(path);
   if (const auto known = std::ranges::find(sources_, real, &Source::real_path); known != sources_.end())
     return known->file;
-  const Bytes contents = read_file(path);
+  const Bytes contents = reader_ ? reader_(path) : read_file(path);
   return *unread.emplace_back(&sources_.emplace_back(Source{{path, contents.text()}, contents, std::move(real)}).file);
 }
 

@@ -21,6 +21,13 @@ const std::vector<SourceFile>& shipped_rule_files();
 /// A model needs few of the shipped rules, so only their heads are read at first, and the rest on first use.
 class Library {
  public:
+  struct Source {
+    SourceFile file;
+    Bytes contents;
+    std::string real_path;  ///< empty for text that no file holds
+  };
+  using Reader = std::function<Bytes(const std::string& path)>;
+
   /// Loads the shipped files, and then `paths`. A path that ends in the name of a shipped file is read in its place.
   explicit Library(const std::vector<std::string>& paths = {});
   /// The same, with `built_in` in place of the shipped files. They must outlive it.
@@ -31,6 +38,8 @@ class Library {
   void load_text(std::string name, std::string text, const TargetParser& parse_target = {});
   /// For files that outlive the library, such as the shipped descriptors.
   void load_sources(const std::vector<SourceFile>& files, const TargetParser& parse_target);
+  /// From now on files come from `reader`, such as an editor's unsaved ones. Without one they come from the disk.
+  void read_with(Reader reader) { reader_ = std::move(reader); }
   /// Checks a function that no file declares, such as a descriptor's limit, and keeps it.
   const Function& adopt(Function function);
 
@@ -48,13 +57,12 @@ class Library {
   /// How a rule ranks against those of version 1: by its own priority, or by the one that it had in that version.
   [[nodiscard]] std::int64_t priority_of(const Rule& rule) const;
 
- private:
-  struct Source {
-    SourceFile file;
-    Bytes contents;
-    std::string real_path;  ///< empty for text that no file holds
-  };
+  /// For tools: the files that were opened, and what each load declared, even one that failed.
+  [[nodiscard]] const std::deque<Source>& sources() const { return sources_; }
+  [[nodiscard]] const std::deque<Declarations>& batches() const { return batches_; }
+  [[nodiscard]] const std::deque<Function>& adopted() const { return adopted_; }
 
+ private:
   /// Also adds the file to `unread`, unless it has been opened before.
   const SourceFile& open(const std::string& path, std::vector<const SourceFile*>& unread);
   /// The first of `files` are those in `shipped`, or stand in for them.
@@ -64,6 +72,7 @@ class Library {
   void check(Declarations& batch, ReadScope scope) const;
   void read_all() const;
 
+  Reader reader_;
   OpTable ops_;
   Modules modules_;
   mutable TypeChecker checker_{ops_, modules_};
