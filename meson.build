@@ -60,9 +60,10 @@ endforeach
 foreach embedded : [
   ['shipped_rule_files', '*.rules', 'patterns/rules'],
   ['shipped_recordings', '*.recorded', 'patterns/rules'],
+  ['shipped_manual', 'rules.md', 'docs'],
   ['shipped_descriptor_files', '*.target', 'targets/descriptors'],
 ]
-  layer = embedded[2].split('/')[0]
+  layer = embedded[2].startswith('targets') ? 'targets' : 'patterns'
   generated = custom_target(output: embedded[0] + '.cpp', command: [embed, '@OUTPUT@', embedded], build_always_stale: true)
   sources += {layer: sources[layer] + [generated]}
 endforeach

@@ -64,6 +64,7 @@ Verb check_verb();
 Verb test_verb();
 Verb show_verb();
 Verb targets_verb();
+Verb rules_verb();
 Verb fmt_verb();
 
 /// Runs the program with these arguments, less its own name, and returns the exit status.
