@@ -1,5 +1,8 @@
 #include "driver/format_files.hpp"
 
+#include <algorithm>
+
+#include "driver/upgrade_files.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
 #include "ir/support/words.hpp"
@@ -17,6 +20,48 @@ std::vector<std::string> rule_files_at(const std::string& path) {
   return files;
 }
 
+struct FileToFormat {
+  std::string path;
+  std::string real_path;
+  std::string before;
+  std::string after;
+};
+
+void noting_failure(FormatResult& result, const std::function<void()>& action) try {
+  action();
+} catch (const Error& failure) {
+  std::ranges::copy(failure.diagnostics(), std::back_inserter(result.failures));
+}
+
+bool has_version_1(const SourceFile& file) {
+  Lexer lexer(file);
+  lexer.accept_version(kRulesVersion);
+  return lexer.version() == 1;
+}
+
+/// Those that import the most go first, since what a file means may depend on the file that imports it.
+void upgrade_all(std::vector<FileToFormat>& files, const std::vector<std::string>& rules, FormatResult& result) {
+  UnsavedTexts originals;
+  std::multimap<std::size_t, std::pair<FileToFormat*, std::vector<Diagnostic>>, std::greater<>> by_imports;
+  for (FileToFormat& file : files) {
+    if (!has_version_1({file.path, file.after})) continue;
+    originals[file.real_path] = std::exchange(file.after, file.before);
+    const OpenRules as_it_is(file.path, rules, {});
+    by_imports.emplace(as_it_is.library().sources().size(), std::pair(&file, as_it_is.errors()));
+  }
+  UnsavedTexts upgraded;
+  for (const auto& entry : by_imports) {
+    noting_failure(result, [&] {
+      const auto& [file, errors] = entry.second;
+      if (!upgraded.contains(file->real_path) && !errors.empty()) throw Error(errors);
+      if (!upgraded.contains(file->real_path)) upgrade_with_imports(file->path, rules, originals, upgraded);
+      file->after = upgraded.at(file->real_path);
+    });
+  }
+  // A file that was left in version 1 may need the others as they are.
+  if (!result.failures.empty()) files.clear();
+}
+
 }  // namespace
 
 std::string format_text(const SourceFile& file) {
@@ -24,20 +69,25 @@ std::string format_text(const SourceFile& file) {
 }
 
 FormatResult format_files(const FormatRequest& request) {
-  std::vector<std::string> files;
-  for (const std::string& path : request.paths) std::ranges::move(rule_files_at(path), std::back_inserter(files));
   FormatResult result;
-  for (const std::string& path : files) {
-    try {
-      const Bytes before = read_file(path);
-      std::string after = format_text({path, before.text()});
-      if (after == before.text()) continue;
-      if (request.writes) write_file(path, std::move(after));
-      result.changed.push_back(path);
-    } catch (const Error& failure) {
-      std::ranges::copy(failure.diagnostics(), std::back_inserter(result.failures));
+  std::vector<FileToFormat> files;
+  for (const std::string& given : request.paths) {
+    for (const std::string& path : rule_files_at(given)) {
+      noting_failure(result, [&] {
+        const std::string before(read_file(path).text());
+        FileToFormat file{path, real_path_of(path), before, format_text({path, before})};
+        if (std::ranges::count(files, file.real_path, &FileToFormat::real_path) == 0) files.push_back(std::move(file));
+      });
     }
   }
+  if (request.upgrades) upgrade_all(files, request.rules, result);
+  std::vector<OutputFile> outputs;
+  for (const FileToFormat& file : files) {
+    if (file.after == file.before) continue;
+    outputs.push_back({file.path, {Bytes(file.after)}});
+    result.changed.push_back(file.path);
+  }
+  if (request.writes) write_files(outputs);
   return result;
 }
 

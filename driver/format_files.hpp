@@ -11,6 +11,8 @@ namespace rewrite {
 struct FormatRequest {
   std::vector<std::string> paths;  ///< a folder stands for the `.rules` and `.target` files under it
   bool writes = true;
+  bool upgrades = false;           ///< from version 1 to 2: all of the files, or after a failure none
+  std::vector<std::string> rules;  ///< what those need loaded, and don't import
 };
 
 struct FormatResult {
