@@ -22,7 +22,7 @@ constexpr unsigned kHelpWidth = 100;
 
 std::vector<Verb> all_verbs() {
   return {compile_verb(), run_verb(),     opt_verb(),   check_verb(), test_verb(),
-          show_verb(),    targets_verb(), rules_verb(), fmt_verb()};
+          show_verb(),    targets_verb(), rules_verb(), fmt_verb(),   lsp_verb()};
 }
 
 std::string_view long_name(const Option& option) {

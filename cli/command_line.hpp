@@ -20,6 +20,8 @@ struct Console {
   bool err_is_terminal = false;
   /// If set, ends the process with this status. A verb that is done may call it, to be spared freeing all that it made.
   std::function<void(int)> leave;
+  /// Sends what `out` was given on its way, and waits for the next byte of input. Gives none at the end.
+  std::function<std::optional<char>()> in = [] { return std::nullopt; };
 };
 
 struct Option {
@@ -66,6 +68,7 @@ Verb show_verb();
 Verb targets_verb();
 Verb rules_verb();
 Verb fmt_verb();
+Verb lsp_verb();
 
 /// Runs the program with these arguments, less its own name, and returns the exit status.
 int run_program(const std::vector<std::string>& arguments, const Console& console);

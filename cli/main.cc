@@ -13,6 +13,11 @@ int after_flushing(int status) {
   return 1;
 }
 
+std::optional<char> next_input() {
+  const int byte = std::fflush(stdout) == 0 ? std::getchar() : EOF;
+  return byte == EOF ? std::nullopt : std::optional(static_cast<char>(byte));
+}
+
 }  // namespace
 
 int main(int count, char** words) {
@@ -21,6 +26,6 @@ int main(int count, char** words) {
     return [stream](std::string_view text) { (void)std::fwrite(text.data(), 1, text.size(), stream); };
   };
   const rewrite::Console console{writer_to(stdout), writer_to(stderr), rewrite::standard_error_is_terminal(),
-                                 [](int status) { std::exit(after_flushing(status)); }};
+                                 [](int status) { std::exit(after_flushing(status)); }, next_input};
   return after_flushing(rewrite::run_program({words + 1, words + count}, console));
 }

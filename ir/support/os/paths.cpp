@@ -64,6 +64,14 @@ void make_folder(const std::string& path) {
   if (failure) throw error("cannot make the folder: {}", failure.message()).in(path);
 }
 
+std::string cache_folder() {
+  for (const auto& [variable, rest] : {std::pair("XDG_CACHE_HOME", ""), std::pair("HOME", "/.cache")}) {
+    if (const char* folder = std::getenv(variable); folder != nullptr && *folder == '/')
+      return std::string(folder) + rest;
+  }
+  throw error("there is no folder for a cache").with_help("set XDG_CACHE_HOME or HOME");
+}
+
 std::string locate_program(const std::string& program) {
   std::error_code ignored;
   if (program.find('/') != std::string::npos) return fs::canonical(program, ignored);

@@ -20,6 +20,9 @@ namespace rewrite {
 /// With its parents. It may exist already.
 void make_folder(const std::string& path);
 
+/// Where this user's programs keep what they can make again. Throws if the environment names no such folder.
+[[nodiscard]] std::string cache_folder();
+
 /// The file that running `program` starts, past any links, or empty.
 [[nodiscard]] std::string locate_program(const std::string& program);
 /// The program of this name in the folder of the running one, or empty.
