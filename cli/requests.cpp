@@ -33,11 +33,11 @@ ModulePrecision parse_module_precision(const std::string& text) {
   throw UsageError(fmt::format("--precision takes PATTERN=int8, PATTERN=a16w8 or PATTERN=float, not `{}`", text));
 }
 
-double parse_decibels(const std::string& text) {
+double parse_number(std::string_view option, std::string_view kind, const std::string& text) {
   double value = 0;
   const auto [end, failure] = std::from_chars(text.data(), text.data() + text.size(), value);
   if (failure != std::errc() || end != text.data() + text.size() || !std::isfinite(value))
-    throw UsageError(fmt::format("--min-snr takes a number of decibels, not `{}`", text));
+    throw UsageError(fmt::format("--{} takes {}, not `{}`", option, kind, text));
   return value;
 }
 
@@ -53,10 +53,12 @@ std::vector<Option> pipeline_options() {
           {"level,O", "1|2", "-O2 keeps all it can on the accelerator; the default is 1"},
           {"quantize", "int8|a16w8", "quantize the model, with 8-bit or 16-bit activations"},
           {"calibration", "DATA.npz", "samples of the inputs, to choose the scales by"},
+          {"validation", "DATA.npz", "other samples, with `labels` or without, to measure accuracy on"},
           {"per-tensor", nullptr, "one scale for each weight, not for each of its channels"},
           {"ranges", "histogram|minmax", "how an activation's range is chosen"},
           {"precision", "PATTERN=P", "give the modules that match int8, a16w8 or float; may be repeated", true},
-          {"min-snr", "DB", "widen the fewest layers to 16 bits that reach this signal-to-noise ratio"},
+          {"min-snr", "DB", "reach this signal-to-noise ratio with as few more cycles as it takes"},
+          {"max-cost", "RATIO", "the cycles and SRAM that accuracy may cost; 1 is none, and the default is 1.5"},
           {"io", "int8|uint8|int16", "take and return integers in place of floats"},
           {"io-layout", "nchw|nhwc", "take and return tensors of rank 4 with their channels last"},
           kRulesOption};
@@ -80,7 +82,10 @@ Request pipeline_request_of(const CommandLine& line, const Console& console) {
   for (const std::string& text : line.all("precision"))
     request.precision.modules.push_back(parse_module_precision(text));
   if (const std::optional<std::string> text = line.find("min-snr"))
-    request.precision.min_snr_db = parse_decibels(*text);
+    request.precision.min_snr_db = parse_number("min-snr", "a number of decibels", *text);
+  if (const std::optional<std::string> text = line.find("max-cost"))
+    request.precision.max_cost = parse_number("max-cost", "a ratio, such as 1.5", *text);
+  if (const std::optional<std::string> path = line.find("validation")) request.validation = {*path};
   return request;
 }
 

@@ -2,23 +2,14 @@
 
 #include <algorithm>
 
+#include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
+#include "serialize/report/text.hpp"
 
 namespace rewrite {
 namespace {
 
 constexpr std::size_t kMostLayersListed = 10;
-
-/// Nothing unless the backend has an estimate for every delegate.
-std::optional<std::int64_t> cycles_of(const Compiled& compiled, const PayloadMaker& payloads) {
-  std::optional<std::int64_t> total;
-  for (const Delegate& delegate : compiled.program.delegates) {
-    const std::optional<Costs>& costs = payloads.of(delegate).costs;
-    if (!costs) return std::nullopt;
-    total = total.value_or(0) + costs->cycles;
-  }
-  return total;
-}
 
 std::string describe_damage(const Accuracy& accuracy, const Graph& model) {
   if (accuracy.layers.empty()) return "";
@@ -36,35 +27,66 @@ std::string describe_damage(const Accuracy& accuracy, const Graph& model) {
   return text;
 }
 
-std::string describe_widening(const Accuracy& accuracy, const Graph& model) {
-  if (accuracy.widened.empty())
-    return fmt::format("no layer needs widening: the model has {:.1f} dB\n", accuracy.snr_db);
-  std::string text = fmt::format("widened {} to 16 bits, which gives {:.1f} dB:\n",
-                                 counted(accuracy.widened.size(), "layer"), accuracy.snr_db);
-  for (const OriginId layer : accuracy.widened) text += "  " + to_string(model.origin(layer)) + "\n";
+std::string listed(const std::vector<OriginId>& layers, const Graph& model) {
+  std::string text;
+  for (const OriginId layer : std::span(layers).first(std::min(layers.size(), kMostLayersListed)))
+    text += "  " + to_string(model.origin(layer)) + "\n";
+  if (layers.size() > kMostLayersListed) text += fmt::format("  and {} more\n", layers.size() - kMostLayersListed);
+  return text;
+}
+
+std::string describe_free_remedies(const Remedies& remedies) {
+  std::vector<std::string> deeds;
+  if (remedies.equalized > 0) deeds.push_back("equalized the channels of " + counted(remedies.equalized, "tensor"));
+  if (remedies.rotated > 0) deeds.push_back("rotated " + counted(remedies.rotated, "residual stream"));
+  if (remedies.folded > 0) deeds.push_back("folded gains or offsets into " + counted(remedies.folded, "layer"));
+  if (remedies.unclipped > 0) deeds.push_back("kept the extremes of " + counted(remedies.unclipped, "layer"));
+  if (remedies.corrects_drift) deeds.emplace_back("took the mean errors out by the biases");
+  std::string text = deeds.empty() ? "" : fmt::format("at no cost: {}\n", joined(deeds));
+  if (remedies.scaled_on_host > 0) {
+    text += fmt::format("the host scales the unlike parts of {}; --max-cost 1 forbids that\n",
+                        remedies.scaled_on_host == 1 ? "an input or output"
+                                                     : fmt::format("{} inputs or outputs", remedies.scaled_on_host));
+  }
+  return text;
+}
+
+std::string describe_price(const Price& before, const Price& after, bool was_asked_for) {
+  if (!before.cycles || !after.cycles || *before.cycles == 0) return "";
+  return fmt::format(
+      "that takes {} cycles in place of {} ({:+.1f}%), and {} of scratch in place of {}{}\n", *after.cycles,
+      *before.cycles, 100 * static_cast<double>(*after.cycles - *before.cycles) / static_cast<double>(*before.cycles),
+      size_text(after.sram_bytes), size_text(before.sram_bytes), was_asked_for ? "" : "; --max-cost 1 forbids that");
+}
+
+std::string describe_remedies(const Accuracy& accuracy, const Graph& model, bool was_asked_for) {
+  const Remedies& remedies = accuracy.remedies;
+  std::string text = describe_free_remedies(remedies);
+  if (!remedies.grouped.empty()) {
+    text += fmt::format("split {} into groups of channels:\n", counted(remedies.grouped.size(), "layer")) +
+            listed(remedies.grouped, model);
+  }
+  if (!accuracy.widened.empty()) {
+    text += fmt::format("widened {} to 16 bits, which gives {:.1f} dB:\n", counted(accuracy.widened.size(), "layer"),
+                        accuracy.snr_db) +
+            listed(accuracy.widened, model);
+  }
+  if (remedies.price_before && remedies.price_after)
+    text += describe_price(*remedies.price_before, *remedies.price_after, was_asked_for);
+  if (!text.empty())
+    text.insert(0, fmt::format("as it stands, the model would have {:.1f} dB\n", remedies.plain_snr_db));
+  if (was_asked_for && accuracy.widened.empty())
+    text += fmt::format("no layer needs widening: the model has {:.1f} dB\n", accuracy.snr_db);
   return text;
 }
 
 }  // namespace
 
-std::string describe_accuracy(const Compiled& compiled, const CompileOptions& options, const PayloadMaker& payloads,
-                              const Recompiler& recompile) {
+std::string describe_accuracy(const Compiled& compiled, const CompileOptions& options) {
   if (!compiled.accuracy) return "";
-  const Accuracy& accuracy = *compiled.accuracy;
   const Graph& model = compiled.program.main;
-  std::string text = describe_damage(accuracy, model);
-  if (options.precision.min_snr_db) text += describe_widening(accuracy, model);
-  const std::optional<std::int64_t> cycles = accuracy.widened.empty() ? std::nullopt : cycles_of(compiled, payloads);
-  if (cycles) {
-    CompileOptions plain = options;
-    plain.precision.min_snr_db.reset();
-    plain.measures_layers = false;
-    if (const std::int64_t before = cycles_of(recompile(plain), payloads).value_or(0); before > 0) {
-      text += fmt::format("that takes {} cycles in place of {} ({:+.1f}%)\n", *cycles, before,
-                          100 * static_cast<double>(*cycles - before) / static_cast<double>(before));
-    }
-  }
-  return printable(text);
+  return printable(describe_damage(*compiled.accuracy, model) +
+                   describe_remedies(*compiled.accuracy, model, options.precision.min_snr_db.has_value()));
 }
 
 }  // namespace rewrite

@@ -109,8 +109,11 @@ class Compilation {
         options_(std::move(options)),
         workspace_(workspace),
         target_(workspace.target()),
-        payloads_(target_, request.backend, {!request.reports.empty(), request.verify}) {
+        payloads_(target_, request.backend, {!request.reports.empty() || request.quantize, request.verify}) {
     options_.build_payload = std::bind_front(&PayloadMaker::build, &payloads_);
+    options_.price = std::bind_front(&PayloadMaker::price_of, &payloads_);
+    // These formats hold nothing but the delegate.
+    options_.may_use_host = options_.may_use_host && is_among(extension_of(request.output), {".pte", ".rwb", ".rir"});
     // A faster form may need more memory, so a budget must have the others to fall back on.
     if (request.optimize || request.budget.sram || request.budget.flash)
       options_.choose_form = std::bind_front(&PayloadMaker::choose_form, &payloads_);
@@ -122,24 +125,19 @@ class Compilation {
     Loaded model = workspace_.load(request_.model);
     Graph graph = workspace_.functional_graph(model, path);
     options_.calibration = calibration_of(request_, workspace_, model, graph);
+    options_.validation = validation_of(request_, graph);
     options_.sample = sample_for(request_, model, graph, options_);
-    const Graph source = options_.precision.min_snr_db ? graph : Graph();
-    Compiled compiled = about_file(path, [&] { return run_passes(std::move(graph), options_); });
-    const std::string accuracy = describe_accuracy(
-        compiled, options_, payloads_, [&](const CompileOptions& other) { return run_passes(source, other); });
+    Compiled compiled = about_file(
+        path, [&] { return compile(std::move(graph), workspace_.library(), target_, workspace_.host(), options_); });
     if (request_.require_full_delegation) require_full_delegation(compiled, target_, path);
 
     add_files(compiled, result);
     for (const Diagnostic& warning : compiled.warnings) workspace_.warn(warning);
-    result.summary = summarize(result.report) + accuracy;
+    result.summary = summarize(result.report) + describe_accuracy(compiled, options_);
     return std::move(compiled.program);
   }
 
  private:
-  Compiled run_passes(Graph graph, const CompileOptions& options) {
-    return compile(std::move(graph), workspace_.library(), target_, workspace_.host(), options);
-  }
-
   void add_files(Compiled& compiled, Result& result) {
     const std::string& path = request_.model.path;
     std::optional<Footprint> footprint;
@@ -199,7 +197,9 @@ void save(const Result& result) {
 
 std::vector<std::string> inputs_of(const Request& request) {
   std::vector<std::string> paths = inputs_of(LoadRequest{request.model, request.rules, request.target});
-  if (request.calibration && !request.calibration->contents) paths.push_back(request.calibration->path);
+  for (const std::optional<Source>& samples : {request.calibration, request.validation}) {
+    if (samples && !samples->contents) paths.push_back(samples->path);
+  }
   for (const auto& [name, values] : request.backend.values) paths.insert(paths.end(), values.begin(), values.end());
   return paths;
 }

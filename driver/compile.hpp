@@ -46,6 +46,7 @@ struct Request {
   std::vector<std::string> reports;  ///< each a .json or an .html file
   std::optional<std::string> artifacts;
   Listener listener;
+  std::optional<Source> validation;  ///< an .npz, which may hold `labels` too
 };
 
 struct Result {

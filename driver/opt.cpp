@@ -37,6 +37,7 @@ OptResult opt(const OptRequest& request) {
   result.reading = stopwatch.lap();
   Graph graph = workspace->functional_graph(model, passes.model.path);
   options.calibration = calibration_of(passes, *workspace, model, graph);
+  options.validation = validation_of(passes, graph);
   Compiled compiled = about_file(passes.model.path, [&] {
     return compile(std::move(graph), workspace->library(), workspace->target(), workspace->host(), options);
   });

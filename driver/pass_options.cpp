@@ -17,12 +17,42 @@ void check_quantizer_options(const Request& request) {
   require(request.ranges.has_value(), "ranges", may_quantize);
   require(!request.precision.modules.empty(), "precision", request.quantize.has_value());
   require(request.precision.min_snr_db.has_value(), "min-snr", request.quantize.has_value());
+  require(request.precision.max_cost.has_value(), "max-cost", request.quantize.has_value());
+  require(request.validation.has_value(), "validation", request.quantize.has_value());
+  if (!(request.precision.max_cost.value_or(1) >= 1)) throw UsageError("--max-cost is at least 1");
   require(request.accuracy, "accuracy", request.quantize.has_value());
   if (request.precision.min_snr_db && request.quantize != Scheme::Int8)
     throw UsageError("--min-snr needs --quantize int8");
   if (const std::optional<DType> codes = request.io.codes;
       codes && codes != DType::I8 && codes != DType::U8 && codes != DType::I16)
     throw UsageError(fmt::format("--io can't be {}", to_string(*codes)));
+}
+
+Samples samples_in(const Source& source, const Graph& graph) {
+  const auto file = std::make_shared<SampleFile>(graph, contents_of(source), source.path);
+  Samples samples{static_cast<std::size_t>(file->size()),
+                  [file](std::size_t index) { return (*file)[static_cast<std::int64_t>(index)]; }};
+  if (file->has_labels())
+    samples.label = [file](std::size_t index) { return file->labels(static_cast<std::int64_t>(index)); };
+  return samples;
+}
+
+/// What is wrong if the samples are placeholders, and not data; otherwise empty. A mask beside real data may be
+/// constant.
+std::string_view lack_of_variety(const Samples& samples, const Graph& graph) {
+  const std::vector<Tensor> first = samples.at(0);
+  bool is_flat = true;
+  std::int64_t elements = 0;
+  for (std::size_t i = 0; i < first.size(); ++i) {
+    if (graph.inputs()[i].state || first[i].size() == 0) continue;
+    is_flat = is_flat && first[i].is_splat();
+    elements = std::max(elements, first[i].size());
+  }
+  for (std::size_t i = 1; i < samples.count; ++i) {
+    if (samples.at(i) != first) return "";
+  }
+  if (is_flat && elements > 1) return "it holds the same value throughout";
+  return samples.count > 1 && elements > 0 ? "all its samples are equal" : "";
 }
 
 }  // namespace
@@ -36,6 +66,7 @@ CompileOptions pass_options_of(const Request& request) {
                          .precision = request.precision,
                          .ports = request.io,
                          .early_cleanups = early_cleanups};
+  options.may_use_host = !request.require_full_delegation;
   options.quantizer.method = request.ranges.value_or(options.quantizer.method);
   options.quantizer.progress = request.listener.progress;
   return options;
@@ -44,9 +75,12 @@ CompileOptions pass_options_of(const Request& request) {
 std::function<Samples()> calibration_of(const Request& request, const Workspace& workspace, const Loaded& model,
                                         const Graph& graph) {
   if (const std::optional<Source>& source = request.calibration) {
-    const auto file = std::make_shared<SampleFile>(graph, contents_of(*source), source->path);
-    const auto at = [file](std::size_t index) { return (*file)[static_cast<std::int64_t>(index)]; };
-    return [samples = Samples{static_cast<std::size_t>(file->size()), at}] { return samples; };
+    const Samples samples = samples_in(*source, graph);
+    if (const std::string_view lack = lack_of_variety(samples, graph); !lack.empty()) {
+      workspace.warn(Diagnostic::warning(fmt::format("the calibration data in {} is constant: {}", source->path, lack),
+                                         "scales that suit it may ruin real inputs, whatever the figure says"));
+    }
+    return [samples] { return samples; };
   }
   return [&workspace, read = model.samples, has_warned = std::make_shared<bool>()] {
     if (!read) throw error("quantizing needs samples of the inputs").with_help("give them with --calibration DATA.npz");
@@ -57,6 +91,10 @@ std::function<Samples()> calibration_of(const Request& request, const Workspace&
     }
     return Samples{1, [inputs](std::size_t) { return inputs; }};
   };
+}
+
+Samples validation_of(const Request& request, const Graph& graph) {
+  return request.validation ? samples_in(*request.validation, graph) : Samples();
 }
 
 }  // namespace rewrite

@@ -15,4 +15,7 @@ namespace rewrite {
 [[nodiscard]] std::function<Samples()> calibration_of(const Request& request, const Workspace& workspace,
                                                       const Loaded& model, const Graph& graph);
 
+/// No samples, unless the request names a file.
+[[nodiscard]] Samples validation_of(const Request& request, const Graph& graph);
+
 }  // namespace rewrite

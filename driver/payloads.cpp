@@ -148,6 +148,34 @@ const BuiltPayload& PayloadMaker::of(const Delegate& delegate) const {
   return *by_payload_.at(delegate.payload.identity());
 }
 
+Price PayloadMaker::price_of(Program& program, std::optional<std::int64_t> sram_bytes) {
+  const auto sram_of = [](const BuiltPayload& built) {
+    return built.costs->scratch_bytes + built.costs->fast_scratch_bytes;
+  };
+  Price price;
+  for (Delegate& delegate : program.delegates) {
+    const BuiltPayload* built = &of(delegate);
+    if (!built->costs) return {};
+    if (sram_bytes && sram_of(*built) > *sram_bytes) {
+      const BuiltPayload*& leaner = leaner_[{built, *sram_bytes}];
+      if (leaner == nullptr) {
+        // A tool may overshoot the size that it is given, and doesn't say so.
+        leaner = &vary(delegate, *built, {Aim::Goal::Speed, sram_bytes});
+        if (leaner->rejection || sram_of(*leaner) > *sram_bytes) leaner = &vary(delegate, *built, {Aim::Goal::Size});
+      }
+      if (!leaner->rejection && sram_of(*leaner) < sram_of(*built)) install(*(built = leaner), delegate);
+    }
+    price.cycles = price.cycles.value_or(0) + built->costs->cycles;
+    const std::vector<NodeId> nodes = backend_.nodes_in_file(delegate.graph);
+    for (const Costs::Layer& layer : built->costs->layers) {
+      const OriginId origin = layer.op < nodes.size() ? delegate.graph.origin_id(nodes[layer.op]) : OriginId();
+      if (origin) price.layer_cycles[origin] += layer.cycles;
+    }
+    price.sram_bytes = std::max(price.sram_bytes, sram_of(*built));
+  }
+  return price;
+}
+
 ChipSetup PayloadMaker::setup(const Program& program) const {
   ChipSetup setup;
   for (const Delegate& delegate : program.delegates) {

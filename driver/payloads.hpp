@@ -2,6 +2,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include "backends/backend.hpp"
 #include "driver/verification.hpp"
 #include "ir/support/os/file.hpp"
+#include "passes/accuracy.hpp"
 #include "passes/hooks.hpp"
 
 namespace rewrite {
@@ -55,6 +57,8 @@ class PayloadMaker {
   const BuiltPayload& vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim);
   static void install(const BuiltPayload& built, Delegate& delegate);
   [[nodiscard]] std::optional<ToolVersion> tool() const { return backend_.tool(options_); }
+  /// As `CompileOptions::price`.
+  Price price_of(Program& program, std::optional<std::int64_t> sram_bytes);
   /// What the program's payloads were built for.
   [[nodiscard]] ChipSetup setup(const Program& program) const;
   /// What the user must know of the program's payloads, without repeats.
@@ -76,6 +80,8 @@ class PayloadMaker {
   const BackendOptions& options_;
   Settings settings_;
   std::deque<BuiltPayload> built_;
+  std::map<std::pair<const BuiltPayload*, std::int64_t>, const BuiltPayload*>
+      leaner_;  ///< by the limit that it was given
   std::unordered_map<std::string_view, const BuiltPayload*> by_graph_;
   std::unordered_map<const void*, const BuiltPayload*> by_payload_;
   std::unordered_map<const BuiltPayload*, std::vector<const BuiltPayload*>> rivals_;  ///< by the form that won

@@ -61,6 +61,15 @@ void add_delegate(Report& report, const Delegate& delegate, const std::optional<
   report.delegates.push_back(std::move(described));
 }
 
+void add_accuracy(Report& report, const Accuracy& accuracy) {
+  report.snr_db = accuracy.snr_db;
+  report.measurement = {accuracy.samples, accuracy.held_out, accuracy.worst_part};
+  if (!accuracy.top_one) return;
+  report.measurement->agreement = accuracy.top_one->agreement;
+  report.measurement->top1 = accuracy.top_one->right;
+  report.measurement->float_top1 = accuracy.top_one->right_in_float;
+}
+
 }  // namespace
 
 Report make_report(const Outcome& outcome, const std::string& model, const std::string& output) {
@@ -88,7 +97,7 @@ Report make_report(const Outcome& outcome, const std::string& model, const std::
   if (const std::optional<Footprint>& size = outcome.footprint)
     report.memory = {size->scratch_bytes, size->arena_bytes,        size->ram_bytes(),
                      size->flash_bytes,   size->fast_scratch_bytes, size->temporary_bytes};
-  if (compiled.accuracy) report.snr_db = compiled.accuracy->snr_db;
+  if (compiled.accuracy) add_accuracy(report, *compiled.accuracy);
   report.inputs = ports_of(compiled.ports.inputs);
   report.outputs = ports_of(compiled.ports.outputs);
   report.kernel_calls = add_work(compiled.program.main, report.host_work);

@@ -91,6 +91,21 @@ std::string describe_ports(const std::string& side, const std::vector<Report::Po
   return text;
 }
 
+std::string describe_figure(double snr_db, const Report::Measurement& measured) {
+  std::string text = fmt::format("  accuracy: {:.1f} dB signal to noise, against float{}\n", snr_db,
+                                 measured.part.empty() ? "" : ", in " + measured.part);
+  text += fmt::format("    on {}, of which calibration saw {}\n", counted(measured.samples, "sample"),
+                      measured.held_out == 0                  ? "all"
+                      : measured.held_out == measured.samples ? "none"
+                                                              : std::to_string(measured.samples - measured.held_out));
+  if (!measured.agreement) return text;
+  text += fmt::format("    top-1: {:.1f}% as in float", 100 * *measured.agreement);
+  if (measured.top1 && measured.float_top1)
+    text += fmt::format("; {:.1f}% right by the labels, and in float {:.1f}%", 100 * *measured.top1,
+                        100 * *measured.float_top1);
+  return text + "\n";
+}
+
 /// Ops of one kind that stay for the same reason share an entry.
 std::string describe_reasons(const std::vector<Report::HostOp>& ops) {
   struct Entry {
@@ -133,7 +148,7 @@ std::string summarize(const Report& report) {
   if (report.memory) text += describe_memory(*report.memory);
   if (!report.setup.chip.empty()) text += fmt::format("  chip: {} {}\n", report.setup.chip, setup_text(report.setup));
   text += describe_ports("input", report.inputs) + describe_ports("output", report.outputs);
-  if (report.snr_db) text += fmt::format("  accuracy: {:.1f} dB signal to noise, against float\n", *report.snr_db);
+  if (report.snr_db && report.measurement) text += describe_figure(*report.snr_db, *report.measurement);
   text += fmt::format("  tools: {}\n", tools_text(report.tools));
   if (!report.host_ops.empty()) text += "  left on the host:\n" + describe_reasons(report.host_ops);
   for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);

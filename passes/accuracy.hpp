@@ -1,31 +1,20 @@
-// What quantization costs in accuracy, as a ratio of signal to noise in decibels.
+// What quantization costs in accuracy, as a ratio of signal to noise in decibels, and what was done about it.
 #pragma once
 
-#include <span>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <vector>
 
-#include "ir/eval/evaluate.hpp"
-#include "passes/quantize/quantize.hpp"
+#include "ir/ids.hpp"
 
 namespace rewrite {
 
 /// Figures are always finite: no noise at all gives this one, and NaN gives its negative.
 inline constexpr double kExactDb = 150;
-
-/// The power of a signal and of its noise, summed over tensors.
-class Powers {
- public:
-  void add(const Tensor& exact, const Tensor& noisy);
-  /// Where there is no signal, there is none to lose.
-  [[nodiscard]] double ratio_db() const;
-
- private:
-  double signal_ = 0;
-  double noise_ = 0;
-};
-
-/// Rounding may make a run fail, as by pushing an index out of range, and no answer is worse than that.
-[[nodiscard]] double or_worst(const std::function<double()>& measure);
+/// Below this, the noise is a third of the signal's amplitude or more.
+inline constexpr double kRuinedDb = 10;
 
 struct LayerAccuracy {
   OriginId origin;
@@ -33,30 +22,56 @@ struct LayerAccuracy {
   double alone_snr_db = 0;  ///< of the model's outputs if only this layer were quantized: the lower, the more damage
 };
 
-struct Accuracy {
-  double snr_db = 0;                  ///< of the model's worst output
-  std::vector<LayerAccuracy> layers;  ///< in model order; only if asked for
-  std::vector<OriginId> widened;      ///< the layers that got 16 bits to reach a figure, the most damaging first
+/// The shares of the rows, from 0 to 1, whose largest element is the right one.
+struct TopOne {
+  double agreement = 0;  ///< with the float model
+  std::optional<double> right;
+  std::optional<double> right_in_float;
 };
 
-/// The float model's answers, to hold others against.
-class Baseline {
- public:
-  /// Runs the graph on at most `most` of the samples, evenly spread.
-  Baseline(const Graph& exact, const Samples& samples, std::size_t most);
+/// What a program costs on its chip.
+struct Price {
+  std::optional<std::int64_t> cycles;  ///< if the backend has an estimate
+  std::int64_t sram_bytes = 0;
+  std::vector<OriginId> on_host;
+  IdMap<OriginId, std::int64_t> layer_cycles;
+};
 
-  [[nodiscard]] double snr_db(const Graph& quantized) const;
-  /// Given the outputs for each of `inputs()`.
-  [[nodiscard]] double snr_db(std::span<const std::vector<Tensor>> outputs) const;
-  [[nodiscard]] const std::vector<std::vector<Tensor>>& inputs() const { return inputs_; }
+/// How a quantized graph is to be compiled.
+struct Terms {
+  bool has_coarse_tables = false;          ///< whether the layers that got 16 bits do with tables that are right to 11
+  std::optional<std::int64_t> sram_bytes;  ///< that the backend is asked to stay within, if it doesn't by itself
+};
 
- private:
-  std::vector<std::vector<Tensor>> inputs_;
-  std::vector<std::vector<Tensor>> outputs_;
-  std::vector<std::size_t> judged_;  ///< positions among the outputs
+/// How the quantizer changed the model to make it more accurate.
+struct Remedies {
+  double plain_snr_db = 0;  ///< without any
+  std::size_t equalized = 0;
+  std::size_t rotated = 0;
+  std::size_t scaled_on_host = 0;
+  std::size_t folded = 0;     ///< gains and normalizations that weights took over
+  std::size_t unclipped = 0;  ///< layers whose rare, large values matter
+  bool corrects_drift = false;
+  std::vector<OriginId> grouped;
+  Terms terms;
+  /// Before and after the groups and the 16 bits, if there are any.
+  std::optional<Price> price_before;
+  std::optional<Price> price_after;
+};
+
+struct Accuracy {
+  double snr_db = 0;                  ///< of the model's worst output, or of the worst part of one
+  std::vector<LayerAccuracy> layers;  ///< in model order; only if asked for
+  std::vector<OriginId> widened;      ///< the layers that got 16 bits, in the order in which they were chosen
+  std::string worst_part;             ///< as "elements 4 to 6 along axis 1 of output 0"; empty for a whole output
+  std::size_t samples = 0;            ///< that it was measured on
+  std::size_t held_out = 0;           ///< those of them that calibration didn't see
+  double unseen_loss_db = 0;          ///< by how much those do worse than the others
+  std::optional<TopOne> top_one;      ///< for a classifier
+  Remedies remedies;
 };
 
 /// Whether so little of the model's answer is left that the user must be told.
-[[nodiscard]] bool is_ruined(const Accuracy& accuracy);
+[[nodiscard]] inline bool is_ruined(const Accuracy& accuracy) { return accuracy.snr_db < kRuinedDb; }
 
 }  // namespace rewrite

@@ -19,10 +19,7 @@ void accept_what_users_replace(Engine& engine) {
 std::size_t find_idioms(Graph& graph, Engine engine, bool finds_all) {
   accept_what_users_replace(engine);
   if (finds_all) engine.capabilities.features.emplace("whole_idioms");
-  const std::vector<const Rule*> others = rules_of(engine.library, {Phase::Canonicalize}, engine.capabilities);
-  engine.capabilities.features.emplace("finding");
-  std::vector<const Rule*> finders = rules_of(engine.library, {Phase::Canonicalize}, engine.capabilities);
-  std::erase_if(finders, [&](const Rule* rule) { return std::ranges::find(others, rule) != others.end(); });
+  const std::vector<const Rule*> finders = rules_of(engine.library, {Phase::Find}, engine.capabilities);
   if (finders.empty()) return 0;
 
   // A user's op may have taken the name of a composite one, and mean something else.

@@ -7,7 +7,7 @@
 
 namespace rewrite {
 
-/// Applies the rules of `canonicalize` that wait for the feature `finding`, and returns the number of rewrites. Unless
+/// Applies the rules of the phase `find`, and returns the number of rewrites. Unless
 /// it `finds_all`, they look for the ops that the target accepts, that a user's rule replaces, or that the quantizer
 /// needs.
 std::size_t find_idioms(Graph& graph, Engine engine, bool finds_all);

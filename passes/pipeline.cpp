@@ -7,6 +7,7 @@
 #include "passes/idioms.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
+#include "passes/search.hpp"
 #include "passes/source_facts.hpp"
 #include "patterns/engine/interpreter.hpp"
 
@@ -97,9 +98,26 @@ class Pipeline {
 
   /// Unless it `assembles`, a partitioned program is left empty.
   [[nodiscard]] Compiled place(Graph graph, bool assembles = true) const {
-    if (runs(Phase::Decompose)) simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize});
     const PrecisionPlan plan(graph, options_.precision.modules);
     std::optional<Accuracy> accuracy = runs(Phase::Annotate) ? quantize_chosen(graph, plan) : std::nullopt;
+    if (!accuracy && runs(Phase::Decompose)) decompose(graph);
+    const Terms terms = accuracy ? accuracy->remedies.terms : Terms();
+    Compiled compiled = on(terms).place_quantized(std::move(graph), plan, assembles);
+    if (terms.sram_bytes && options_.price) (void)options_.price(compiled.program, terms.sram_bytes);
+    compiled.accuracy = std::move(accuracy);
+    return compiled;
+  }
+
+ private:
+  [[nodiscard]] bool runs(Phase phase) const { return phase <= options_.last_phase; }
+  [[nodiscard]] Pipeline on(const Terms& terms) const {
+    Pipeline changed = *this;
+    if (terms.has_coarse_tables) changed.engine_.capabilities.features.emplace("coarse_tables");
+    return changed;
+  }
+  void decompose(Graph& graph) const { simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize}); }
+
+  [[nodiscard]] Compiled place_quantized(Graph graph, const PrecisionPlan& plan, bool assembles) const {
     // Between quantized neighbours, rules would find a way to compute even a float layer in integers.
     const auto stays_float = [&](const Graph& placed, NodeId node) {
       return target_.is_integer_only() && plan.keeps_float(placed.origin_id(node));
@@ -112,7 +130,7 @@ class Pipeline {
     prepare();
     Ports ports = arrange_ports(graph, options_.ports);
     if (options_.ports.changes_anything()) prepare();
-    if (!delegates || !runs(Phase::Lower)) return {{std::move(graph)}, {}, std::move(ports), {}, std::move(accuracy)};
+    if (!delegates || !runs(Phase::Lower)) return {{std::move(graph)}, {}, std::move(ports)};
 
     const auto is_judged = [&](const Graph& placed, NodeId node) {
       return !options_.optimize && facts_.is_as_written(placed, node);
@@ -131,25 +149,39 @@ class Pipeline {
     Partitioned parts = partition(std::move(graph), target_, engine_,
                                   {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form,
                                    assembles, options_.early_cleanups, sample});
-    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {},
-            std::move(accuracy),      std::move(parts.repairs)};
+    std::erase_if(parts.host_ops, [&](const HostOp& each) { return each.op == &engine_.op("remix_on_host"); });
+    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, {}, std::move(parts.repairs)};
   }
 
- private:
-  [[nodiscard]] bool runs(Phase phase) const { return phase <= options_.last_phase; }
+  /// In the form that the descriptor gives, since trying others would take as long again for each.
+  [[nodiscard]] Price price_of(const Graph& quantized, const Terms& terms, const PrecisionPlan& plan) const {
+    CompileOptions options = options_;
+    options.watcher = nullptr;
+    options.choose_form = {};
+    options.last_phase = options_.price ? Phase::Workaround : Phase::Legalize;
+    Compiled compiled = Pipeline(engine_.library, target_, facts_, options)
+                            .on(terms)
+                            .place_quantized(quantized, plan, bool(options_.price));
+    Price price = options_.price ? options_.price(compiled.program, terms.sram_bytes) : Price();
+    for (const HostOp& op : compiled.host_ops) price.on_host.push_back(op.origin);
+    return price;
+  }
 
   std::optional<Accuracy> quantize_chosen(Graph& graph, const PrecisionPlan& plan) const {
     const bool takes_mixed =
         options_.optimize && facts_.has_mixed_arithmetic() && (options_.quantize || target_.is_integer_only());
     if (!options_.quantize && !takes_mixed) return std::nullopt;
-    QuantizerOptions chosen = options_.quantizer;
-    chosen.selects = [&](NodeId node) {
-      return facts_.is_mixed_arithmetic(graph, node) ? takes_mixed : options_.quantize.has_value();
-    };
     Engine quantizing = engine_;
     quantizing.capabilities.features.emplace("quantizing");
-    return quantize_and_measure(graph, {quantizing, plan, options_.calibration(), chosen, options_.precision.min_snr_db,
-                                        options_.measures_layers});
+    const auto selects = [&](const Graph& form, NodeId node) {
+      return facts_.is_mixed_arithmetic(form, node) ? takes_mixed : options_.quantize.has_value();
+    };
+    return quantize_and_measure(
+        graph, {quantizing, plan, options_.precision, options_.ports, options_.calibration(), options_.validation,
+                options_.quantizer, selects, [&](Graph& form) { decompose(form); },
+                [&](const Graph& form, const Terms& terms) { return price_of(form, terms, plan); },
+                options_.tries_remedies && options_.quantize, options_.may_use_host && !options_.ports.codes,
+                options_.measures_layers});
   }
 
   const Target& target_;
@@ -166,6 +198,7 @@ void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library&
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
   options.precision.modules = given.precision.modules;
   options.quantizer.method = RangeMethod::MinMax;
+  options.tries_remedies = false;
   const std::vector<Type> input_types = graph.input_types();
   options.calibration = [&] {
     if (given.quantize) return Samples{1, given.calibration().at};
@@ -199,9 +232,12 @@ void warn_of_float_work(Compiled& compiled, const Target& target, const CompileO
 void warn_of_ruin(Compiled& compiled, const Target& target, const CompileOptions& options) {
   if (!compiled.accuracy || !is_ruined(*compiled.accuracy) || options.precision.min_snr_db) return;
   const bool may_widen = options.quantize == Scheme::Int8 && target.capabilities.has("int16");
+  const Accuracy& accuracy = *compiled.accuracy;
   compiled.warnings.push_back(Diagnostic::warning(
-      fmt::format("quantization ruins this model: its output has a signal-to-noise ratio of {:.1f} dB",
-                  compiled.accuracy->snr_db),
+      fmt::format(
+          "quantization ruins {} has a signal-to-noise ratio of {:.1f} dB",
+          accuracy.worst_part.empty() ? "this model: its output" : "a part of this model: " + accuracy.worst_part,
+          accuracy.snr_db),
       fmt::format("--accuracy names the layers at fault, and {}",
                   may_widen ? "--min-snr 20 gives them 16 bits" : "--precision MODULE=float spares one")));
 }

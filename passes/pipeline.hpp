@@ -32,6 +32,12 @@ struct CompileOptions {
   std::function<std::vector<Tensor>()> sample;
   Phase last_phase = Phase::Host;
   Watcher* watcher = nullptr;
+  Samples validation;
+  bool tries_remedies = true;  ///< for a model that quantizes badly
+  bool may_use_host = true;    ///< for one of them: to scale the channels of an input or an output
+  /// Gives the cycles and the memory of a program whose payloads are built, after building those again that take more
+  /// SRAM than the limit. May be empty.
+  std::function<Price(Program&, std::optional<std::int64_t> sram_bytes)> price;
 };
 
 struct Compiled {

@@ -135,6 +135,29 @@ Ports arrange_ports(Graph& graph, const PortOptions& options) {
   return ports;
 }
 
+Graph with_rounding_of_ports(Graph graph, const PortOptions& options) {
+  if (!options.codes) return graph;
+  const auto rounded = [&](ValueId value, const Coding& own) {
+    const auto [scale, zero, dtype] = recoded(own, *options.codes);
+    const ValueId codes =
+        graph.apply(builtin_op("quantize"), {value, scale, zero, lowest_integer(dtype), highest_integer(dtype), dtype});
+    return graph.apply(builtin_op("dequantize"), {codes, scale, zero, graph.type(value).dtype()});
+  };
+  for (const Output& output : graph.outputs()) {
+    const std::optional<Coding> own = output_coding(graph, graph.value_of(output));
+    if (own && !output.updates) graph.set_operand(output.node, 0, rounded(graph.value_of(output), *own));
+  }
+  for (const Input& input : graph.inputs()) {
+    const std::optional<Coding> own = input_coding(graph, input.value);
+    if (!own || input.state) continue;
+    const ValueId passed = rounded(input.value, *own);
+    const NodeId conversion = graph.producer(graph.operands(graph.producer(passed)).front());
+    graph.replace_uses(input.value, passed);
+    graph.set_operand(conversion, 0, input.value);
+  }
+  return graph;
+}
+
 std::vector<Tensor> as_passed(const Ports& ports, std::span<const Input> inputs, std::vector<Tensor> sample) {
   auto port = ports.inputs.begin();
   for (auto&& [input, tensor] : ranges::views::zip(inputs, sample)) {

@@ -42,6 +42,9 @@ struct PortOptions {
 /// Throws if an input or an output is not quantized that way.
 [[nodiscard]] Ports arrange_ports(Graph& graph, const PortOptions& options);
 
+/// For a graph that still takes and returns floats: the same, with the rounding that the caller's codes will add.
+[[nodiscard]] Graph with_rounding_of_ports(Graph graph, const PortOptions& options);
+
 /// A tensor for each of the model's own inputs, state included, as the caller of a graph with these `inputs` passes it.
 [[nodiscard]] std::vector<Tensor> as_passed(const Ports& ports, std::span<const Input> inputs,
                                             std::vector<Tensor> sample);

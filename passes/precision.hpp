@@ -1,4 +1,4 @@
-// Which layers get 8 bits, 16 bits or floats: by the user's patterns, and by search for a figure of accuracy.
+// Which layers get 8 bits, 16 bits or floats by the user's patterns, and what the user asks of the rest.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "passes/accuracy.hpp"
+#include "passes/quantize/quantize.hpp"
 
 namespace rewrite {
 
@@ -21,6 +22,8 @@ struct ModulePrecision {
 struct PrecisionOptions {
   std::vector<ModulePrecision> modules;  ///< later ones win
   std::optional<double> min_snr_db;
+  /// How many times its cycles and SRAM a model may take to become more accurate.
+  std::optional<double> max_cost;
 };
 
 /// Whether the pattern, in which `*` is any text and `?` any character, matches the module or one that holds it.
@@ -43,18 +46,5 @@ class PrecisionPlan {
   std::vector<ModulePrecision> modules_;
   IdMap<OriginId, std::optional<std::size_t>> choices_;
 };
-
-struct QuantizingJob {
-  const Engine& engine;
-  const PrecisionPlan& plan;
-  Samples samples;
-  QuantizerOptions quantizer;
-  std::optional<double> min_snr_db;
-  bool measures_layers = false;
-};
-
-/// Quantizes as `quantize` does, with each layer in its precision, and measures what that costs.
-/// Throws an `Error` with the best figure there is, if that is less than `min_snr_db`.
-[[nodiscard]] Accuracy quantize_and_measure(Graph& graph, const QuantizingJob& job);
 
 }  // namespace rewrite

@@ -8,6 +8,7 @@
 #include "ir/order.hpp"
 #include "ir/support/words.hpp"
 #include "ir/text/print.hpp"
+#include "patterns/engine/interpreter.hpp"
 
 namespace rewrite {
 namespace {
@@ -198,6 +199,19 @@ class Driver {
 };
 
 }  // namespace
+
+Attr Engine::call(Graph& graph, std::string_view module, std::string_view function,
+                  const std::vector<Attr>& arguments) const try {
+  return Interpreter({graph, capabilities}).call(library.function(module, function), arguments);
+} catch (const MissSignal&) {
+  return {};
+}
+
+const OpDef& Engine::op(std::string_view name) const {
+  const OpDef* found = library.ops().find(name);
+  if (found == nullptr) throw error("the compiler needs the op `{}`, which no pattern file declares", name);
+  return *found;
+}
 
 std::size_t apply_rules(Graph& graph, const RuleSet& rules, const Engine& engine, const DriverOptions& options) {
   const std::size_t rewrites = Driver(graph, rules, engine, options).run();

@@ -61,6 +61,11 @@ struct Engine {
   /// If the rule is the latest of some `candidates`, they learn from its miss.
   [[nodiscard]] std::optional<Rewrite> try_rule(Graph& graph, const Rule& rule, NodeId node, Miss* miss = nullptr,
                                                 RuleSet::Candidates* candidates = nullptr) const;
+  /// Calls a function of a shipped module, for a pass that needs to know something about ops. A miss gives none.
+  [[nodiscard]] Attr call(Graph& graph, std::string_view module, std::string_view function,
+                          const std::vector<Attr>& arguments) const;
+  /// An op that a pass relies on. Throws if no pattern file declares it.
+  [[nodiscard]] const OpDef& op(std::string_view name) const;
 };
 
 struct DriverOptions {

@@ -252,6 +252,15 @@ const Function& Library::adopt(Function function) {
   return kept;
 }
 
+const Function& Library::function(std::string_view module, std::string_view name) const {
+  const Module* found = modules_.shipped(module);
+  if (found == nullptr || !found->functions.contains(name))
+    throw error("the compiler needs the function `{}` of the module `{}`", name, module);
+  const std::scoped_lock lock(reading_);
+  checker_.check(*found->functions.at(name));
+  return *found->functions.at(name);
+}
+
 std::vector<const RuleTest*> Library::tests() const {
   read_all();
   std::vector<const RuleTest*> all;

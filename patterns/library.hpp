@@ -54,6 +54,8 @@ class Library {
   /// As `rules`, without waiting for all to be read. See `read_whole`.
   [[nodiscard]] const std::vector<const Rule*>& rule_heads() const { return rules_; }
   [[nodiscard]] std::vector<const RuleTest*> tests() const;
+  /// Of a shipped module, ready to be called. Throws if there is none.
+  [[nodiscard]] const Function& function(std::string_view module, std::string_view name) const;
   /// How a rule ranks against those of version 1: by its own priority, or by the one that it had in that version.
   [[nodiscard]] std::int64_t priority_of(const Rule& rule) const;
 

@@ -29,7 +29,7 @@ struct Grid {
   double scale;
   std::int64_t zero;
   Codes codes;
-  /// What tables read for the zero point. Only a grid that ends at zero has anything but zero here.
+  /// What tables read for the zero point. Only values on one side of zero have anything but zero here.
   double in_place_of_zero = 0;
 };
 

@@ -10,6 +10,7 @@
 #include "ir/support/os/parallel.hpp"
 #include "passes/quantize/calibrate.hpp"
 #include "passes/quantize/grid.hpp"
+#include "passes/quantize/layers.hpp"
 #include "passes/quantize/observers.hpp"
 #include "passes/quantize/sharing.hpp"
 #include "passes/quantize/table_grid.hpp"
@@ -17,12 +18,6 @@
 
 namespace rewrite {
 namespace {
-
-const OpDef& declared_op(const Engine& engine, std::string_view name) {
-  const OpDef* op = engine.library.ops().find(name);
-  if (op == nullptr) throw error("the quantizer needs the op `{}`, which no pattern file declares", name);
-  return *op;
-}
 
 /// An observer that has a say in its group's grid.
 struct Member {
@@ -37,7 +32,7 @@ class Quantizer {
         engine_(engine),
         samples_(samples),
         options_(options),
-        observe_(declared_op(engine, "observe")),
+        observe_(engine.op("observe")),
         codes_(engine.capabilities.has("a16w8") ? kInt16Codes : kInt8Codes) {}
 
   std::vector<Rounding> run() {
@@ -55,6 +50,7 @@ class Quantizer {
     const std::vector<Distribution> distributions = measure(std::move(measured));
     replace_observers(observers, choose_grids(observers, distributions));
     round_weights();
+    assign_layers(graph_, options_.input_layers, roundings_);
     return std::move(roundings_);
   }
 
@@ -69,6 +65,7 @@ class Quantizer {
       Engine engine = engine_;
       engine.capabilities.features.erase("a16w8");
       if (is_wide) engine.capabilities.features.emplace("a16w8");
+      if (is_wide && !engine_.capabilities.has("a16w8")) engine.capabilities.features.emplace("widened");
       const auto has_width = [&](const Rewrite& rewrite) {
         const Width width = options_.width(graph_.origin_id(rewrite.node));
         return !width.stays_float && width.is_wide == is_wide;
@@ -78,7 +75,7 @@ class Quantizer {
   }
 
   void round_weights() {
-    const OpDef& unrounded = declared_op(engine_, "unrounded");
+    const OpDef& unrounded = engine_.op("unrounded");
     const auto note = [&](const Rewrite& rewrite) {
       const std::span<const ValueId> before = graph_.operands(rewrite.node);
       if (before.size() < 2 || &graph_.op(graph_.producer(before[1])) != &unrounded) return true;
@@ -90,7 +87,9 @@ class Quantizer {
       }
       return true;
     };
-    apply_rules(graph_, engine_.rules({Phase::Quantize}), engine_, {.accept = note});
+    Engine engine = engine_;
+    engine.capabilities.settings["calibration_samples"] = samples_.count;
+    apply_rules(graph_, engine.rules({Phase::Quantize}), engine, {.accept = note});
     std::erase_if(roundings_, [&](const Rounding& rounding) {
       const NodeId node = graph_.producer(rounding.value);
       return !graph_.is_live(node) ||
@@ -102,7 +101,7 @@ class Quantizer {
   [[nodiscard]] std::vector<Codes> choose_codes(const std::vector<Observer>& observers) const {
     std::vector<Codes> codes(observers.size(), codes_);
     if (!options_.width) return codes;
-    const std::vector<std::optional<Width>> widths = group_widths(graph_, observers, options_.width);
+    const std::vector<std::optional<Width>> widths = group_widths(graph_, observers, options_);
     for (auto&& [chosen, width] : ranges::views::zip(codes, widths)) {
       if (width) chosen = width->is_wide ? kInt16Codes : kInt8Codes;
     }
@@ -117,7 +116,7 @@ class Quantizer {
 
   /// Runs the samples, and also gives each `sample_mean` its value.
   std::vector<Distribution> measure(std::vector<ValueId> values) {
-    const std::vector<NodeId> means = nodes_of(declared_op(engine_, "sample_mean"));
+    const std::vector<NodeId> means = nodes_of(engine_.op("sample_mean"));
     Probes probes{std::move(values)};
     for (const NodeId node : means) probes.means.push_back(graph_.result(node));
     Measurements measurements = calibrate(graph_, samples_, probes, [&] {
@@ -153,13 +152,24 @@ class Quantizer {
     }
     std::vector<Demand> demands;
     std::optional<Tables> tables;
+    const bool needs_extremes = options_.needs_extremes && std::ranges::any_of(members, [&](const Member& member) {
+                                  return options_.needs_extremes(layer_of_observer(member.node));
+                                });
     for (const auto [node, seen] : members) {
       tables = Tables::reading(graph_, graph_.result(node), *seen);
       const bool is_relative = graph_.argument(node, "relative").boolean();
-      demands.push_back({seen, tables && !is_relative ? tables->saturation(codes) : Bounds{}, !tables && !is_relative});
+      demands.push_back({seen, tables && !is_relative ? tables->saturation(codes) : Bounds{},
+                         !tables && !is_relative && !needs_extremes});
     }
     const Grid grid = choose_grid(demands, codes, options_.method);
     return tables && members.size() == 1 ? fitted_to_tables(grid, *tables, *members.front().seen) : grid;
+  }
+
+  [[nodiscard]] OriginId layer_of_observer(NodeId observer) const {
+    const ValueId observed = graph_.operands(observer).front();
+    if (const OriginId input = options_.input_layers.get(observed)) return input;
+    return graph_.origin_id(
+        fused_writer(graph_, observed, [&](ValueId value) { return &graph_.op(graph_.producer(value)) == &observe_; }));
   }
 
   void replace_observers(const std::vector<Observer>& observers, const std::vector<Grid>& grids) {

@@ -23,6 +23,8 @@ struct Samples {
   std::size_t count = 0;
   /// One tensor for each of the graph's inputs. It is called from several threads, and more than once for a sample.
   std::function<std::vector<Tensor>(std::size_t)> at;
+  /// The right class for each row of the first output; may be empty.
+  std::function<Tensor(std::size_t)> label;
 };
 
 /// How many bits a layer wants for its activations. Of the layers that share a grid, the highest rank decides.
@@ -39,6 +41,8 @@ struct Rounding {
   Tensor exact;   ///< what a constant was before; an activation has a `quantize` op instead
   /// The same for values that share a grid. Weights and biases have none.
   std::optional<std::size_t> grid;
+  /// A layer is an op of the user's model, with the activation that is fused into it and the ops that keep its grid.
+  OriginId layer;
 };
 
 struct QuantizerOptions {
@@ -49,6 +53,10 @@ struct QuantizerOptions {
   std::function<Width(OriginId)> width;
   /// Called by one thread at a time.
   std::function<void(std::size_t done, std::size_t total)> progress;
+  /// If set, the grids of the layers for which this holds reach as far as calibration saw, or further.
+  std::function<bool(OriginId)> needs_extremes;
+  /// The layer that the rounding of each input counts as. Without one, it is the first that reads the input.
+  IdMap<ValueId, OriginId> input_layers;
 };
 
 /// Takes a graph of core ops on which the `decompose` phase has run. The features `a16w8` and `per_tensor` of the

@@ -49,7 +49,8 @@ std::vector<Observer> find_observers(const Graph& graph, const OpDef& observe) {
 }
 
 std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::vector<Observer>& observers,
-                                               const std::function<Width(OriginId)>& width_of) {
+                                               const QuantizerOptions& options) {
+  const auto& width_of = options.width;
   const auto raise = [](std::optional<Width>& held, const std::optional<Width>& other) {
     if (other && (!held || other->rank > held->rank)) held = other;
   };
@@ -67,7 +68,9 @@ std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::ve
   std::vector<std::optional<Width>> widths(observers.size());
   for (const Observer& observer : observers) {
     const NodeId writer = graph.producer(graph.operands(observer.node).front());
-    const bool is_given = !is_observer.get(writer) && !writers.get(writer);
+    const OriginId input = options.input_layers.get(graph.operands(observer.node).front());
+    const bool is_given = !is_observer.get(writer) && !writers.get(writer) && !input;
+    if (input) raise(widths[observer.group], width_of(input));
     raise(widths[observer.group], writers.get(writer));
     graph.for_each_user(graph.result(observer.node), [&](NodeId reader) {
       if (is_observer.get(reader) || graph.result_count(reader) == 0) return;

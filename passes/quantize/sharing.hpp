@@ -18,6 +18,6 @@ struct Observer {
 
 /// For each group: the width of the layer of highest rank that writes or reads a value on its grid.
 [[nodiscard]] std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::vector<Observer>& observers,
-                                                             const std::function<Width(OriginId)>& width_of);
+                                                             const QuantizerOptions& options);
 
 }  // namespace rewrite

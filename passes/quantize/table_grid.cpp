@@ -96,7 +96,8 @@ class Fitter {
   [[nodiscard]] Grid best() const {
     const bool jumps = tables_.jump();
     // A 16-bit table interpolates, and a coarser grid may bring in a pole that it can't follow.
-    if (!jumps && (usual_.codes.dtype != DType::I8 || !may_gain())) return usual_;
+    if (!jumps && usual_.codes.dtype != DType::I8) return kept_from_pole();
+    if (!jumps && !may_gain()) return usual_;
     Grid start = usual_;
     start.in_place_of_zero = typical_near_zero();
     if (kClearGain * cost(start) > cost(usual_)) start = usual_;
@@ -117,6 +118,21 @@ class Fitter {
  private:
   [[nodiscard]] float least() const { return examples_.values.front(); }
   [[nodiscard]] float most() const { return examples_.values.back(); }
+
+  /// Earlier roundings turn small values into zero. A symmetric grid has room for what a logarithm then makes of them,
+  /// far below all that it should give, so zero is read as half of the least value, or as one step.
+  [[nodiscard]] Grid kept_from_pole() const {
+    Grid grid = usual_;
+    if (least() <= 0) return grid;
+    const auto floor = static_cast<float>(std::min(least() / 2.0, usual_.scale));
+    const std::vector<Values> got = tables_.at({0, floor});
+    for (std::size_t table = 0; table < got.size(); ++table) {
+      const auto [below, above] = reaches_[table];
+      if (!(std::abs(got[table][0] - got[table][1]) <= (below + above) / kInt8Codes.steps()))
+        grid.in_place_of_zero = floor;
+    }
+    return grid;
+  }
 
   [[nodiscard]] Values rounded_to(const Grid& grid) const {
     const auto inverse = static_cast<float>(1 / grid.scale);

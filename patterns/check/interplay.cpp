@@ -36,8 +36,6 @@ bool fires(const Rule& rule, const Sketch& sketch, const Engine& engine) {
   }
 }
 
-bool finds_idioms(const Rule& rule) { return std::ranges::count(mentions_of(rule).features, "finding") > 0; }
-
 /// A rule that builds nothing still brings two ops together, and a constant that it folds may be what another needs.
 bool may_feed(const Mentions& first, const Mentions& second) {
   return first.built.empty() || first.builds_any_op ||
@@ -93,6 +91,8 @@ CycleFinder::CycleFinder(const Library& library) : library_(library) {
   using enum Phase;
   // As they run together. In a trial, the target's limits end the rewriting.
   for (const std::vector<Phase>& phases : std::vector<std::vector<Phase>>{{Import},
+                                                                          {Find},
+                                                                          {Balance},
                                                                           {Decompose, Canonicalize},
                                                                           {Annotate},
                                                                           {Quantize},
@@ -105,10 +105,7 @@ CycleFinder::CycleFinder(const Library& library) : library_(library) {
       std::ranges::copy_if(library.rules(), std::back_inserter(rules),
                            [&](const Rule* rule) { return rule->phase == phase; });
     }
-    // The rules that find idioms run by themselves, so others may take apart what they find.
-    const auto finders = std::ranges::stable_partition(rules, [](const Rule* rule) { return !finds_idioms(*rule); });
-    add_components({rules.begin(), finders.begin()});
-    add_components({finders.begin(), finders.end()});
+    add_components(rules);
   }
 }
 
@@ -139,11 +136,11 @@ std::optional<Cycle> CycleFinder::confirm(const Subject& subject, const std::vec
     // The rule's own target, and one on which as many others run as can.
     for (const Capabilities* target : {&subject.targets.front(), &component.every_feature}) {
       std::vector<const Rule*> active = component.rules;
-      const std::vector<const Rule*> running =
-          rules_of(library_,
-                   {Phase::Import, Phase::Canonicalize, Phase::Decompose, Phase::Annotate, Phase::Quantize,
-                    Phase::Prepare, Phase::Cleanup, Phase::Turn, Phase::Polish, Phase::Tune, Phase::Workaround},
-                   *target);
+      const std::vector<const Rule*> running = rules_of(
+          library_,
+          {Phase::Import, Phase::Canonicalize, Phase::Find, Phase::Balance, Phase::Decompose, Phase::Annotate,
+           Phase::Quantize, Phase::Prepare, Phase::Cleanup, Phase::Turn, Phase::Polish, Phase::Tune, Phase::Workaround},
+          *target);
       std::erase_if(active, [&](const Rule* rule) { return !contains(running, rule); });
       const RuleSet rules(active);
       for (const Sketch& sketch : fired | ranges::views::take(kInstancesPerCycle)) {

@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "ir/eval/evaluate.hpp"
+#include "ir/eval/feedback.hpp"
 #include "ir/eval/fold.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
@@ -85,6 +86,12 @@ Attr fold(Builder& builder, Arguments in) {
   return builder.graph.add_constant(evaluate_constant(builder.graph, in[0].value()));
 }
 
+Attr rounded_with_feedback(Builder& builder, Arguments in) {
+  Graph& graph = builder.graph;
+  return graph.add_constant(round_with_feedback(evaluate_constant(graph, in[0].value()),
+                                                evaluate_constant(graph, in[1].value()), in[2].real()));
+}
+
 Attr expand(Builder& builder, Arguments in) {
   Graph& graph = builder.graph;
   const NodeId node = graph.producer(in[0].value());
@@ -165,6 +172,7 @@ std::vector<BuiltinEntry> graph_builtins() {
       {"item", "(x: tensor) -> number", [](Builder& b, Arguments in) { return first_element(b.graph, in[0].value()); }},
       {"elements", "(x: tensor) -> number[]", elements},
       {"fold", kToTensor, fold},
+      {"round_with_feedback", "(rows: tensor, covariance: tensor, doubt: float) -> tensor", rounded_with_feedback},
       {"expand", kToTensor, expand},
       {"pointwise_source", kToTensor, pointwise_source},
       {"substitute", "(x: tensor, source: tensor, other: tensor) -> tensor", substitute},

@@ -19,7 +19,7 @@ struct UnreadText {
 namespace {
 
 constexpr std::array<std::pair<std::string_view, Trait>, 10> kTraitWords{{
-    {"plain", Trait{}},
+    {"plain", Trait{}},  // NOLINT(bugprone-invalid-enum-default-initialization): it stands for no trait
     {"pointwise", Trait::Pointwise},
     {"commutative", Trait::Commutative},
     {"lazy", Trait::Lazy},

@@ -21,6 +21,8 @@ namespace rewrite {
 enum class Phase : std::uint8_t {
   Import,
   Canonicalize,
+  Find,
+  Balance,
   Decompose,
   Annotate,
   Quantize,
@@ -37,9 +39,9 @@ enum class Phase : std::uint8_t {
   Export
 };
 
-constexpr std::array<std::string_view, 16> kPhaseNames{
-    "import",  "canonicalize", "decompose", "annotate", "quantize", "prepare",    "lower", "legalize",
-    "cleanup", "arrange",      "turn",      "polish",   "tune",     "workaround", "host",  "export"};
+constexpr std::array<std::string_view, 18> kPhaseNames{
+    "import",   "canonicalize", "find",    "balance", "decompose", "annotate", "quantize",   "prepare", "lower",
+    "legalize", "cleanup",      "arrange", "turn",    "polish",    "tune",     "workaround", "host",    "export"};
 
 [[nodiscard]] inline std::string_view to_string(Phase phase) { return kPhaseNames[static_cast<std::size_t>(phase)]; }
 [[nodiscard]] std::optional<Phase> parse_phase(std::string_view name);

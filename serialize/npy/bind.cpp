@@ -8,6 +8,8 @@
 #include <range/v3/view/enumerate.hpp>
 #include <range/v3/view/zip.hpp>
 
+#include "ir/eval/tensor_ops.hpp"
+#include "ir/support/checked.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
 
@@ -57,8 +59,8 @@ std::vector<NpyArray> in_input_order(const Graph& graph, std::vector<NpyArray> a
 NpyArray with_usable_dtype(NpyArray array, const Input& input, DType wanted) {
   if (wanted == DType::BF16 && array.descr.ends_with("u2")) array.descr[1] = 'V';
   const DType given = tensor_dtype(array);
-  const bool rounds = is_float(given) && is_float(wanted) && byte_size(given) > byte_size(wanted);
-  if (given == wanted || rounds || (is_integer(given) && is_integer(wanted))) return array;
+  if (given == wanted || (is_float(given) && is_float(wanted)) || (is_integer(given) && is_integer(wanted)))
+    return array;
   throw error("`{}` holds {} (NumPy's `{}`), but the input `{}` takes {}", array.name, to_string(given), array.descr,
               input.name, to_string(wanted));
 }
@@ -66,12 +68,8 @@ NpyArray with_usable_dtype(NpyArray array, const Input& input, DType wanted) {
 Tensor converted(const Tensor& given, Type type, std::string_view name) {
   if (given.type() == type) return given;
   const DType dtype = type.dtype();
-  if (given.dtype() == dtype) return given.reshaped(type.shape());
+  if (given.dtype() == dtype || is_float(dtype)) return cast(given, dtype).reshaped(type.shape());
   Tensor tensor = Tensor::allocate(type);
-  if (given.dtype() == DType::F64 && dtype == DType::F32) {  // NumPy's default, so worth a loop of its own
-    std::copy_n(given.data<double>().begin(), given.size(), tensor.mutable_data<float>().begin());
-    return tensor;
-  }
   for (std::int64_t i = 0; i < given.size(); ++i) {
     const Attr element = given.at(i);
     if (element.is_int() && (element.integer() < lowest_integer(dtype) || element.integer() > highest_integer(dtype))) {
@@ -82,20 +80,46 @@ Tensor converted(const Tensor& given, Type type, std::string_view name) {
   return tensor;
 }
 
-Error wrong_shape(const NpyArray& array, const Input& input, Type type) {
-  return error("`{}` has the shape {}, but the input `{}` takes {}", array.name, to_string(array.shape), input.name,
-               to_string(type.shape()));
+/// Whether the array's last axes are those of the input, with its channels moved to the end.
+bool has_channels_last(const Shape& given, const Shape& wanted) {
+  if (wanted.size() < 3 || given.size() + 1 < wanted.size()) return false;
+  Shape moved(wanted.begin() + 1, wanted.end());
+  std::ranges::rotate(moved, moved.begin() + 1);
+  return std::ranges::equal(std::span(given).last(moved.size()), moved) &&
+         !std::ranges::equal(std::span(wanted).subspan(1), moved);
 }
 
-std::int64_t count_samples(const NpyArray& array, const Input& input, Type type) {
-  if (array.shape == type.shape()) return 1;
-  if (!array.shape.empty()) {
-    Shape sample(array.shape.begin() + 1, array.shape.end());
-    if (sample == type.shape()) return array.shape.front();
-    sample.insert(sample.begin(), 1);
-    if (sample == type.shape()) return array.shape.front();
+Error wrong_shape(const NpyArray& array, const Input& input, Type type) {
+  const Error failure = error("`{}` has the shape {}, but the input `{}` takes {}", array.name, to_string(array.shape),
+                              input.name, to_string(type.shape()));
+  if (!has_channels_last(array.shape, type.shape()))
+    return failure.with_help("for several samples, join arrays of that shape with numpy.stack");
+  return failure.with_note("the data has its channels last (NHWC), and the model takes them first (NCHW)")
+      .with_help(fmt::format("save numpy.moveaxis(data, -1, -{}); do so even with --io-layout nhwc", type.rank() - 1));
+}
+
+/// How many items along the array's first axis make one sample; 0 if all of it does.
+std::int64_t items_per_sample(const NpyArray& array, const Input& input, Type type) {
+  if (array.shape == type.shape()) return 0;
+  if (array.shape.empty()) throw wrong_shape(array, input, type);
+  const Shape item(array.shape.begin() + 1, array.shape.end());
+  if (item == type.shape()) return 1;
+  if (type.rank() > 0 && type.dim(0) > 0 && (array.shape.front() >= type.dim(0) || type.dim(0) == 1)) {
+    Shape single = type.shape();
+    single.front() = 1;
+    if (item == single || std::ranges::equal(item, std::span(single).subspan(1))) return type.dim(0);
   }
-  throw wrong_shape(array, input, type).with_help("for several samples, join arrays of that shape with numpy.stack");
+  throw wrong_shape(array, input, type);
+}
+
+/// `count` items from that position on, as one flat tensor. Past the last, it starts again.
+Tensor items_from(std::int64_t first, std::int64_t count, std::int64_t total, const auto& item_at) {
+  std::vector<Tensor> items;
+  for (std::int64_t i = first; i < first + count; ++i) {
+    const Tensor item = item_at(i % total);
+    items.push_back(item.reshaped({item.size()}));
+  }
+  return count == 1 ? items.front() : concat(items, 0);
 }
 
 bool holds_nan(const Tensor& tensor) {
@@ -132,7 +156,14 @@ std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std
 }
 
 SampleFile::SampleFile(const Graph& graph, const Bytes& file, const std::string& file_name) try {
-  const std::vector<NpyArray> arrays = in_input_order(graph, read_raw_arrays(file, file_name));
+  std::vector<NpyArray> arrays = read_raw_arrays(file, file_name);
+  std::optional<NpyArray> labels;
+  if (const auto found = std::ranges::find(arrays, "labels", &NpyArray::name);
+      found != arrays.end() && std::ranges::count(graph.inputs(), "labels", &Input::name) == 0) {
+    labels = *found;
+    arrays.erase(found);
+  }
+  arrays = in_input_order(graph, std::move(arrays));
   const NpyArray* previous = nullptr;
   bool has_data = false;
   for (const Input& input : graph.inputs()) {
@@ -140,7 +171,8 @@ SampleFile::SampleFile(const Graph& graph, const Bytes& file, const std::string&
     Source& source = sources_.emplace_back(Source{graph.type(input.value), input.state, {}});
     if (input.state) continue;
     source.array = with_usable_dtype(array, input, source.type.dtype());
-    const std::int64_t count = count_samples(array, input, source.type);
+    source.items = items_per_sample(array, input, source.type);
+    const std::int64_t count = source.items == 0 ? 1 : ceil_div(array.shape.front(), source.items);
     if (count == 0) throw error("`{}` holds no samples", array.name);
     if (previous != nullptr && count != size_) {
       throw error("`{}` holds {}, but `{}` holds {}", previous->name, counted(size_, "sample"), array.name, count);
@@ -151,10 +183,28 @@ SampleFile::SampleFile(const Graph& graph, const Bytes& file, const std::string&
   }
   // Samples without elements are all alike, and a tiny file can claim any number of them.
   if (!has_data) size_ = 1;
+  if (labels) read_labels(*labels);
   check_values();
 } catch (const Error& failure) {
   throw failure.in(file_name);
 }
+
+void SampleFile::read_labels(const NpyArray& array) {
+  if (!is_integer(tensor_dtype(array)))
+    throw error("`labels` holds {}, but classes are integers", to_string(tensor_dtype(array)));
+  const Tensor given = cast(to_tensor(array), DType::I64);
+  const auto data = std::ranges::find_if(sources_, [](const Source& each) { return !each.state; });
+  const bool is_one = data == sources_.end() || data->items == 0;
+  const std::int64_t total = is_one ? 1 : data->array.shape.front();
+  if (given.size() == 0 || given.size() % total != 0)
+    throw error("there are {}, but `labels` holds {}", counted(total, "sample"), given.size());
+  const Tensor rows = given.reshaped({total, given.size() / total});
+  const Tensor all = items_from(0, size_ * (is_one ? 1 : data->items), total,
+                                [&](std::int64_t i) { return slice(rows, 0, i, i + 1); });
+  labels_ = all.reshaped({size_, all.size() / size_});
+}
+
+Tensor SampleFile::labels(std::int64_t index) const { return slice(labels_, 0, index, index + 1); }
 
 void SampleFile::check_values() const {
   for (std::int64_t index = 0; index < size_; ++index) {
@@ -170,13 +220,16 @@ void SampleFile::check_values() const {
 std::vector<Tensor> SampleFile::operator[](std::int64_t index) const {
   std::vector<Tensor> tensors;
   tensors.reserve(sources_.size());
-  for (const auto& [type, state, array] : sources_) {
-    if (state) {
-      tensors.push_back(state);
-    } else {
-      tensors.push_back(
-          converted(array.shape == type.shape() ? to_tensor(array) : to_tensor(array, index), type, array.name));
+  for (const Source& source : sources_) {
+    if (source.state) {
+      tensors.push_back(source.state);
+      continue;
     }
+    const NpyArray& array = source.array;
+    const Tensor given = source.items == 0 ? to_tensor(array)
+                                           : items_from(index * source.items, source.items, array.shape.front(),
+                                                        [&](std::int64_t i) { return to_tensor(array, i); });
+    tensors.push_back(converted(given, source.type, array.name));
   }
   return tensors;
 }

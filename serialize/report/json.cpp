@@ -137,6 +137,15 @@ std::string rows(const std::vector<T>& items) {
                        : "[\n    " + joined(items, [](const T& item) { return json(item); }, ",\n    ") + "\n  ]";
 }
 
+std::string json(const Report::Measurement& measured) {
+  return object({{"samples", json(measured.samples)},
+                 {"held_out", json(measured.held_out)},
+                 {"part", text_or_null(measured.part)},
+                 {"agreement", json(measured.agreement)},
+                 {"top1", json(measured.top1)},
+                 {"float_top1", json(measured.float_top1)}});
+}
+
 }  // namespace
 
 std::string write_json(const Report& report) {
@@ -150,6 +159,7 @@ std::string write_json(const Report& report) {
                         {"memory", json(report.memory)},
                         {"setup", json(report.setup)},
                         {"snr_db", json(report.snr_db)},
+                        {"measurement", report.measurement ? json(*report.measurement) : kNull},
                         {"inputs", rows(report.inputs)},
                         {"outputs", rows(report.outputs)},
                         {"delegates", rows(report.delegates)},

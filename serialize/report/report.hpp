@@ -84,6 +84,16 @@ struct Report {
     std::vector<std::size_t> reads;  ///< earlier steps
   };
 
+  struct Measurement {
+    std::size_t samples = 0;
+    std::size_t held_out = 0;  ///< those of them that calibration didn't see
+    std::string part;          ///< of an output, if the figure is that of a part
+    /// Shares of a classifier's answers: those that are the float model's, and those that are right by the labels.
+    std::optional<double> agreement;
+    std::optional<double> top1;
+    std::optional<double> float_top1;
+  };
+
   std::string model;
   std::string output;
   std::string target;
@@ -106,6 +116,7 @@ struct Report {
   /// The summary does without these two.
   std::vector<Module> modules;
   std::vector<Step> steps;
+  std::optional<Measurement> measurement;  ///< how `snr_db` came about
 };
 
 [[nodiscard]] std::string write_json(const Report& report);

@@ -32,6 +32,7 @@ constexpr std::string_view kNorm = R"((x: f32[2,256])
 struct AccuracyBench {
   explicit AccuracyBench(std::string_view text = kSpiky) : graph(parse_graph(text, library().ops())) {
     options.quantize = Scheme::Int8;
+    options.tries_remedies = false;
     options.calibration = [this] { return Samples{2, [this](std::size_t i) { return sample(i); }}; };
   }
 
@@ -95,9 +96,9 @@ TEST_CASE("accuracy: the damage is laid on the layer that does it") {
     names += bench.module_of(layer.origin) + " ";
     CHECK((layer.alone_snr_db < 10) == (bench.module_of(layer.origin) == "body.spiky"));
   }
-  REQUIRE(names == "stem body.spiky head out ");
-  CHECK(accuracy.layers[1].snr_db > 30);  // the large channel hides the loss until the next layer
-  CHECK(accuracy.layers[2].snr_db < 10);
+  REQUIRE(names == "stem stem body.spiky head out ");  // the input comes first
+  CHECK(accuracy.layers[2].snr_db > 30);               // the large channel hides the loss until the next layer
+  CHECK(accuracy.layers[3].snr_db < 10);
 }
 
 TEST_CASE("accuracy: a pattern covers whole names, and submodules") {
@@ -175,7 +176,12 @@ TEST_CASE("accuracy: a pattern that matches nothing is refused") {
 }
 
 TEST_CASE("accuracy: only the layers that a figure needs are widened") {
-  AccuracyBench bench;
+  // With a view that cuts the channels in two, no weights can take the large channel's offset.
+  std::string text(kSpiky);
+  text.replace(text.find("view(c, [4,4,4])"), 16, "permute(view(permute(c, [1,0]), [2,2,16]), [2,0,1])");
+  text.replace(text.find("linear(d,"), 9, "linear(view(d, [16,4]),");
+  AccuracyBench bench(text);
+  bench.options.tries_remedies = true;
   bench.options.precision.min_snr_db = -20;
   CHECK(bench.run().widened.empty());
 

@@ -139,15 +139,25 @@ TEST_CASE("quantize: the bias makes up for the mean error of the weights") {
   CHECK(evaluate(trial.graph, trial.given).front().at(0).real() == about(0.117, 1e-3));
 }
 
-TEST_CASE("quantize: a kernel's rounding errors cancel only where its inputs are alike") {
-  const auto codes_for = [](std::string_view sample) {
-    Trial trial("(x: f32[1,1,12]) -> conv(x, f32[1,1,4]{127, 0.3, 0.4, 0.3}, none, [1], [0], [0], [1])");
-    trial.on({sample}).run();
-    return *trial.graph.constant(trial.graph.operands(trial.nodes("dequantize_channels")[0])[0]);
+TEST_CASE("quantize: rounding errors cancel only where the inputs are alike") {
+  const auto codes_for = [](std::string_view layer, std::string_view sample) {
+    Trial trial(layer);
+    trial.on({sample, sample, sample, sample, sample, sample, sample, sample}).run();
+    const Tensor codes = *trial.graph.constant(trial.graph.operands(trial.nodes("dequantize_channels")[0])[0]);
+    return codes.at(1).integer() + codes.at(2).integer() + codes.at(3).integer();
   };
-  CHECK(codes_for("f32[1,1,12]{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11}") ==
-        testing::tensor_of("i8[1,1,4]{127, 0, 1, 0}"));
-  CHECK(codes_for("f32[1,1,12]{0, 0, 1, 1, 0, 0, 1, 1, 0, 0, 1, 1}") == testing::tensor_of("i8[1,1,4]{127, 0, 0, 0}"));
+  const std::string_view conv = "(x: f32[1,1,12]) -> conv(x, f32[1,1,4]{127, 0.3, 0.4, 0.3}, none, [1], [0], [0], [1])";
+  CHECK(codes_for(conv, "f32[1,1,12]{-5, -4, -3, -2, -1, 0, 1, 2, 3, 4, 5, 6}") == 1);
+  CHECK(codes_for(conv, "f32[1,1,12]{-1, -1, 1, 1, -1, -1, 1, 1, -1, -1, 1, 1}") == 0);
+  const std::string_view linear = "(x: f32[4,4]) -> linear(x, f32[1,4]{127, 0.3, 0.4, 0.3})";
+  CHECK(codes_for(linear, "f32[4,4]{0, 1, 1, 1, 0, -1, -1, -1, 0, 2, 2, 2, 0, -2, -2, -2}") == 1);
+  CHECK(codes_for(linear, "f32[4,4]{0, 1, 1, 1, 0, 1, -1, -1, 0, -1, 1, -1, 0, -1, -1, 1}") == 0);
+}
+
+TEST_CASE("quantize: no correction swamps the quiet bands of a spectrum") {
+  Trial trial("(x: f32[4,2]) -> linear(x, f32[1,2]{1, 0.0039})");
+  trial.on({"f32[4,2]{0.01, 0, 0.01, 0, 0.01, 0, 0, 100}"}).run({"a16w8"});
+  CHECK(evaluate(trial.graph, trial.given).front().at(0).real() == about(0.01, 0.2));
 }
 
 TEST_CASE("quantize: a function of one value has no scales inside") {

@@ -119,6 +119,8 @@ TEST_CASE("order: the shipped rules of one op and phase keep to the priorities t
   std::map<std::pair<Phase, const OpDef*>, const Rule*> previous;
   for (const Rule* rule : library.rules()) {
     if (rule->is_definition || rule->is_claim) continue;
+    // A rule that had no priority, as a newer one, may say that it goes ahead of any.
+    if (library.priority_of(*rule) == 0 && !rule->order.before.empty()) continue;
     for (const OpDef* root : rule->roots) {
       const Rule* before = std::exchange(previous[{leader_of(rule->phase.value()), root}], rule);
       if (before == nullptr) continue;

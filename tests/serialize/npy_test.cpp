@@ -140,7 +140,15 @@ TEST_CASE("npy: calibration samples lie along the first axis") {
   CHECK(sampled("(x: i8[], s: i8[] = {9})", npz({{"x", "i8[2]{1, 2}"}})) == "i8[]{1} i8[]{9};i8[]{2} i8[]{9};");
   CHECK(sampled("(x: f32[0])", npy("<f4", "(1000000000000, 0)", "")) == "f32[0]{};");
 
-  check_contains(sampled("(x: f32[2,2])", npz({{"x", "f32[4,2]{1}"}})), "the shape [4,2], but");
+  CHECK(sampled("(x: f32[1,2])", npz({{"x", "f16[2,2]{1, 2, 3, 4}"}})) == two);
+  const std::string batches = "f32[2,1]{1.0, 2.0};f32[2,1]{3.0, 1.0};";
+  CHECK(sampled("(x: f32[2,1])", npz({{"x", "f32[3,1]{1, 2, 3}"}})) == batches);
+  CHECK(sampled("(x: f32[2,1])", npz({{"x", "f32[3,1,1]{1, 2, 3}"}, {"labels", "i64[3]{0}"}})) == batches);
+
+  check_contains(sampled("(x: f32[4,2])", npz({{"x", "f32[3,2]{1}"}})), "the shape [3,2], but");
+  check_contains(sampled("(x: f32[1,3,4,5])", npz({{"x", "f32[9,4,5,3]{1}"}})), "channels last (NHWC)");
+  check_contains(sampled("(x: f32[1])", npz({{"x", "f32[3]{1}"}, {"labels", "i64[2]{0}"}})),
+                 "there are 3 samples, but `labels` holds 2");
   check_contains(sampled("(x: f32[2])", npz({{"x", "f32[0,2]{}"}})), "`x` holds no samples");
   check_contains(sampled("(x: f16[1])", npz({{"x", "f16[2]{1, nan}"}})), "in.npz: error: `x` holds NaN in sample 1");
   check_contains(sampled("(x: i8[], y: i8[])", npz({{"x", "i8[2]{1}"}, {"y", "i8[3]{1}"}})),
