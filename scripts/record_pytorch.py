@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs the examples of the PyTorch ops in PyTorch itself, and records the results for the tests to compare with.
 
-Run it after changing an example in patterns/rules/import. It needs torch and executorch, and a built `rewrite`.
+Run it after changing an example in patterns/rules/import. It needs torch, torchvision, executorch and a built
+`rewrite`.
 """
 
 import argparse
@@ -23,6 +24,7 @@ OP_LIBRARIES = (
     "torch.ao.quantization.fx._decomposed",
     "executorch.exir.passes.dim_order_ops_registry",
     "executorch.backends.cortex_m.passes.replace_quant_nodes_pass",
+    "torchvision",
 )
 # Our signatures leave these out, so they take no position.
 PLACEMENT_PARAMETERS = ("layout", "device", "pin_memory")
@@ -45,6 +47,18 @@ TOKEN = re.compile(r'"[^"]*"|->|[-+\w.]+|\S')
 Item = TypeVar("Item")
 
 
+def efficient_attention(
+    query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, attn_bias: torch.Tensor | None, **options: Any
+) -> list[torch.Tensor]:
+    """PyTorch has this op only for GPUs, so its general attention stands in. Only the first result is real."""
+    del options["compute_log_sumexp"]
+    result = torch.nn.functional.scaled_dot_product_attention(query, key, value, attn_bias, **options)
+    return [result, *[torch.empty(0)] * 3]
+
+
+STAND_INS: dict[str, Callable[..., Any]] = {"aten._scaled_dot_product_efficient_attention": efficient_attention}
+
+
 def call_op(name: str, positional: list[Any], named: dict[str, Any]) -> list[torch.Tensor]:
     namespace, base, *overload = name.split(".")
     op = getattr(getattr(getattr(torch.ops, namespace), base), overload[0] if overload else "default")
@@ -53,8 +67,8 @@ def call_op(name: str, positional: list[Any], named: dict[str, Any]) -> list[tor
     arguments = dict(zip(names, positional, strict=False)) | named
     if any(parameter.name == "device" for parameter in parameters):
         arguments["device"] = torch.device("cpu")
-    results = op(**arguments)
-    return [results] if isinstance(results, torch.Tensor) else list(results)
+    results = STAND_INS.get(name, op)(**arguments)
+    return list(results) if isinstance(results, (list, tuple)) else [torch.as_tensor(results)]
 
 
 class GraphRunner:
