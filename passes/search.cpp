@@ -42,6 +42,8 @@ constexpr double kLeastGainOfGroup = 0.004;
 /// Up to this figure, the error of a coarse 16-bit table is too small to count.
 constexpr double kCoarseTablesDb = 25;
 
+/// A layer that gets 16 bits can spare one for values that no sample held.
+constexpr double kWideHeadroom = 2;
 /// The search outranks the scheme, and the user's patterns outrank both.
 constexpr Width kSearchedWidth{.is_wide = true, .rank = 1, .claims_operands = false};
 
@@ -151,7 +153,9 @@ class Search {
     const auto is_widened = has(Offer::Kind::Width);
     QuantizerOptions options = job_.quantizer;
     options.input_layers = input_layers_;
-    options.needs_extremes = has(Offer::Kind::Extremes);
+    options.headroom = [&, is_unclipped = has(Offer::Kind::Extremes)](OriginId layer) {
+      return is_widened(layer) ? kWideHeadroom : is_unclipped(layer) ? 1 : 0;
+    };
     const OpDef& on_host = job_.engine.op("remix_on_host");
     options.selects = [&](NodeId node) {
       return &graph.op(node) != &on_host && !job_.plan.keeps_float(graph.origin_id(node)) && job_.selects(graph, node);

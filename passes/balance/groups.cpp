@@ -34,7 +34,8 @@ Profile in_order(const Profile& profile, const Shape& order) {
 /// With zero among them.
 Channel bounds_of(std::span<const Channel> group) {
   Channel bounds;
-  for (const Channel& each : group) bounds = {std::min(bounds.low, each.low), std::max(bounds.high, each.high)};
+  for (const Channel& each : group)
+    bounds = {std::min(bounds.low, each.low), std::max({bounds.high, each.high, each.potential})};
   return bounds;
 }
 
@@ -76,7 +77,7 @@ void sort_between(const std::set<std::int64_t>& ends, const Profile& profile, Sh
   double direction = 1;
   for (const std::int64_t end : ends) {
     std::ranges::stable_sort(order.begin() + first, order.begin() + end, {},
-                             [&](std::int64_t i) { return direction * profile[i].reach(); });
+                             [&](std::int64_t i) { return direction * profile[i].likely_reach(); });
     first = end;
     direction = -direction;
   }

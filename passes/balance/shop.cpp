@@ -53,7 +53,8 @@ Shop::Shop(const Candidate& start, Price price, const Groups& groups, Capabiliti
       before_(std::move(price)),
       all_cycles_(std::max(start_.cycles(), static_cast<double>(before_.cycles.value_or(0)))),
       narrow_(std::move(narrow)),
-      max_cost_(max_cost) {
+      max_cost_(max_cost),
+      allowance_(kShareSpent * (max_cost - 1)) {
   for (const Rounding& rounding : start.roundings) {
     if (!rounding.layer || !rounding.grid || quotes_.contains({Kind::Extremes, rounding.layer})) continue;
     quotes_[{Kind::Extremes, rounding.layer}] = {};
@@ -105,7 +106,7 @@ std::vector<Offer> Shop::more_for(const Candidate& candidate, IdMap<OriginId, Da
   const PassCosts costs(candidate.graph, candidate.roundings, target_);
   std::set<OriginId> newly_wide;
   while (noise * measured_per_estimated > share_of(aim_db + kMarginDb)) {
-    const double left = (kShareSpent * (max_cost_ - 1)) - cycles_of(taken);
+    const double left = allowance_ - cycles_of(taken);
     const double felt = noise * std::max(measured_per_estimated, 1.0);
     std::optional<Offer> best;
     for (const Offer& offer : open) {
@@ -196,9 +197,13 @@ Shop::Verdict Shop::learn(const Candidate& candidate, const Price& price) {
       quote.is_measured = true;
     }
   }
-  verdict.is_affordable = verdict.is_affordable && cycles_of(candidate.taken) <= max_cost_ - 1;
+  if (cycles_of(candidate.taken) > max_cost_ - 1) {
+    // What is dropped saves less than it was thought to cost, where its neighbours keep their width.
+    allowance_ *= kShareSpent;
+    verdict.is_affordable = false;
+  }
   std::erase_if(verdict.kept, [&](const Offer& each) { return !is_open(each); });
-  while (!verdict.is_affordable && cycles_of(verdict.kept) > kShareSpent * (max_cost_ - 1))
+  while (!verdict.is_affordable && cycles_of(verdict.kept) > allowance_)
     verdict.kept.erase(
         std::ranges::min_element(verdict.kept, {}, [&](const Offer& each) { return quotes_.at(each).worth(); }));
   return verdict;

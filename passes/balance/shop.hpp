@@ -83,6 +83,7 @@ class Shop {
   double all_cycles_;
   std::set<OriginId> narrow_;
   double max_cost_;
+  double allowance_;  ///< of cycles
   std::map<Offer, Quote> quotes_;
 };
 

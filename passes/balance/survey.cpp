@@ -17,6 +17,9 @@
 namespace rewrite {
 namespace {
 
+/// Of a channel's spread: how far beyond what the samples show it is taken to reach, at least.
+constexpr double kLeastSurprise = 0.3;
+
 /// Calls `visit(channel, first, count)` for each run of elements that belong to one channel.
 template <typename Visit>
 void for_each_channel_run(const Tensor& tensor, std::int64_t axis, Profile& profile, const Visit& visit) {
@@ -101,6 +104,25 @@ void measure_weights(const Graph& graph, const Surveyor& surveyor, std::span<con
   }
 }
 
+/// A channel that stays small in all samples may still wake up. The most by which one half of the samples outdoes the
+/// other, in any channel and as a share of that channel's spread, tells how far.
+void note_potential(const Profile& one_half, const Profile& other_half, Profile& results) {
+  double surprise = kLeastSurprise;
+  for (const auto& [a, b] : ranges::views::zip(one_half, other_half)) {
+    const double spread = std::min(a.high - a.low, b.high - b.low);
+    if (spread > 0) surprise = std::max(surprise, std::abs(a.high - b.high) / spread / 2);
+  }
+  const double top = std::ranges::max(results, {}, &Channel::high).high;
+  for (auto&& [a, b, result] : ranges::views::zip(one_half, other_half, results)) {
+    const double high = std::max(a.high, b.high);
+    result.potential = std::min(top, high + (surprise * (high - std::min(a.low, b.low))));
+  }
+}
+
+Samples every_other(const Samples& samples, std::size_t first) {
+  return {(samples.count + 1 - first) / 2, [&samples, first](std::size_t i) { return samples.at((2 * i) + first); }};
+}
+
 bool is_finite(const Profile& profile) {
   return std::ranges::all_of(
       profile, [](const Channel& each) { return std::isfinite(each.reach() + each.weight + each.ladder.back()); });
@@ -135,7 +157,26 @@ std::vector<std::vector<Profile>> Surveyor::survey(const Graph& graph, const Spa
   }
   std::vector<std::vector<Profile>> by_space(spaces.size());
   if (subjects.empty()) return by_space;
-  measure_ranges(graph, for_ranges, subjects, profiles);
+  const std::size_t count = subjects.size();
+  std::vector<std::size_t> tables;
+  for (std::size_t i = 0; i < count; ++i) {
+    if (std::ranges::count(spaces[owners[i]].tables, subjects[i]) == 0) continue;
+    tables.push_back(i);
+    subjects.push_back({finder.ask("table_input", {subjects[i].value}).value(), subjects[i].axis});
+    profiles.push_back(profiles[i]);
+  }
+  std::array halves{profiles, profiles};
+  for (const std::size_t half : {0, 1}) {
+    measure_ranges(graph, every_other(for_ranges, half), subjects, halves[half]);
+    for (auto&& [profile, seen] : ranges::views::zip(profiles, halves[half])) {
+      for (auto&& [all, some] : ranges::views::zip(profile, seen))
+        all = {std::min(all.low, some.low), std::max(all.high, some.high)};
+    }
+  }
+  for (const auto& [i, table] : ranges::views::enumerate(tables))
+    note_potential(halves[0][count + i], halves[1][count + i], profiles[table]);
+  subjects.resize(count);
+  profiles.resize(count);
   measure_weights(graph, *this, subjects, profiles);
   for (auto&& [owner, profile] : ranges::views::zip(owners, profiles)) by_space[owner].push_back(std::move(profile));
   for (std::vector<Profile>& each : by_space) {

@@ -17,6 +17,8 @@ struct Channel {
 
   double low = 0;
   double high = 0;
+  /// For the result of a table: how high other samples may take it, to judge by how far its input varies.
+  double potential = 0;
   /// The noise, as a share of the model's signal, that errors with a variance of 1 cause.
   double weight = 0;
   /// The noise that rounding really causes, with steps of 4 times its reach, and then each a quarter of the last.
@@ -24,6 +26,7 @@ struct Channel {
   std::array<double, kRungs> ladder{};
 
   [[nodiscard]] double reach() const { return std::max(high, -low); }
+  [[nodiscard]] double likely_reach() const { return std::max(reach(), potential); }
   /// Of rounding to a grid with that step.
   [[nodiscard]] double noise(double step) const;
 };

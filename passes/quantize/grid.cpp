@@ -152,7 +152,7 @@ bool keeps_relative_precision(const Distribution& positive, const Codes& codes) 
   return -positive.below.reach.furthest * codes.steps() >= kLeastRelativeSteps * positive.above.reach.most();
 }
 
-Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMethod method) {
+Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMethod method, double headroom) {
   const Side below(demands, false);
   const Side above(demands, true);
   Bounds bounds{below.reach(), above.reach()};
@@ -168,6 +168,12 @@ Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMetho
   }
   if (method == RangeMethod::Histogram && below.count() + above.count() > 0) {
     bounds = least_error_bounds(below, above, codes);
+  }
+  for (const Demand& demand : demands) {
+    bounds.below =
+        std::max(bounds.below, std::min(headroom * demand.distribution->below.reach.most(), demand.useful.below));
+    bounds.above =
+        std::max(bounds.above, std::min(headroom * demand.distribution->above.reach.most(), demand.useful.above));
   }
   return grid_of(step_within(bounds, codes), bounds.below, codes);
 }

@@ -49,6 +49,8 @@ struct Demand {
 /// Whether the smallest of these positive values is still many steps, on a grid that holds the largest.
 [[nodiscard]] bool keeps_relative_precision(const Distribution& positive, const Codes& codes);
 
-[[nodiscard]] Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMethod method);
+/// It reaches at least `headroom` times as far as the values did, if that is of use.
+[[nodiscard]] Grid choose_grid(std::span<const Demand> demands, const Codes& codes, RangeMethod method,
+                               double headroom = 0);
 
 }  // namespace rewrite

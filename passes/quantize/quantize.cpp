@@ -152,16 +152,15 @@ class Quantizer {
     }
     std::vector<Demand> demands;
     std::optional<Tables> tables;
-    const bool needs_extremes = options_.needs_extremes && std::ranges::any_of(members, [&](const Member& member) {
-                                  return options_.needs_extremes(layer_of_observer(member.node));
-                                });
+    double headroom = 0;
+    for (const Member& member : members)
+      headroom = std::max(headroom, options_.headroom ? options_.headroom(layer_of_observer(member.node)) : 0);
     for (const auto [node, seen] : members) {
       tables = Tables::reading(graph_, graph_.result(node), *seen);
       const bool is_relative = graph_.argument(node, "relative").boolean();
-      demands.push_back({seen, tables && !is_relative ? tables->saturation(codes) : Bounds{},
-                         !tables && !is_relative && !needs_extremes});
+      demands.push_back({seen, tables && !is_relative ? tables->saturation(codes) : Bounds{}, !tables && !is_relative});
     }
-    const Grid grid = choose_grid(demands, codes, options_.method);
+    const Grid grid = choose_grid(demands, codes, options_.method, headroom);
     return tables && members.size() == 1 ? fitted_to_tables(grid, *tables, *members.front().seen) : grid;
   }
 

@@ -53,8 +53,8 @@ struct QuantizerOptions {
   std::function<Width(OriginId)> width;
   /// Called by one thread at a time.
   std::function<void(std::size_t done, std::size_t total)> progress;
-  /// If set, the grids of the layers for which this holds reach as far as calibration saw, or further.
-  std::function<bool(OriginId)> needs_extremes;
+  /// If set, and at least 1 for a layer, its grids reach at least so many times as far as calibration saw.
+  std::function<double(OriginId)> headroom;
   /// The layer that the rounding of each input counts as. Without one, it is the first that reads the input.
   IdMap<ValueId, OriginId> input_layers;
 };
