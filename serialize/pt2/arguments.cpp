@@ -38,8 +38,8 @@ std::string_view item_tag(std::string_view tag) {
   return tag.ends_with('s') ? tag.substr(0, tag.size() - 1) : std::string_view();
 }
 
-Attr read_tagged(std::string_view tag, Json payload, const FindTensor& find_tensor) {
-  if (tag == "as_tensor") return find_tensor(payload["name"].string());
+Attr read_tagged(std::string_view tag, Json payload, const Lookup& lookup) {
+  if (tag == "as_tensor") return lookup.tensor(payload["name"].string());
   if (tag == "as_none") return {};
   if (tag == "as_int") return payload.integer();
   if (tag == "as_float") return read_float(payload);
@@ -53,16 +53,17 @@ Attr read_tagged(std::string_view tag, Json payload, const FindTensor& find_tens
     return 0;
   }
   if (tag == "as_optional_tensor" || tag == "as_sym_int" || tag == "as_sym_float" || tag == "as_sym_bool") {
-    return read_argument(payload, find_tensor);
+    return read_argument(payload, lookup);
   }
   if (const std::string_view inner = item_tag(tag); !inner.empty()) {
     std::vector<Attr> items;
-    for (const Json item : payload.items()) items.push_back(read_tagged(inner, item, find_tensor));
+    for (const Json item : payload.items()) items.push_back(read_tagged(inner, item, lookup));
     return items;
   }
   if (tag == "as_name") {
-    throw error("`{}` is symbolic, and only static shapes and scalars are supported", payload.string())
-        .with_help("export the model without `dynamic_shapes`");
+    if (const std::optional<Attr> number = lookup.number(payload.string())) return *number;
+    throw error("`{}` is a Python value that is only known at run time", payload.string())
+        .with_help("compute it with tensors, and export the model without `dynamic_shapes`");
   }
   if (tag == "as_complex") throw error("complex numbers are not supported");
   throw error("arguments of the kind `{}` are not supported", tag);
@@ -96,9 +97,9 @@ bool accepts(const OpDef& op, std::span<const NamedArgument> given) {
 
 }  // namespace
 
-Attr read_argument(Json argument, const FindTensor& find_tensor) {
+Attr read_argument(Json argument, const Lookup& lookup) {
   const auto [tag, payload] = argument.choice();
-  return read_tagged(tag, payload, find_tensor);
+  return read_tagged(tag, payload, lookup);
 }
 
 const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedArgument> given) {
@@ -108,6 +109,16 @@ const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedA
     if (overload->vocabulary == Vocabulary::Framework && accepts(*overload, given)) return &ops.out_variant(*overload);
   }
   return nullptr;
+}
+
+const OpDef* overload_for_tensors(const OpDef& op, OpTable& ops, std::span<const NamedArgument> given) {
+  if (accepts(op, given)) return &op;
+  const std::string_view name = op.name;
+  for (const OpDef* overload : ops.overloads(name.substr(0, name.find('.', name.find('.') + 1)))) {
+    if (overload->vocabulary == Vocabulary::Framework && accepts(*overload, given)) return overload;
+  }
+  throw error("it needs a fixed number, but is given the result of item()")
+      .with_help("keep the number in a Python attribute of the module, or compute with tensors");
 }
 
 std::vector<Attr> bind_arguments(const OpDef& op, std::span<const NamedArgument> given) {

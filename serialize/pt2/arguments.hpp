@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -16,14 +17,20 @@ struct NamedArgument {
   Attr value;
 };
 
-/// Gives the id of the tensor with a name, or throws.
-using FindTensor = std::function<ValueId(std::string_view)>;
+/// What the names in an argument stand for.
+struct Lookup {
+  std::function<ValueId(std::string_view)> tensor;
+  std::function<std::optional<Attr>(std::string_view)> number;  ///< a Python value, unless it is unknown
+};
 
 /// A layout or a memory format becomes c10's number for it, and a device a string.
-[[nodiscard]] Attr read_argument(Json argument, const FindTensor& find_tensor);
+[[nodiscard]] Attr read_argument(Json argument, const Lookup& lookup);
 
 /// Null unless PyTorch's op `name` is declared, or is the in-place or `out` spelling of one that is.
 [[nodiscard]] const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedArgument> given);
+
+/// `op`, or the overload of it that takes a tensor where one stands in for a number, as `gt.Tensor` for `gt.Scalar`.
+[[nodiscard]] const OpDef* overload_for_tensors(const OpDef& op, OpTable& ops, std::span<const NamedArgument> given);
 
 /// An argument for each parameter. Those that only say where a result lives, such as `device`, may lack a parameter.
 [[nodiscard]] std::vector<Attr> bind_arguments(const OpDef& op, std::span<const NamedArgument> given);

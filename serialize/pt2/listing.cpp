@@ -1,5 +1,6 @@
 #include "serialize/pt2/listing.hpp"
 
+#include <algorithm>
 #include <span>
 #include <unordered_map>
 #include <unordered_set>
@@ -31,7 +32,17 @@ struct Scope {
 
   std::unordered_map<std::string_view, Json> metas;
   std::unordered_map<std::string_view, ValueId> values;
+  std::unordered_map<std::string_view, Attr> numbers;  ///< the Python values that we can stand in for
 };
+
+/// The name of a node's only result, if that is a Python value.
+std::optional<std::string_view> python_result(Json node) {
+  const std::vector<Json> outputs = node["outputs"].items();
+  if (outputs.size() != 1) return std::nullopt;
+  const auto [tag, payload] = outputs.front().choice();
+  const std::optional<Json> name = tag.starts_with("as_sym_") ? payload.find("as_name") : std::nullopt;
+  return name ? std::optional(name->string()) : std::nullopt;
+}
 
 /// The names of a node's results, of which a list counts as many. One that is None has an empty name.
 std::vector<std::string_view> result_names(Json node) {
@@ -84,7 +95,9 @@ Error unknown_ops_error(const std::vector<Origin>& uses, const OpTable& ops) {
     const std::string guess = did_you_mean(use.op, known);
     diagnostic.notes.push_back(to_string(use) + (guess.empty() ? "" : "; " + guess));
   }
-  diagnostic.help = fmt::format("declare {} in a pattern file, and pass that with --rules", one ? "it" : "them");
+  diagnostic.help = fmt::format(
+      "try saving the result of run_decompositions(), or declare {} in a pattern file and pass that with --rules",
+      one ? "it" : "them");
   return Error(std::move(diagnostic));
 }
 
@@ -109,6 +122,16 @@ class Lister {
     return value;
   }
 
+  ValueId add_result(const Scope& scope, std::string_view name) {
+    // None becomes an empty tensor, so that the other results keep their places.
+    if (name.empty()) return add_value({Type(DType::F32, {0}), {1}});
+    const Json meta = scope.meta(name);
+    if (!is_sized_by_data(meta)) return add_value(read_tensor_meta(meta));
+    const ValueId value = add_value({Type(dtype_of_code(meta["dtype"].integer()), {0}), {}});
+    (*this)[value].sized_by_data = true;
+    return value;
+  }
+
   Listing::Value& operator[](ValueId value) { return listing_.values[value.index]; }
 
   /// A weight's type is read at its first use, so that an unused one may be of any kind.
@@ -122,7 +145,13 @@ class Lister {
   }
 
   Attr read(Json argument, const Scope& scope) {
-    return read_argument(argument, [&](std::string_view name) { return use(scope, name); });
+    const auto number = [&](std::string_view name) -> std::optional<Attr> {
+      const auto found = scope.numbers.find(name);
+      if (found == scope.numbers.end()) return std::nullopt;
+      read_item_ = read_item_ || found->second.is_value();
+      return found->second;
+    };
+    return read_argument(argument, {[&](std::string_view name) { return use(scope, name); }, number});
   }
 
   void list_inputs(Json module, Scope& scope) {
@@ -161,12 +190,32 @@ class Lister {
       try {
         if (origin.op.starts_with(kHigherOrder)) {
           inline_body(node, std::string_view(origin.op).substr(kHigherOrder.size()), scope);
+        } else if (const std::optional<std::string_view> name = python_result(node)) {
+          list_python_value(node, *name, origin, scope);
         } else {
           list_node(node, origin, scope);
         }
       } catch (const Error& failure) {
         throw within(to_string(origin), failure);
       }
+    }
+  }
+
+  /// Most Python values serve only assertions, so one that we can't stand in for is refused only where it is used.
+  void list_python_value(Json node, std::string_view name, const Origin& origin, Scope& scope) {
+    const std::vector<Json> inputs = node["inputs"].items();
+    if (origin.op == "aten.sym_size.int" && inputs.size() == 2) {
+      const Listing::Value& tensor = (*this)[read(inputs[0]["arg"], scope).value()];
+      const Type type = tensor.meta.type;
+      const std::int64_t dim = read(inputs[1]["arg"], scope).integer();
+      if (!tensor.sized_by_data && dim >= 0 && dim < type.rank()) scope.numbers[name] = type.shape()[dim];
+    } else if ((origin.op == "aten.item" || origin.op == "aten._local_scalar_dense") && inputs.size() == 1) {
+      const OpDef* op = ops_.find(origin.op);
+      if (op == nullptr) return;
+      const ValueId tensor = read(inputs[0]["arg"], scope).value();
+      const ValueId item = add_value({Type((*this)[tensor].meta.type.dtype(), Shape()), {}});
+      listing_.steps.push_back({op, {Attr(tensor)}, {item}, origin});
+      scope.numbers[name] = item;
     }
   }
 
@@ -177,6 +226,7 @@ class Lister {
       throw error("it has no result, and ops that only have side effects are not supported").with_help(kDecompose);
     }
     std::vector<NamedArgument> given;
+    read_item_ = false;
     for (const Json input : node["inputs"].items())
       given.push_back({input["name"].string(), read(input["arg"], scope)});
     if (origin.op.starts_with("aten.") && asks_for_training(given)) {
@@ -184,15 +234,15 @@ class Lister {
     }
 
     Listing::Step step{.op = find_op(ops_, origin.op, given), .origin = origin};
-    for (const std::string_view name : names) {
-      // None becomes an empty tensor, so that the other results keep their places.
-      step.results.push_back(scope.values[name] = add_value(name.empty() ? TensorMeta{Type(DType::F32, {0}), {1}}
-                                                                         : read_tensor_meta(scope.meta(name))));
-    }
+    for (const std::string_view name : names) step.results.push_back(scope.values[name] = add_result(scope, name));
     if (step.op == nullptr) {
+      // No definition could give a size to the first such result, as that of `nonzero`.
+      const auto first = std::ranges::find_if(listing_.values, &Listing::Value::sized_by_data);
+      if (first != listing_.values.end() && first->base == step.results.front()) throw sized_by_data_error();
       if (unknown_names_.insert(origin.op).second) unknown_.push_back(origin);
       return;
     }
+    if (read_item_) step.op = overload_for_tensors(*step.op, ops_, given);
     step.arguments = bind_arguments(*step.op, given);
     follow_aliases(step);
     listing_.steps.push_back(std::move(step));
@@ -267,6 +317,7 @@ class Lister {
   std::unordered_map<std::string_view, std::string_view> placeholders_;  ///< the graph's name for each weight's path
   std::vector<Origin> unknown_;                                          ///< the first use of each unknown op
   std::unordered_set<std::string> unknown_names_;
+  bool read_item_ = false;  ///< whether the current node takes a tensor where PyTorch passed a number
 };
 
 }  // namespace

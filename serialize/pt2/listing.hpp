@@ -18,7 +18,8 @@ struct Listing {
     TensorMeta meta;  ///< unset for a weight that is not used
     ValueId base;     ///< the value whose memory it may share, or itself
     bool used = false;
-    bool written = false;  ///< set on bases
+    bool written = false;        ///< set on bases
+    bool sized_by_data = false;  ///< `meta` has only the dtype, and the op's definition must give the shape
   };
   struct Step {
     const OpDef* op;

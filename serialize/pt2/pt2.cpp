@@ -94,10 +94,23 @@ class GraphBuilder {
     const auto types =
         step.results | ranges::views::transform([&](ValueId each) { return type(each); }) | ranges::to_vector;
     graph().set_provenance(graph().add_origin(step.origin));
-    const NodeId node = graph().add(*step.op, std::move(arguments), types);
+    const auto is_open = [&](ValueId each) { return listing_.values[each.index].sized_by_data; };
+    const NodeId node = std::ranges::any_of(step.results, is_open) ? add_by_definition(step, std::move(arguments))
+                                                                   : graph().add(*step.op, std::move(arguments), types);
     for (const auto& [i, listed] : ranges::views::enumerate(step.results)) define(listed, graph().result(node, i));
   } catch (const Error& failure) {
     throw within(to_string(step.origin), failure);
+  }
+
+  /// The definition knows the sizes that follow from constants. It doesn't know the strides, which a write needs.
+  NodeId add_by_definition(const Listing::Step& step, std::vector<Attr> arguments) {
+    const auto is_written = [&](ValueId each) {
+      return listing_.values[listing_.values[each.index].base.index].written;
+    };
+    if (!step.op->expand || std::ranges::any_of(step.results, is_written)) throw pt2::sized_by_data_error();
+    const NodeId node = graph().add(*step.op, std::move(arguments));
+    if (graph().results(node).size() != step.results.size()) throw pt2::sized_by_data_error();
+    return node;
   }
 
   const Listing& listing_;

@@ -1,5 +1,6 @@
 #include "serialize/pt2/tensor_meta.hpp"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -47,14 +48,16 @@ Error unsupported_dtype(std::string_view name) {
       .with_help("use bool, uint8, int8 to int64, float16, bfloat16, float32 or float64");
 }
 
+/// The hint is the size in the example inputs, so there is none for a size that follows from their values.
+bool follows_from_data(Json size) {
+  const auto [kind, value] = size.choice();
+  return kind != "as_int" && !value.find("hint");
+}
+
 std::int64_t static_size(Json size) {
   const auto [kind, value] = size.choice();
   if (kind == "as_int") return value.integer();
-  // The hint is the size in the example inputs, so there is none for a size that follows from their values.
-  if (!value.find("hint")) {
-    throw error("its size depends on the data, and only static shapes are supported")
-        .with_help("keep the size fixed, as with torch.where in place of a boolean index");
-  }
+  if (follows_from_data(size)) throw sized_by_data_error();
   throw error("its size is symbolic, and only static shapes are supported")
       .with_help("export the model without `dynamic_shapes`");
 }
@@ -72,6 +75,16 @@ std::string sizes_text(const Shape& sizes) {
 }  // namespace
 
 Tensor StoredTensor::load() const { return strided_tensor(meta.type, storage, meta.strides, meta.offset); }
+
+bool is_sized_by_data(Json meta) {
+  return std::ranges::any_of(meta["sizes"].items(), follows_from_data) ||
+         std::ranges::any_of(meta["strides"].items(), follows_from_data);
+}
+
+Error sized_by_data_error() {
+  return error("its size depends on the data, and only static shapes are supported")
+      .with_help("keep the size fixed, as with torch.where in place of a boolean index");
+}
 
 TensorMeta read_tensor_meta(Json meta) {
   require_strided(meta["layout"].integer());

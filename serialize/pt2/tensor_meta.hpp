@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "ir/support/diagnostic.hpp"
 #include "ir/tensor.hpp"
 #include "serialize/pt2/json.hpp"
 
@@ -25,6 +26,9 @@ struct StoredTensor {
   [[nodiscard]] Tensor load() const;
 };
 
+/// Whether PyTorch left a size or a stride to the values of some tensor, as it does even for a constant mask.
+[[nodiscard]] bool is_sized_by_data(Json meta);
+[[nodiscard]] Error sized_by_data_error();
 /// Throws for a symbolic size, a sparse layout or an unsupported dtype.
 [[nodiscard]] TensorMeta read_tensor_meta(Json meta);
 /// As JSON. Without `strides` it is row-major.

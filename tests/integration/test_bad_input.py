@@ -65,7 +65,12 @@ def test_foreign_files(refusal, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "remedy"),
-    [("checkpoint.pt", "torch.export.save"), ("symbolic.pt2", "dynamic_shapes"), ("training.pt2", "eval()")],
+    [
+        ("checkpoint.pt", "torch.export.save"),
+        ("symbolic.pt2", "dynamic_shapes"),
+        ("training.pt2", "eval()"),
+        ("data_dependent.pt2", "torch.where"),
+    ],
 )
 def test_wrong_kind_of_export(name, remedy, refusal):
     message = refusal(FIXTURES / name, *FLOAT)

@@ -30,6 +30,16 @@ def test_an_export_reads_back_with_its_example_inputs(rewrite, project, tmp_path
 
 
 @pytest.mark.parametrize(
+    ("name", "expected"),
+    [("constant_mask", [[0, 8, 12, 2, 10, 14], [10, 13]]), ("python_values", [[0, 6], [False, True, True]])],
+)
+def test_sizes_and_numbers_may_come_from_buffers(rewrite, project, tmp_path, name, expected):
+    rewrite("run", project / f"tests/fixtures/pt2/{name}.pt2", "-o", "found.npz")
+    with np.load(tmp_path / "found.npz") as found:
+        assert [result.tolist() for result in found.values()] == expected
+
+
+@pytest.mark.parametrize(
     ("graph", "options", "message"),
     [
         ("(x: f32[2]) -> tosa.abs(x)", [], "tosa.abs can't be written as PyTorch ops"),

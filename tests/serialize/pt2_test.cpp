@@ -16,6 +16,8 @@ constexpr std::string_view kSignatures = R"(
   aten.add.Tensor(self: tensor, other: operand, alpha: number = 1)
   aten.mul.Tensor(self: tensor, other: operand)
   aten.gt.Scalar(self: tensor, other: number)
+  aten.gt.Tensor(self: tensor, other: operand)
+  aten.item(self: tensor)
   aten.clamp(self: tensor, min: number? = none, max: number? = none)
   aten.dropout(input: tensor, p: float, train: bool)
   aten.index.Tensor(self: tensor, indices: tensor?[])
@@ -208,9 +210,22 @@ TEST_CASE("pt2: each unknown op is listed once") {
         "m.pt2: error: the model uses 2 unknown ops\n"
         "  note: aten.ad.Tensor; did you mean `aten.add.Tensor`?\n"
         "  note: my.op\n"
-        "  help: declare them in a pattern file, and pass that with --rules\n");
+        "  help: try saving the result of run_decompositions(), or declare them in a pattern file and pass that with "
+        "--rules\n");
   check_contains(pt2_error(file), "note: my.op (make_fixtures.py:");
   check_contains(pt2_error(with_json("nested", "aten.mul.Tensor", "const")), "an unknown op, `const`");
+}
+
+TEST_CASE("pt2: an item is a tensor, and Python values that only serve assertions are dropped") {
+  const std::string printed = printed_model(fixture("python_values"));
+  for (const char* op : {"aten.index.Tensor(", "aten.item(", "aten.mul.Tensor(", "aten.gt.Tensor("})
+    check_contains(printed, op);
+  check_contains(pt2_error(with_json("python_values", "aten.item.default", "aten.other.default")),
+                 "is a Python value that is only known at run time");
+  const Bytes sum = with_json("python_values", "aten.gt.Scalar", "aten.add.Scalar");
+  check_contains(printed_model(sum), "aten.add.Tensor(");
+  check_contains(pt2_error(with_json("python_values", "aten.gt.Scalar", "aten.clamp.default")),
+                 "it needs a fixed number");
 }
 
 TEST_CASE("pt2: what can't be compiled is named") {
