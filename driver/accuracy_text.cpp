@@ -75,6 +75,7 @@ std::string describe_remedies(const Accuracy& accuracy, const Graph& model, bool
     text += describe_price(*remedies.price_before, *remedies.price_after, was_asked_for);
   if (!text.empty())
     text.insert(0, fmt::format("as it stands, the model would have {:.1f} dB\n", remedies.plain_snr_db));
+  if (!remedies.obstacle.empty()) text += fmt::format("note: no remedy could be tried: {}\n", remedies.obstacle);
   if (was_asked_for && accuracy.widened.empty())
     text += fmt::format("no layer needs widening: the model has {:.1f} dB\n", accuracy.snr_db);
   return text;

@@ -54,6 +54,7 @@ struct Remedies {
   bool corrects_drift = false;
   std::vector<OriginId> grouped;
   Terms terms;
+  std::string obstacle;  ///< the error that kept any from being tried, if one did
   /// Before and after the groups and the 16 bits, if there are any.
   std::optional<Price> price_before;
   std::optional<Price> price_after;

@@ -67,21 +67,11 @@ class Search {
   Candidate run() {
     Candidate best = plain();
     Remedies remedies{best.accuracy.snr_db};
-    Graph form = exact_;
-    if (job_.tries_remedies && best.accuracy.snr_db < std::max(kBalancedDb, aim_db())) {
-      std::optional<Balanced> balanced = balance(exact_, surveyor(), balance_options(best));
-      if (balanced) {
-        // The figure of a model that is all noise doesn't tell whether some of its faults are mended.
-        const double doubt_db = best.accuracy.snr_db < kAllNoiseDb ? kAllNoiseDb : 0;
-        if (Candidate other = quantized(balanced->graph, {}); other.accuracy.snr_db + doubt_db > best.accuracy.snr_db) {
-          remedies = balanced->remedies;
-          remedies.plain_snr_db = best.accuracy.snr_db;
-          form = std::move(balanced->graph);
-          best = std::move(other);
-        }
-      }
+    try {
+      if (job_.tries_remedies) remedy(best, remedies);
+    } catch (const Error& failure) {
+      remedies.obstacle = failure.message();  // the model is still as good as it was
     }
-    if (may_spend() && !suffices(best)) best = spend(std::move(form), best, remedies);
     std::vector<LayerAccuracy> layers;
     if (job_.measures_layers) layers = measure_layers(best.graph, best.roundings, *baseline_, job_.engine);
     if (job_.tries_remedies && !suffices(best)) remedies.corrects_drift = try_correcting_drift(best);
@@ -114,6 +104,26 @@ class Search {
   [[nodiscard]] BalanceOptions balance_options(const Candidate& plain) const {
     const bool is_short = !suffices(plain);
     return {share_of(plain.accuracy.snr_db), is_short && job_.may_use_host && max_cost().value_or(2) > 1, !is_short};
+  }
+
+  /// Changes its arguments only when it is done.
+  void remedy(Candidate& plain, Remedies& remedies) const {
+    if (plain.accuracy.snr_db >= std::max(kBalancedDb, aim_db())) return;
+    Balanced form{exact_};
+    Candidate best = plain;
+    if (std::optional<Balanced> balanced = balance(exact_, surveyor(), balance_options(plain))) {
+      // The figure of a model that is all noise doesn't tell whether some of its faults are mended.
+      const double doubt_db = plain.accuracy.snr_db < kAllNoiseDb ? kAllNoiseDb : 0;
+      if (Candidate other = quantized(balanced->graph, {}); other.accuracy.snr_db + doubt_db > plain.accuracy.snr_db) {
+        form = std::move(*balanced);
+        best = std::move(other);
+      }
+    }
+    if (may_spend() && !suffices(best)) best = spend(std::move(form.graph), best, form.remedies);
+    if (best.accuracy.snr_db <= plain.accuracy.snr_db) return;
+    remedies = std::move(form.remedies);
+    remedies.plain_snr_db = plain.accuracy.snr_db;
+    plain = std::move(best);
   }
 
   /// Also decides which samples calibrate and which measure.

@@ -95,6 +95,7 @@ UseOutcome outcome_of(Graph graph, const Library& library, const Target& target,
                          .quantize = scheme,
                          .last_phase = target.vocabulary == TargetVocabulary::Host ? Phase::Host : Phase::Legalize};
   options.quantizer.method = RangeMethod::MinMax;
+  options.tries_remedies = false;
   options.calibration = [inputs = test_inputs(graph, 0)] {
     return Samples{1, [inputs](std::size_t) { return inputs; }};
   };

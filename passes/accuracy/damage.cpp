@@ -43,7 +43,8 @@ struct Errors {
       } else {
         rounded_forms[exact] = rounding.value;
         graph.for_each_user(exact, [&](NodeId layer) {
-          if (graph.result_count(layer) == 1) layers[layer].second = &rounding;
+          if (graph.result_count(layer) == 1 && is_float(graph.type(graph.result(layer)).dtype()))
+            layers[layer].second = &rounding;
         });
       }
     }

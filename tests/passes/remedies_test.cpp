@@ -42,6 +42,7 @@ struct Patient {
     static TargetCatalog catalog(library());
     compiled = compile(graph, library(), catalog.find(target), catalog.find("host"), options);
     CHECK(compiled.host_ops.empty());
+    CHECK(accuracy().remedies.obstacle == "");
     const auto part = [&](const Tensor& all) {
       return count == 0 ? all : slice(all, all.type().rank() - 1, first, first + count);
     };
@@ -207,6 +208,13 @@ TEST_CASE("remedies: a sample that is unlike the others is not kept from calibra
   (void)patient.run();
   CHECK(patient.accuracy().held_out == 0);
   CHECK(patient.accuracy().snr_db > 35);
+}
+
+TEST_CASE("remedies: a model whose answers are flags has no gradient, and compiles as it is") {
+  Patient patient("(x: f32[64]) -> equal(mul(x, x), f32[]{inf})");
+  patient.shaped = [](const Tensor& x) { return run_op("exp", {run_op("mul", {x, testing::tensor_of("f32[]{40}")})}); };
+  (void)patient.run();
+  CHECK(patient.accuracy().widened.empty());
 }
 
 TEST_CASE("remedies: of many layers, the one at fault is found and measured") {
