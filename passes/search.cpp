@@ -255,8 +255,9 @@ class Search {
         remedies.price_after = price;
         remedies.terms = terms;
       }
+      if (attempt + 1 == kAttempts) break;
       if (verdict.kept != tried.taken) {
-        if (attempt + 1 < kAttempts) tried = verdict.kept.empty() ? start : taking(std::move(verdict.kept), groups);
+        tried = taking(std::move(verdict.kept), groups);
       } else if (suffices(best) || !verdict.is_affordable) {
         break;
       }

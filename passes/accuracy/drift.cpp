@@ -65,6 +65,7 @@ class DriftCorrector {
     std::vector<std::vector<Tensor>> results(distinct);
     parallel_for(distinct, [&](std::int64_t i) {
       std::vector<Tensor> operands;
+      operands.reserve(step.operands.size());
       for (const ValueId operand : step.operands) operands.push_back(runs_[i].get(operand));
       results[i] = run_step(graph_, step, operands, i % 2 == 1);
     });

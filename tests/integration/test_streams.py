@@ -66,7 +66,8 @@ def vela_that(tmp_path):
 
 
 def changing_arrays(statement):
-    load = "import numpy as np\npath = sys.argv[-1].replace('.tosa', '_vela.npz')\narrays = dict(np.load(path, None, True))"
+    path = "path = sys.argv[-1].replace('.tosa', '_vela.npz')"
+    load = f"import numpy as np\n{path}\narrays = dict(np.load(path, None, True))"
     return f"{load}\n{statement}\nnp.savez(path, **arrays)"
 
 
