@@ -30,7 +30,7 @@ BENCHMARKS = {
         compile_time.lowering,
     )
 }
-SUBJECTS = (*catalog.NETWORKS, *graphs.CHAINS, *graphs.SHAPES)
+SUBJECTS = dict.fromkeys((*catalog.TRAINED, *catalog.NETWORKS, *graphs.CHAINS, *graphs.SHAPES))
 
 
 def subjects(text: str) -> list[str]:

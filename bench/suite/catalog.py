@@ -1,5 +1,21 @@
-"""Which networks are measured. networks.py builds them, and needs PyTorch."""
+"""Which networks are measured. networks.py and trained.py build them, and need PyTorch."""
 
+# Those with published weights, and the chip that each is measured on. Only these can give accuracy, flash or the U55's
+# cycles, since Vela compresses weights and the U55 waits for them.
+TRAINED = {
+    "resnet18": "u55",
+    "mobilenetv2_100": "u55",
+    "mobilenetv3_small": "u55",
+    "efficientnet_b0": "u55",
+    "deit_tiny": "u85",
+    "minilm": "u85",
+    "distilgpt2": "u85",
+}
+SAMPLES = 32  # for calibration, and as many again held out
+WITHOUT_CLASSES = ("minilm",)
+TIMED_QUANTIZING = ("resnet18", "mobilenetv2_100", "mobilenetv3_small", "efficientnet_b0", "minilm")
+
+# Many structures, most of them with random weights, for compile times and the U85's cycles.
 NETWORKS = (
     "autoencoder",
     "ds_cnn",
@@ -16,9 +32,6 @@ NETWORKS = (
     "conv1d",
     "shufflenet_v2",
 )
+# ExecuTorch takes more than 15 minutes over an int8 DeiT.
+INT8_NETWORKS = tuple(network for network in NETWORKS if network != "deit_tiny")
 IMAGE_NETWORKS = ("mobilenet_v2", "resnet18")
-
-
-def chips_of(network: str) -> tuple[str, ...]:
-    """Those for which it is compiled as int8. ExecuTorch takes more than 15 minutes over an int8 DeiT."""
-    return {"minilm": ("u85",), "deit_tiny": ()}.get(network, ("u55", "u85"))

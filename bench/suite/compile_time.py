@@ -4,11 +4,10 @@ import re
 from pathlib import Path
 
 from suite import accuracy, measure, vela
-from suite.catalog import IMAGE_NETWORKS, NETWORKS, chips_of
+from suite.catalog import IMAGE_NETWORKS, INT8_NETWORKS, NETWORKS, SAMPLES, TIMED_QUANTIZING
 from suite.session import Figure, Session, cost_ratios, geometric_mean, ratio, seconds, size
 
 FLOAT, INTEGER = "TOSA-1.0+FP", "TOSA-1.0+INT"
-CALIBRATION_IMAGES = 100
 
 
 def _median_cost(session: Session, command: measure.Command) -> measure.Cost:
@@ -20,7 +19,7 @@ def _lowering_row(session: Session, label: str, model: Path, target: str, export
     theirs = session.store.with_peer(lambda peer: peer.time_lowering(model, target))
     ours = _median_cost(session, session.compile_command(model, target))
     speedups = cost_ratios(theirs, ours)
-    usable = accuracy.is_usable(accuracy.snr_db(session, session.scratch / "program.pte", exported))
+    usable = accuracy.is_usable(accuracy.of_program(session, session.scratch / "program.pte", exported))
     session.results.row(accuracy.marked(label, usable), seconds(ours.wall), seconds(theirs.wall), *speedups)
     return speedups if usable else []
 
@@ -34,7 +33,7 @@ def lowering(session: Session) -> None:
         with session.results.attempt(label := f"{network}, float"):
             exported = session.store.exported(network)
             rows.append(_lowering_row(session, label, exported / "model.pt2", FLOAT, exported))
-        if chips_of(network):
+        if network in INT8_NETWORKS:
             with session.results.attempt(label := f"{network}, int8"):
                 model = session.store.quantized(network, "u85")
                 rows.append(_lowering_row(session, label, model, INTEGER, session.store.exported(network)))
@@ -58,23 +57,23 @@ def ethos(session: Session) -> None:
     chip = vela.CHIPS["u85"]
     columns = ["Network", "Ours, with Vela and the check", "Vela alone", "Ratio", "In CPU time"]
     session.results.table(f"From `.pt2` to a `.pte` for `{chip.target}`", "a ratio of at most 1.5", columns)
-    for network in filter(chips_of, session.chosen(NETWORKS)):
+    for network in session.chosen(INT8_NETWORKS):
         with session.results.attempt(network):
             _ethos_row(session, network, session.store.quantized(network, "u85"), chip)
 
 
 def _quantizer_row(session: Session, network: str) -> None:
-    model, photos = session.store.exported(network) / "model.pt2", session.store.photos(CALIBRATION_IMAGES)
-    theirs = session.store.with_peer(lambda peer: peer.time_quantizer(model, photos, session.threads))
-    ours = _median_cost(session, session.compile_command(model, INTEGER, "--quantize=int8", "--calibration", photos))
-    session.results.row(network, seconds(ours.wall), seconds(theirs.wall), *cost_ratios(theirs, ours))
+    model, samples = (session.store.exported(network) / name for name in ("model.pt2", "calibration.npz"))
+    theirs = session.store.with_peer(lambda peer: peer.time_quantizer(model, samples, session.threads))
+    ours = _median_cost(session, session.compile_command(model, INTEGER, "--quantize=int8", "--calibration", samples))
+    session.results.row(network, seconds(ours.cpu), seconds(theirs.cpu), ratio(ours.cpu / theirs.cpu))
 
 
 def quantizer(session: Session) -> None:
     """Our quantizer, beside PT2E's prepare, calibrate and convert"""
-    columns = ["Network", "Ours, whole compile", "PT2E", "Times faster", "In CPU time"]
-    session.results.table(f"Quantizing with {CALIBRATION_IMAGES} images", "3 times faster", columns)
-    for network in session.chosen(IMAGE_NETWORKS):
+    columns = ["Network", "Ours, whole compile", "PT2E", "Ratio"]
+    session.results.table(f"Quantizing with {SAMPLES} samples, in CPU time", "", columns)
+    for network in session.chosen(TIMED_QUANTIZING):
         with session.results.attempt(network):
             _quantizer_row(session, network)
 

@@ -4,75 +4,108 @@ import shutil
 from pathlib import Path
 from typing import NamedTuple
 
-from suite import accuracy, measure, vela
-from suite.catalog import NETWORKS, chips_of
-from suite.session import Figure, Session, count, geometric_mean, ratio, size
+import numpy as np
 
-GOALS = {"u55": 0.90, "u85": 0.75}
-COLUMNS = ["Network", "Cycles", "ExecuTorch's", "Cycle ratio", "SRAM", "SRAM ratio", "Flash", "Flash ratio"]
-COLUMNS += ["Our dB", "ExecuTorch's dB"]
+from suite import accuracy, measure, vela
+from suite.catalog import INT8_NETWORKS, TRAINED, WITHOUT_CLASSES
+from suite.session import Cell, Figure, Session, count, geometric_mean, ratio, size
 
 
 class Quality(NamedTuple):
     cycles: int
     scratch_bytes: int
     flash_bytes: int
-    snr: Figure
+    accuracy: accuracy.Accuracy
 
 
-def _quality(session: Session, program: Path, exported: Path) -> Quality:
+def _quality(session: Session, program: Path, network: str) -> Quality:
     """Of a folder with program.pte and its artifacts."""
     graphs = vela.graphs(program)
     if not graphs:
         raise measure.Failure("nothing is delegated")
     pte = program / "program.pte"
-    snr = accuracy.snr_db(session, pte, exported, "--artifacts", program)
+    measured = accuracy.of_program(session, pte, session.store.exported(network), "--artifacts", program)
     cycles, scratch_bytes = sum(map(vela.cycles, graphs)), max(map(vela.scratch_bytes, graphs))
-    return Quality(cycles, scratch_bytes, pte.stat().st_size, Figure(snr, f"{snr:.1f}"))
+    return Quality(cycles, scratch_bytes, pte.stat().st_size, measured)
 
 
-def _compile(session: Session, network: str, chip: str, own_quantizer: bool) -> Path:
-    exported, folder = session.store.exported(network), session.scratch / "artifacts"
-    model, options = session.store.quantized(network, chip), [*vela.CHIPS[chip].flags, f"--artifacts={folder}"]
-    if own_quantizer:
-        model = exported / "model.pt2"
-        options += ["-O2", "--quantize=int8", f"--calibration={exported / 'calibration.npz'}"]
+def _ours(session: Session, network: str, model: Path, chip: vela.Chip, *options: str) -> Quality:
+    folder = session.scratch / "artifacts"
     shutil.rmtree(folder, ignore_errors=True)
-    measure.run(session.compile_command(model, vela.CHIPS[chip].target, *options))
+    measure.run(session.compile_command(model, chip.target, *chip.flags, f"--artifacts={folder}", *options))
     shutil.move(session.scratch / "program.pte", folder)
-    return folder
+    return _quality(session, folder, network)
 
 
-def _table(session: Session, chip: str, own_quantizer: bool) -> None:
-    how = "quantized by us, at `-O2`" if own_quantizer else "quantized by PT2E"
-    goal = f"a mean of at most {GOALS[chip]:.2f} in cycles and 1.00 in SRAM, and no cycles above 1.01"
-    session.results.table(f"Cycles on `{vela.CHIPS[chip].target}`, {how}", "" if own_quantizer else goal, COLUMNS)
+def _decibels(measured: accuracy.Accuracy) -> Figure:
+    return Figure(measured.snr_db, f"{measured.snr_db:.1f}")
+
+
+def _agreement(measured: accuracy.Accuracy, network: str) -> Cell:
+    return "" if network in WITHOUT_CLASSES else Figure(measured.agreement, f"{measured.agreement:.0%}")
+
+
+def _beside_executorch(session: Session, chip: str, networks: list[str]) -> None:
+    """Flash and error are given only if all the networks are trained."""
+    all_trained = set(networks) <= set(TRAINED)
+    columns = ["Network", "Cycles", "ExecuTorch's", "Cycle ratio", "SRAM", "SRAM ratio"]
+    columns += ["Flash", "Flash ratio", "Our dB", "ExecuTorch's dB"] if all_trained else ["Weights"]
+    session.results.table(f"Cycles on `{vela.CHIPS[chip].target}`, quantized by PT2E", "", columns)
     counted = []
-    for network in (network for network in session.chosen(NETWORKS) if chip in chips_of(network)):
+    for network in session.chosen(networks):
         with session.results.attempt(network):
-            exported = session.store.exported(network)
-            theirs = _quality(session, session.store.peer_program(network, chip), exported)
-            ours = _quality(session, _compile(session, network, chip, own_quantizer), exported)
+            theirs = _quality(session, session.store.peer_program(network, chip), network)
+            ours = _ours(session, network, session.store.quantized(network, chip), vela.CHIPS[chip])
             ratios = [mine / other for mine, other in zip(ours[:3], theirs[:3], strict=True)]
-            if usable := accuracy.is_usable(ours.snr.value, theirs.snr.value):
+            if usable := accuracy.is_usable(ours.accuracy, theirs.accuracy):
                 counted.append(ratios)
             cycles, scratch, flash = map(ratio, ratios)
-            cells = [count(ours.cycles), count(theirs.cycles), cycles, size(ours.scratch_bytes), scratch]
-            session.results.row(
-                accuracy.marked(network, usable), *cells, size(ours.flash_bytes), flash, ours.snr, theirs.snr
-            )
+            cells: list[Cell] = [count(ours.cycles), count(theirs.cycles), cycles, size(ours.scratch_bytes), scratch]
+            if all_trained:
+                cells += [size(ours.flash_bytes), flash, _decibels(ours.accuracy), _decibels(theirs.accuracy)]
+            else:
+                cells.append("trained" if network in TRAINED else "random")
+            session.results.row(accuracy.marked(network, usable), *cells)
     if counted:
         cycles, scratch, flash = map(geometric_mean, zip(*counted, strict=True))
-        session.results.row(f"**Geometric mean of {len(counted)}**", "", "", cycles, "", scratch, "", flash)
+        means: list[Cell] = ["", "", cycles, "", scratch]
+        if all_trained:
+            means += ["", flash]
+        session.results.row(f"**Geometric mean of {len(counted)}**", *means)
 
 
 def cycles(session: Session) -> None:
     """Cycles, SRAM, flash and error beside ExecuTorch's, from the same quantized model"""
-    for chip in vela.CHIPS:
-        _table(session, chip, own_quantizer=False)
+    _beside_executorch(session, "u55", [network for network, chip in TRAINED.items() if chip == "u55"])
+    _beside_executorch(session, "u85", list(INT8_NETWORKS))
+
+
+def _own_row(session: Session, network: str, chip: str) -> None:
+    exported = session.store.exported(network)
+    theirs = accuracy.of_outputs(np.load(session.store.quantized_outputs(network, chip)), exported)
+    # The held-out samples are not passed as --validation, since the search would then be steered by them.
+    options = ["--quantize=int8", f"--calibration={exported / 'calibration.npz'}"]
+    ours, free = (
+        _ours(session, network, exported / "model.pt2", vela.CHIPS[chip], *options, *limit)
+        for limit in ([], ["--max-cost=1"])
+    )
+    session.results.row(
+        network,
+        chip.upper(),
+        *(_decibels(each) for each in (ours.accuracy, free.accuracy, theirs)),
+        *(_agreement(each, network) for each in (ours.accuracy, theirs)),
+        count(ours.cycles),
+        ratio(ours.cycles / free.cycles),
+        size(ours.scratch_bytes),
+        ratio(ours.scratch_bytes / free.scratch_bytes),
+        size(ours.flash_bytes),
+    )
 
 
 def cycles_own(session: Session) -> None:
-    """The same with our own quantizer, at -O2"""
-    for chip in vela.CHIPS:
-        _table(session, chip, own_quantizer=True)
+    """Our quantizer's error beside PT2E's, and what it costs in cycles and SRAM"""
+    columns = ["Network", "Chip", "dB", "At `--max-cost 1`", "PT2E's dB", "Agreement", "PT2E's agreement"]
+    session.results.table("Quantized by us", "", [*columns, "Cycles", "Cycle cost", "SRAM", "SRAM cost", "Flash"])
+    for network in session.chosen(TRAINED):
+        with session.results.attempt(network):
+            _own_row(session, network, TRAINED[network])

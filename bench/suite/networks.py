@@ -1,37 +1,25 @@
-"""The networks and their samples. ResNet-18 and MiniLM have their published weights, and the others random ones."""
+"""The networks with random weights, and their samples. trained.py has the others."""
 
 import zlib
 from collections.abc import Callable
-from typing import Any
 
 import torch
 from torch import nn
 
-SAMPLES = 9  # the first is the test input; the rest calibrate
-Sample = tuple[torch.Tensor, ...]
-Network = tuple[nn.Module, list[Sample]]
+from suite import trained
+from suite.trained import Function, Sample
+
+SAMPLES = 9  # the first is held out; the rest calibrate
+Untrained = tuple[nn.Module, list[Sample]]
 
 
-class Function(nn.Module):
-    """A module from a function of (inputs..., **submodules)."""
-
-    def __init__(self, function: Callable[..., Any], **parts: nn.Module) -> None:
-        super().__init__()
-        self.function = function
-        for name, part in parts.items():
-            self.add_module(name, part)
-
-    def forward(self, *inputs: torch.Tensor) -> Any:
-        return self.function(*inputs, **dict(self.named_children()))
-
-
-def photos(size: int, count: int = SAMPLES) -> list[Sample]:
+def photos(size: int) -> list[Sample]:
     """Normalized crops of the two photographs that ship with scikit-learn."""
     from sklearn.datasets import load_sample_images
 
     images = [torch.tensor(image).permute(2, 0, 1) / 255 for image in load_sample_images().images]
     samples: list[Sample] = []
-    for i in range(count):
+    for i in range(SAMPLES):
         top, left = int(torch.randint(100, ())), int(torch.randint(300, ()))
         crop = images[i % 2][None, :, top : top + 320, left : left + 320]
         samples.append(((nn.functional.interpolate(crop, size, mode="area").contiguous() - 0.45) / 0.225,))
@@ -42,7 +30,7 @@ def noise(*shape: int) -> list[Sample]:
     return [(torch.randn(*shape),) for _ in range(SAMPLES)]
 
 
-def settled(module: nn.Module, samples: list[Sample]) -> Network:
+def settled(module: nn.Module, samples: list[Sample]) -> Untrained:
     """Gives untrained batch norms the statistics of the samples, so that signals neither vanish nor explode."""
     for layer in module.modules():
         if isinstance(layer, nn.modules.batchnorm._BatchNorm):
@@ -56,45 +44,24 @@ def settled(module: nn.Module, samples: list[Sample]) -> Network:
     return module, samples
 
 
-def mlperf_tiny(name: str, samples: list[Sample]) -> Network:
+def mlperf_tiny(name: str, samples: list[Sample]) -> Untrained:
     from executorch.examples.models import mlperf_tiny
 
     return settled(getattr(mlperf_tiny, name)().get_eager_model(), samples)
 
 
-def from_torchvision(name: str) -> Network:
+def from_torchvision(name: str) -> Untrained:
     import torchvision
 
     return settled(getattr(torchvision.models, name)(), photos(224))
 
 
-def from_timm(name: str, pretrained: bool) -> Network:
-    import timm
-
-    return timm.create_model(name, pretrained=pretrained), photos(224)
-
-
-def minilm() -> Network:
-    import transformers
-
-    name = "sentence-transformers/all-MiniLM-L6-v2"
-    encoder = transformers.AutoModel.from_pretrained(name, attn_implementation="eager")
-    subjects = ("The kettle", "A delivery van", "My old camera")
-    predicates = ("stopped working this morning.", "is much louder than it used to be.", "was left out in the rain.")
-    sentences = [f"{subject} {predicate}" for subject in subjects for predicate in predicates]
-    tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    tokens = tokenizer(sentences, padding="max_length", max_length=16, return_tensors="pt")
-    module = Function(lambda ids, mask, encoder: encoder(ids, mask).last_hidden_state, encoder=encoder)
-    pairs = zip(tokens.input_ids, tokens.attention_mask, strict=True)
-    return module, [(ids[None].int(), mask[None].int()) for ids, mask in pairs]
-
-
-def lstm() -> Network:
+def lstm() -> Untrained:
     parts = {"lstm": nn.LSTM(16, 32, batch_first=True), "head": nn.Linear(32, 8)}
     return Function(lambda x, lstm, head: head(lstm(x)[0][:, -1]), **parts), noise(1, 8, 16)
 
 
-def encoder_block() -> Network:
+def encoder_block() -> Untrained:
     layer = nn.TransformerEncoderLayer(128, 4, 256, activation="gelu", batch_first=True, norm_first=True)
     return layer, noise(1, 64, 128)
 
@@ -124,7 +91,7 @@ class UNet(nn.Module):
         return self.head(self.up1(torch.cat([full, nn.functional.interpolate(half, scale_factor=2.0)], 1)))
 
 
-def conv1d() -> Network:
+def conv1d() -> Untrained:
     """A classifier of motion-sensor windows, with strided, dilated and depthwise layers."""
     layers = []
     for conv in (
@@ -139,22 +106,19 @@ def conv1d() -> Network:
     return settled(nn.Sequential(*layers, head), noise(1, 6, 256))
 
 
-def gigabyte() -> Network:
+def gigabyte() -> Untrained:
     return nn.Sequential(*(nn.Linear(4096, 4096, bias=False) for _ in range(16))), noise(1, 4096)
 
 
-BUILDERS: dict[str, Callable[[], Network]] = {
+BUILDERS: dict[str, Callable[[], Untrained]] = {
     "autoencoder": lambda: mlperf_tiny("DeepAutoEncoderModel", noise(1, 640)),
     "ds_cnn": lambda: mlperf_tiny("DSCNNKWSModel", noise(1, 1, 49, 10)),
     "resnet8": lambda: mlperf_tiny("ResNet8Model", photos(32)),
     "mobilenet_v1_025": lambda: mlperf_tiny("MobileNetV1025Model", photos(96)),
     "mobilenet_v2": lambda: from_torchvision("mobilenet_v2"),
     "mobilenet_v3": lambda: from_torchvision("mobilenet_v3_small"),
-    "resnet18": lambda: from_timm("resnet18.a1_in1k", pretrained=True),
     "lstm": lstm,
     "encoder_block": encoder_block,
-    "minilm": minilm,
-    "deit_tiny": lambda: from_timm("deit_tiny_patch16_224", pretrained=False),
     "unet": lambda: settled(UNet(), photos(64)),
     "conv1d": conv1d,
     "shufflenet_v2": lambda: from_torchvision("shufflenet_v2_x0_5"),
@@ -163,7 +127,12 @@ BUILDERS: dict[str, Callable[[], Network]] = {
 }
 
 
-def build(name: str) -> Network:
-    torch.manual_seed(zlib.crc32(name.encode()))
-    module, samples = BUILDERS[name]()
-    return module.eval(), samples
+def build(name: str) -> trained.Network:
+    if name in trained.BUILDERS:
+        network = trained.BUILDERS[name]()
+    else:
+        torch.manual_seed(zlib.crc32(name.encode()))
+        module, samples = BUILDERS[name]()
+        network = trained.Network(module, samples[1:], samples[:1])
+    network.module.eval()
+    return network

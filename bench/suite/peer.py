@@ -18,6 +18,7 @@ from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 
 from suite import networks, vela
 from suite.measure import Cost, clocked
+from suite.trained import Sample
 
 
 def warm_up() -> None:
@@ -37,7 +38,7 @@ def _ethos_spec(chip: vela.Chip) -> Any:
     return EthosUCompileSpec(chip.target, system_config=chip.system_config, memory_mode=chip.memory_mode)
 
 
-def _quantize(module: torch.nn.Module, spec: Any, samples: list[networks.Sample]) -> torch.nn.Module:
+def _quantize(module: torch.nn.Module, spec: Any, samples: list[Sample]) -> torch.nn.Module:
     quantizer = create_quantizer(spec).set_global(get_symmetric_quantization_config(is_per_channel=True))
     with torch.no_grad():
         return quantizer._quantize_with_submodules(module, samples)
@@ -53,32 +54,33 @@ def _load_module(path: Path) -> torch.nn.Module:
     return torch.export.load(path).module(check_guards=False)
 
 
-def _save_samples(path: Path, samples: list[networks.Sample]) -> None:
+def _save_samples(path: Path, samples: list[Sample]) -> None:
     np.savez(path, *(torch.stack(column).numpy() for column in zip(*samples, strict=True)))
 
 
-def _load_samples(path: Path) -> list[networks.Sample]:
+def _load_samples(path: Path) -> list[Sample]:
     with np.load(path) as archive:
         return list(zip(*(torch.from_numpy(array) for array in archive.values()), strict=True))
 
 
-def export(folder: Path, network: str) -> None:
-    module, (inputs, *samples) = networks.build(network)
-    torch.export.save(torch.export.export(module, inputs), folder / "model.pt2")
-    np.savez(folder / "inputs.npz", *(tensor.numpy() for tensor in inputs))
-    _save_samples(folder / "calibration.npz", samples)
+def _save_outputs(path: Path, module: torch.nn.Module, samples: list[Sample]) -> None:
     with torch.no_grad():
-        np.savez(folder / "expected.npz", module(*inputs).numpy())
+        np.save(path, torch.stack([module(*sample) for sample in samples]).numpy())
 
 
-def save_photos(folder: Path, count: int) -> None:
-    torch.manual_seed(0)
-    _save_samples(folder / "photos.npz", networks.photos(224, count))
+def export(folder: Path, network: str) -> None:
+    module, calibration, held_out = networks.build(network)
+    torch.export.save(torch.export.export(module, calibration[0]), folder / "model.pt2")
+    np.savez(folder / "inputs.npz", *(tensor.numpy() for tensor in held_out[0]))
+    _save_samples(folder / "calibration.npz", calibration)
+    _save_samples(folder / "held_out.npz", held_out)
+    _save_outputs(folder / "expected.npy", module, held_out)
 
 
 def export_quantized(folder: Path, source: Path, chip: vela.Chip) -> None:
     samples = _load_samples(source / "calibration.npz")
     quantized = _quantize(_load_module(source / "model.pt2"), _ethos_spec(chip), samples)
+    _save_outputs(folder / "outputs.npy", quantized, _load_samples(source / "held_out.npz"))
     torch.export.save(torch.export.export(quantized, copy.deepcopy(samples[0])), folder / "quantized.pt2")
 
 
@@ -116,6 +118,6 @@ def time_quantizer(model: Path, calibration: Path, threads: int) -> Cost:
 def time_eager(network: str, threads: int, runs: int) -> list[Cost]:
     """Of the original module, after a call that warms it up."""
     torch.set_num_threads(threads)
-    module, samples = networks.build(network)
+    module, _, samples = networks.build(network)
     with torch.inference_mode():
         return [clocked(lambda: module(*samples[0])) for _ in range(runs + 1)][1:]

@@ -17,7 +17,8 @@ Result = TypeVar("Result")
 
 
 def versions() -> dict[str, str]:
-    return {package: importlib.metadata.version(package) for package in ("torch", "executorch", "ethos-u-vela")}
+    packages = ("torch", "executorch", "ethos-u-vela", "scikit-image")
+    return {package: importlib.metadata.version(package) for package in packages}
 
 
 @functools.cache
@@ -75,7 +76,7 @@ class Store:
         return folder
 
     def exported(self, network: str) -> Path:
-        """A folder with model.pt2, inputs.npz, expected.npz and calibration.npz."""
+        """A folder with model.pt2, calibration.npz, held_out.npz, its first sample inputs.npz, and expected.npy."""
         return self._made(f"{network}/float", lambda peer, folder: peer.export(folder, network))
 
     def quantized(self, network: str, chip: str) -> Path:
@@ -83,11 +84,12 @@ class Store:
         made = self._made(f"{network}/{chip}", lambda peer, folder: peer.export_quantized(folder, source, CHIPS[chip]))
         return made / "quantized.pt2"
 
+    def quantized_outputs(self, network: str, chip: str) -> Path:
+        """What PyTorch computes with PT2E's graph for the held-out samples."""
+        return self.quantized(network, chip).with_name("outputs.npy")
+
     def peer_program(self, network: str, chip: str) -> Path:
         """A folder with program.pte, each delegate's graph, and what Vela made of it."""
         model = self.quantized(network, chip)
         name = f"{network}/{chip}-executorch"
         return self._made(name, lambda peer, folder: peer.compile_for_ethos(folder, model, CHIPS[chip]))
-
-    def photos(self, count: int) -> Path:
-        return self._made(f"photos_{count}", lambda peer, folder: peer.save_photos(folder, count)) / "photos.npz"
