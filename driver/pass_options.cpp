@@ -75,12 +75,12 @@ CompileOptions pass_options_of(const Request& request) {
 std::function<Samples()> calibration_of(const Request& request, const Workspace& workspace, const Loaded& model,
                                         const Graph& graph) {
   if (const std::optional<Source>& source = request.calibration) {
-    const Samples samples = samples_in(*source, graph);
+    Samples samples = samples_in(*source, graph);
     if (const std::string_view lack = lack_of_variety(samples, graph); !lack.empty()) {
       workspace.warn(Diagnostic::warning(fmt::format("the calibration data in {} is constant: {}", source->path, lack),
                                          "scales that suit it may ruin real inputs, whatever the figure says"));
     }
-    return [samples] { return samples; };
+    return [samples = std::move(samples)] { return samples; };
   }
   return [&workspace, read = model.samples, has_warned = std::make_shared<bool>()] {
     if (!read) throw error("quantizing needs samples of the inputs").with_help("give them with --calibration DATA.npz");

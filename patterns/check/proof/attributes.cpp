@@ -181,7 +181,7 @@ std::optional<Attr> choose_attribute(const Draft& draft, std::size_t param, cons
       throw Unproved{fmt::format("`{}` has too many combinations of attributes", draft.op.name)};
     const std::optional<Attr> geometry = choose_geometry(draft, name, space.bounds, choices);
     if (!geometry || !geometry->is_none()) return geometry;
-    if (const Attr number = choose_code_number(draft, param, choices); !number.is_none()) return number;
+    if (Attr number = choose_code_number(draft, param, choices); !number.is_none()) return number;
   }
   if (type.is(Base::Int) && !type.optional) return choices.between(-1, space.bounds.rank);
   std::vector<Attr> values;
