@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/order.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "passes/accuracy/damage.hpp"
 #include "passes/accuracy/drift.hpp"
@@ -51,6 +52,12 @@ Samples picked(const Samples& samples, const std::vector<std::size_t>& indices) 
   Samples some{indices.size(), [at = samples.at, indices](std::size_t i) { return at(indices[i]); }};
   if (samples.label) some.label = [label = samples.label, indices](std::size_t i) { return label(indices[i]); };
   return some;
+}
+
+/// Without any, the host's share would be most of the work.
+bool has_layers(const Graph& graph) {
+  return std::ranges::any_of(topological_order(graph),
+                             [&](NodeId node) { return graph.op(node).has(Trait::Multiplies); });
 }
 
 class Search {
@@ -103,7 +110,8 @@ class Search {
   }
   [[nodiscard]] BalanceOptions balance_options(const Candidate& plain) const {
     const bool is_short = !suffices(plain);
-    return {share_of(plain.accuracy.snr_db), is_short && job_.may_use_host && max_cost().value_or(2) > 1, !is_short};
+    return {share_of(plain.accuracy.snr_db),
+            is_short && job_.may_use_host && has_layers(exact_) && max_cost().value_or(2) > 1, !is_short};
   }
 
   /// Changes its arguments only when it is done.
