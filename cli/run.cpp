@@ -13,6 +13,13 @@ int run_main(const CommandLine& line, const Console& console) {
   if (const std::optional<std::string> path = line.find("input")) request.input_file = {*path};
   const std::optional<std::string> output = line.find("output");
   if (output) check_output(*output, {".npz", ".npy"}, inputs_of(request));
+  const std::optional<std::string> state = line.find("state");
+  if (state) {
+    std::vector<std::string> others = inputs_of(request);
+    if (output) others.push_back(*output);
+    check_output(*state, {".npz"}, others);
+    request.state = load_state(*state);
+  }
 
   const RunResult result = run(request);
   for (const Lap& time : result.times)
@@ -22,6 +29,7 @@ int run_main(const CommandLine& line, const Console& console) {
   } else {
     for (const Tensor& tensor : result.outputs) console.out(print_constant(tensor, kMostElementsShown) + "\n");
   }
+  if (state) save_state(result.state, *state);
   return 0;
 }
 
@@ -35,6 +43,9 @@ Verb run_verb() {
           1,
           {{"input,i", "X.npz", "an array for each input; the default is the model's example inputs"},
            {"output,o", "Y.npz", "where to write the results; the default is to print them"},
+           kMethodOption,
+           {"state", "S.npz", "start from the state in this file, if it exists, and leave the new state there"},
+           kSizeOption,
            {"time-runs", "N", "evaluate N times, and print how long each takes"},
            kArtifactsOption,
            kDataOption,

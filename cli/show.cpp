@@ -24,6 +24,9 @@ int show_main(const CommandLine& line, const Console& console) {
     for (const std::string& listing : loaded.listings)
       console.out("\n// " + indented(printable(listing.substr(0, listing.find_last_not_of('\n') + 1)), "// ") + "\n");
   }
+  if (!loaded.methods.empty() && request.method.empty())
+    console.err(
+        fmt::format("note: its methods are {}; --method NAME shows another\n", printable(joined(loaded.methods))));
   for (const std::string& missing : loaded.opaque_delegates)
     console.err(fmt::format("note: {}; --artifacts DIR shows the graph that was kept\n", printable(missing)));
   return 0;
@@ -40,6 +43,8 @@ Verb show_verb() {
           {{"origins", nullptr, "say which op, module and source line each node comes from"},
            {"dot", nullptr, "print Graphviz text, with each delegate in a colour"},
            {"output,o", "GRAPH.dot", "write that to a file"},
+           kMethodOption,
+           kSizeOption,
            kArtifactsOption,
            kDataOption,
            kOwnOpsOption,

@@ -1,11 +1,14 @@
 #include "driver/board.hpp"
 
 #include <algorithm>
+#include <deque>
 #include <filesystem>
 
 #include <range/v3/view/zip.hpp>
 
 #include "ir/eval/evaluate.hpp"
+#include "ir/order.hpp"
+#include "ir/regions.hpp"
 #include "passes/memory_plan.hpp"
 #include "serialize/header/header.hpp"
 #include "serialize/pte/pte.hpp"
@@ -13,19 +16,56 @@
 namespace rewrite {
 namespace {
 
-/// As ExecuTorch names them, for the ports whose caller does the converting.
-std::vector<ConstantMethod> coding_methods(const Ports& ports) {
-  std::vector<ConstantMethod> methods;
-  for (const auto& [side, list] : {std::pair{"input", &ports.inputs}, std::pair{"output", &ports.outputs}}) {
-    for (std::size_t i = 0; i < list->size(); ++i) {
-      const Port& port = (*list)[i];
-      if (!port.coding || is_float(port.type.dtype())) continue;
-      methods.push_back({fmt::format("{}{}_scale", side, i), port.coding->scale});
-      methods.push_back({fmt::format("{}{}_zp", side, i), port.coding->zero});
+/// As ExecuTorch names them, for the ports whose caller does the converting. Those of further methods begin with its
+/// name.
+std::vector<ConstantMethod> coding_methods(std::span<const CompiledMethod> methods) {
+  std::vector<ConstantMethod> constants;
+  for (const CompiledMethod& method : methods) {
+    const Ports& ports = method.compiled.ports;
+    const std::string prefix = &method == methods.data() ? "" : method.name + "_";
+    for (const auto& [side, list] : {std::pair{"input", &ports.inputs}, std::pair{"output", &ports.outputs}}) {
+      for (std::size_t i = 0; i < list->size(); ++i) {
+        const Port& port = (*list)[i];
+        if (!port.coding || is_float(port.type.dtype())) continue;
+        constants.push_back({fmt::format("{}{}{}_scale", prefix, side, i), port.coding->scale});
+        constants.push_back({fmt::format("{}{}{}_zp", prefix, side, i), port.coding->zero});
+      }
     }
   }
-  return methods;
+  return constants;
 }
+
+std::int64_t temporary_bytes_of(Graph main, const Target& host) {
+  std::int64_t most = 0;
+  apply_throughout(main, [&](Graph& graph) {
+    for (const NodeId node : topological_order(graph)) most = std::max(most, host.temporary_bytes(graph, node));
+  });
+  return most;
+}
+
+/// The methods of the file, with their memory planned.
+class PlannedMethods {
+ public:
+  PlannedMethods(std::span<const CompiledMethod> methods, const Target& host) {
+    std::vector<const Graph*> graphs;
+    for (const CompiledMethod& method : methods) graphs.push_back(&method.compiled.program.main);
+    const StateLayout state = lay_out_state(graphs);
+    const auto add = [&](std::string_view name, const Program& program) {
+      all_.push_back({std::string(name), program, plans_.emplace_back(plan_memory(program.main, state, host.kernels))});
+    };
+    for (const CompiledMethod& method : methods) add(method.name, method.compiled.program);
+    reset_.main = resetting_graph(graphs);
+    if (!reset_.main.inputs().empty() && std::ranges::count(methods, kResetMethod, &CompiledMethod::name) == 0)
+      add(kResetMethod, reset_);
+  }
+
+  [[nodiscard]] const std::vector<PteMethod>& all() const { return all_; }
+
+ private:
+  Program reset_;
+  std::deque<MemoryPlan> plans_;
+  std::vector<PteMethod> all_;
+};
 
 HeaderTensor header_tensor(const Port& port, const Tensor& contents) {
   HeaderTensor tensor{port.name, contents};
@@ -47,16 +87,19 @@ std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backe
 
 }  // namespace
 
-Image make_image(Compiled& compiled, PayloadMaker& payloads, const Target& host, const Budget& budget) {
-  std::vector<Delegate>& delegates = compiled.program.delegates;
-  const MemoryPlan plan = plan_memory(compiled.program.main);
+Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host, const Budget& budget) {
+  const PlannedMethods planned(methods, host);
+  std::vector<std::reference_wrapper<Delegate>> delegates;
   Footprint of_host;
-  for (const NodeId node : plan.order)
-    of_host.temporary_bytes = std::max(of_host.temporary_bytes, host.temporary_bytes(compiled.program.main, node));
+  for (CompiledMethod& method : methods) {
+    Program& program = method.compiled.program;
+    delegates.insert(delegates.end(), program.delegates.begin(), program.delegates.end());
+    of_host.temporary_bytes = std::max(of_host.temporary_bytes, temporary_bytes_of(program.main, host));
+  }
   const auto write = [&] {
-    WrittenPte file = write_pte(compiled.program, plan, host.kernels, coding_methods(compiled.ports));
+    WrittenPte file = write_pte(planned.all(), host.kernels, coding_methods(methods));
     of_host.arena_bytes = file.arena_bytes;
-    Image image{std::move(file.parts), of_host};
+    Image image{std::move(file.parts), of_host, std::move(file.kernels)};
     for (const Bytes& part : image.parts) image.footprint.flash_bytes += static_cast<std::int64_t>(part.size());
     for (const Delegate& delegate : delegates) image.footprint = image.footprint.with(payloads.of(delegate).costs);
     return image;
@@ -65,7 +108,7 @@ Image make_image(Compiled& compiled, PayloadMaker& payloads, const Target& host,
   if (!budget.sram && !budget.flash) return image;
 
   const std::int64_t ram = budget.sram.value_or(INT64_MAX);
-  const std::vector<Payloads> choices = fit_in_ram(compiled, payloads, of_host, ram);
+  const std::vector<Payloads> choices = fit_in_ram(methods, payloads, of_host, ram);
   const auto install = [&](const auto& measure) {
     for (auto&& [ways, delegate] : ranges::views::zip(choices, delegates))
       PayloadMaker::install(*least(ways, measure), delegate);

@@ -17,11 +17,14 @@ namespace rewrite {
 struct Image {
   std::vector<Bytes> parts;  ///< of the .pte
   Footprint footprint;
+  std::vector<std::vector<std::string>> kernels;  ///< that each method calls, and last the one that resets state
 };
 
-/// With a budget, each delegate first gets the form and the aim that fit it with the fewest cycles. If none do, the
-/// error names the smallest size that works.
-[[nodiscard]] Image make_image(Compiled& compiled, PayloadMaker& payloads, const Target& host, const Budget& budget);
+/// The methods share one arena, and a program with state gains a method that resets it. With a budget, each delegate
+/// first gets the form and the aim that fit it with the fewest cycles. If none do, the error names the smallest size
+/// that works.
+[[nodiscard]] Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host,
+                               const Budget& budget);
 
 /// `sample` has a tensor for each input of the model as it was exported, state included; it becomes the test vector,
 /// whose results come from the payloads where those can be executed.

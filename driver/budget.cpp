@@ -76,22 +76,26 @@ Error too_little_ram(const Compiled& compiled, const Footprint& needed, const De
 
 std::string as_option(std::int64_t bytes) { return fmt::format("{}K", ceil_div(bytes, kKibibyte)); }
 
-std::vector<Payloads> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
+std::vector<Payloads> fit_in_ram(std::span<const CompiledMethod> methods, PayloadMaker& payloads, const Footprint& host,
                                  std::int64_t budget) {
   std::vector<Payloads> all;
   Footprint needed = host;
   const Delegate* hungriest = nullptr;
   std::int64_t most = 0;
-  for (const Delegate& delegate : compiled.program.delegates) {
-    auto [choices, leanest] = choices_for(delegate, payloads, host, budget);
-    all.push_back(std::move(choices));
-    needed = needed.with(leanest->costs);
-    if (const std::int64_t own = Footprint().with(leanest->costs).ram_bytes(); own > 0 && own >= most) {
-      most = own;
-      hungriest = &delegate;
+  const CompiledMethod* blamed = methods.data();
+  for (const CompiledMethod& method : methods) {
+    for (const Delegate& delegate : method.compiled.program.delegates) {
+      auto [choices, leanest] = choices_for(delegate, payloads, host, budget);
+      all.push_back(std::move(choices));
+      needed = needed.with(leanest->costs);
+      if (const std::int64_t own = Footprint().with(leanest->costs).ram_bytes(); own > 0 && own >= most) {
+        most = own;
+        hungriest = &delegate;
+        blamed = &method;
+      }
     }
   }
-  if (needed.ram_bytes() > budget) throw too_little_ram(compiled, needed, hungriest, budget);
+  if (needed.ram_bytes() > budget) throw too_little_ram(blamed->compiled, needed, hungriest, budget).in(blamed->path);
   return all;
 }
 

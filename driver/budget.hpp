@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "driver/footprint.hpp"
+#include "driver/methods.hpp"
 #include "driver/payloads.hpp"
-#include "passes/pipeline.hpp"
 
 namespace rewrite {
 
@@ -21,9 +21,9 @@ template <typename Measure>
                            [&](const BuiltPayload* a, const BuiltPayload* b) { return measure(a) < measure(b); });
 }
 
-/// For each delegate, the choices that fit in RAM beside what the `host` needs. If one has none, the error names the
-/// smallest size that works.
-[[nodiscard]] std::vector<Payloads> fit_in_ram(const Compiled& compiled, PayloadMaker& payloads, const Footprint& host,
-                                               std::int64_t budget);
+/// For each delegate of each method, the choices that fit in RAM beside what the `host` needs. If one has none, the
+/// error names the smallest size that works.
+[[nodiscard]] std::vector<Payloads> fit_in_ram(std::span<const CompiledMethod> methods, PayloadMaker& payloads,
+                                               const Footprint& host, std::int64_t budget);
 
 }  // namespace rewrite

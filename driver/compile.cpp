@@ -5,12 +5,13 @@
 #include "backends/table.hpp"
 #include "driver/accuracy_text.hpp"
 #include "driver/board.hpp"
+#include "driver/methods.hpp"
 #include "driver/pass_options.hpp"
 #include "driver/report.hpp"
 #include "driver/summary.hpp"
+#include "ir/regions.hpp"
 #include "ir/support/os/paths.hpp"
 #include "ir/support/words.hpp"
-#include "patterns/tools/test_inputs.hpp"
 #include "serialize/tosa/tosa.hpp"
 
 namespace rewrite {
@@ -59,6 +60,8 @@ const Delegate& only_delegate(const Compiled& compiled, const std::string& outpu
   const Graph& model = compiled.program.main;
   const Graph& delegate = delegates.front().graph;
   const bool has_state = compiled.ports.outputs.size() != model.outputs().size();
+  if (!nodes_with_regions(model).empty())
+    throw error("this format can't hold control flow").in(output).with_help("write a .pte");
   if (has_state || delegate.inputs().size() != model.inputs().size() ||
       delegate.outputs().size() != model.outputs().size()) {
     throw error("this format can't hold state, an unused input, or an output that is an input or is returned twice")
@@ -75,21 +78,6 @@ void require_full_delegation(const Compiled& compiled, const Target& target, con
   std::string reasons = describe_host_ops(compiled);
   reasons.pop_back();
   throw error("not all of the model runs on {}", target.name).in(path).with_note("left on the host:\n" + reasons);
-}
-
-/// Real data if there is any, since that is what the scales suit.
-std::function<std::vector<Tensor>()> sample_for(const Request& request, const Loaded& model, const Graph& graph,
-                                                const CompileOptions& options) {
-  if (request.calibration) return [calibration = options.calibration] { return calibration().at(0); };
-  Graph inputs;
-  for (const Input& input : graph.inputs()) inputs.add_input(input.name, graph.type(input.value), input.state);
-  return [examples = model.samples, inputs = std::move(inputs)] {
-    try {
-      if (examples) return examples();
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): an export need not have examples
-    }
-    return test_inputs(inputs, 0);
-  };
 }
 
 /// For any format but `.pte`.
@@ -121,54 +109,84 @@ class Compilation {
 
   /// Fills in all but `Result::program`, and returns that.
   Program run(Result& result) {
-    const std::string& path = request_.model.path;
-    Loaded model = workspace_.load(request_.model);
-    Graph graph = workspace_.functional_graph(model, path);
-    options_.calibration = calibration_of(request_, workspace_, model, graph);
-    options_.validation = validation_of(request_, graph);
-    options_.sample = sample_for(request_, model, graph, options_);
-    Compiled compiled = about_file(
-        path, [&] { return compile(std::move(graph), workspace_.library(), target_, workspace_.host(), options_); });
-    if (request_.require_full_delegation) require_full_delegation(compiled, target_, path);
+    std::vector<Method> loaded = load_methods(request_, workspace_);
+    if (loaded.size() > 1 && extension_of(request_.output) != ".pte")
+      throw UsageError("a program of several methods needs a .pte as the output");
+    std::vector<CompileOptions> options = options_for_each(loaded, request_, options_, workspace_);
+    for (std::size_t i = 0; i < loaded.size(); ++i) compile_method(loaded[i], options[i]);
 
-    add_files(compiled, result);
-    for (const Diagnostic& warning : compiled.warnings) workspace_.warn(warning);
-    result.summary = summarize(result.report) + describe_accuracy(compiled, options_);
-    return std::move(compiled.program);
-  }
-
- private:
-  void add_files(Compiled& compiled, Result& result) {
-    const std::string& path = request_.model.path;
-    std::optional<Footprint> footprint;
-    std::vector<Bytes> parts;
-    if (extension_of(request_.output) == ".pte") {
-      const Image image =
-          about_file(path, [&] { return make_image(compiled, payloads_, workspace_.host(), request_.budget); });
-      if (const std::optional<std::string>& header = request_.header)
-        result.files.push_back({*header, {Bytes(about_file(path, [&] {
-                                  return make_header(*header, compiled, image, payloads_, options_.sample());
-                                }))}});
-      footprint = image.footprint;
-      parts = image.parts;
-    } else {
-      parts = plain_output(request_.output, compiled, payloads_);
+    const std::optional<Image> image = add_program(options.front(), result);
+    for (std::size_t i = 0; i < methods_.size(); ++i) {
+      if (request_.artifacts) add_artifacts(i, result);
+      (i == 0 ? result.report : result.report.further_methods.emplace_back()) = report_on(i, image);
     }
-    std::ranges::move(payloads_.warnings(compiled.program), std::back_inserter(compiled.warnings));
-    if (request_.artifacts) {
-      result.folders.push_back(*request_.artifacts);
-      std::ranges::move(payloads_.artifacts(compiled.program, *request_.artifacts), std::back_inserter(result.files));
-    }
-    const Outcome outcome{compiled, target_, workspace_.host(), payloads_, footprint};
-    result.report = make_report(outcome, path, request_.output);
-    if (!request_.reports.empty()) add_breakdown(result.report, outcome);
     for (const std::string& file : request_.reports)
       result.files.push_back(
           {file, {Bytes(extension_of(file) == ".json" ? write_json(result.report) : write_html(result.report))}});
-    result.output = Bytes::joined(parts);
-    result.files.push_back({request_.output, std::move(parts)});
     const std::vector<std::string> inputs = inputs_of(request_);
     for (const OutputFile& file : result.files) refuse_to_overwrite(inputs, file.path);
+
+    result.summary = summarize(result.report);
+    for (const CompiledMethod& method : methods_) {
+      for (const Diagnostic& warning : method.compiled.warnings) workspace_.warn(warning);
+      const std::string accuracy = describe_accuracy(method.compiled, options_);
+      result.summary += (methods_.size() > 1 && !accuracy.empty() ? method.name + ":\n" : "") + accuracy;
+    }
+    return std::move(methods_.front().compiled.program);
+  }
+
+ private:
+  /// It keeps state as the methods before it do.
+  void compile_method(Method& method, CompileOptions& options) {
+    if (!methods_.empty()) options.state = methods_.back().compiled.state;
+    Compiled compiled = about_file(method.path, [&] {
+      return compile(std::move(method.graph), workspace_.library(), target_, workspace_.host(), options);
+    });
+    if (request_.require_full_delegation) require_full_delegation(compiled, target_, method.path);
+    methods_.push_back({method.name, method.path, std::move(compiled)});
+  }
+
+  /// Adds the output, and its header.
+  std::optional<Image> add_program(const CompileOptions& of_first, Result& result) {
+    const CompiledMethod& first = methods_.front();
+    std::optional<Image> image;
+    if (extension_of(request_.output) == ".pte")
+      image =
+          about_file(first.path, [&] { return make_image(methods_, payloads_, workspace_.host(), request_.budget); });
+    if (const std::optional<std::string>& header = request_.header) {
+      result.files.push_back({*header, {Bytes(about_file(first.path, [&] {
+                                return make_header(*header, first.compiled, *image, payloads_, of_first.sample());
+                              }))}});
+    }
+    std::vector<Bytes> parts = image ? image->parts : plain_output(request_.output, first.compiled, payloads_);
+    result.output = Bytes::joined(parts);
+    result.files.push_back({request_.output, std::move(parts)});
+    return image;
+  }
+
+  void add_artifacts(std::size_t index, Result& result) const {
+    const CompiledMethod& method = methods_[index];
+    const std::string& folder = result.folders.emplace_back(*request_.artifacts + (index > 0 ? "/" + method.name : ""));
+    std::ranges::move(payloads_.artifacts(method.compiled.program, folder), std::back_inserter(result.files));
+  }
+
+  Report report_on(std::size_t index, const std::optional<Image>& image) {
+    CompiledMethod& method = methods_[index];
+    Compiled& compiled = method.compiled;
+    std::ranges::move(payloads_.warnings(compiled.program), std::back_inserter(compiled.warnings));
+    Outcome outcome{compiled, target_, workspace_.host(), payloads_};
+    std::vector<std::string> kernels;
+    if (image) {
+      outcome.footprint = image->footprint;
+      const std::vector<std::string>& of_reset =
+          image->kernels[image->kernels.size() > methods_.size() ? methods_.size() : index];
+      std::ranges::set_union(image->kernels[index], of_reset, std::back_inserter(kernels));
+      outcome.kernels = &kernels;
+    }
+    Report report = make_report(outcome, method.path, request_.output);
+    report.method = method.name;
+    if (!request_.reports.empty()) add_breakdown(report, outcome);
+    return report;
   }
 
   const Request& request_;
@@ -176,6 +194,7 @@ class Compilation {
   Workspace& workspace_;
   const Target& target_;
   PayloadMaker payloads_;
+  std::vector<CompiledMethod> methods_;
 };
 
 }  // namespace
@@ -199,6 +218,14 @@ std::vector<std::string> inputs_of(const Request& request) {
   std::vector<std::string> paths = inputs_of(LoadRequest{request.model, request.rules, request.target});
   for (const std::optional<Source>& samples : {request.calibration, request.validation}) {
     if (samples && !samples->contents) paths.push_back(samples->path);
+  }
+  for (const auto& [method, model] : request.methods) {
+    if (!model.contents) paths.push_back(model.path);
+  }
+  for (const auto* files : {&request.method_calibration, &request.method_validation}) {
+    for (const auto& [method, samples] : *files) {
+      if (!samples.contents) paths.push_back(samples.path);
+    }
   }
   for (const auto& [name, values] : request.backend.values) paths.insert(paths.end(), values.begin(), values.end());
   return paths;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -19,6 +20,12 @@ namespace rewrite {
 struct Budget {
   std::optional<std::int64_t> sram;
   std::optional<std::int64_t> flash;
+};
+
+/// One of several models that become one program.
+struct NamedModel {
+  std::string method;
+  Source model;
 };
 
 struct Request {
@@ -47,6 +54,14 @@ struct Request {
   std::optional<std::string> artifacts;
   Listener listener;
   std::optional<Source> validation;  ///< an .npz, which may hold `labels` too
+
+  /// If there are any, they take the place of `model`. Buffers of one name are one piece of state.
+  std::vector<NamedModel> methods;
+  /// By method, in place of `calibration` and `validation`.
+  std::map<std::string, Source> method_calibration;
+  std::map<std::string, Source> method_validation;
+  /// Values for symbolic sizes. Each combination of them gives a method.
+  std::map<std::string, std::vector<std::int64_t>> sizes;
 };
 
 struct Result {
@@ -58,7 +73,7 @@ struct Result {
   /// The output and all other files that were asked for, and the folders that they need.
   std::vector<OutputFile> files;
   std::vector<std::string> folders;
-  /// The graphs of the host and the delegates. It keeps the rules alive that define their ops.
+  /// The graphs of the host and the delegates, for the first method. It keeps the rules alive that define their ops.
   std::shared_ptr<const Program> program;
 };
 

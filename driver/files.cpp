@@ -23,8 +23,9 @@ void check_extension(const std::string& path, std::initializer_list<std::string_
 
 LoadResult load(const LoadRequest& request) {
   const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
-  Loaded loaded = workspace->load(request.file, request.artifacts, request.data);
+  Loaded loaded = workspace->load(request);
   LoadResult result{keeping_alive(workspace, std::move(loaded.program))};
+  result.methods = loaded.notes.methods;
   for (const std::size_t index : loaded.opaque_delegates) {
     const Bytes& payload = result.program->delegates[index].payload;
     const std::optional<std::string> listing =

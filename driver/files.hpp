@@ -1,7 +1,9 @@
 // Loading and saving models, programs and tensors, in the format that a file's extension names.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -39,6 +41,8 @@ struct LoadRequest {
   Listener listener;
   /// The .ptd files in which ExecuTorch put data of the program.
   std::vector<std::string> data;
+  std::string method;                         ///< without a name it is `forward`, or else the first
+  std::map<std::string, std::int64_t> sizes;  ///< for a model's symbolic sizes
 };
 
 struct LoadResult {
@@ -48,6 +52,7 @@ struct LoadResult {
   /// other.
   std::vector<std::string> listings;
   std::vector<std::string> opaque_delegates;
+  std::vector<std::string> methods;  ///< the names of all, if the file has several
 };
 
 [[nodiscard]] LoadResult load(const LoadRequest& request);

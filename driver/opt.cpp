@@ -1,5 +1,8 @@
 #include "driver/opt.hpp"
 
+#include <algorithm>
+
+#include "driver/methods.hpp"
 #include "driver/pass_options.hpp"
 #include "passes/export.hpp"
 #include "serialize/pt2/pt2.hpp"
@@ -33,17 +36,24 @@ OptResult opt(const OptRequest& request) {
 
   OptResult result;
   Stopwatch stopwatch;
-  Loaded model = workspace->load(passes.model);
+  std::vector<Method> methods = load_methods(passes, *workspace);
   result.reading = stopwatch.lap();
-  Graph graph = workspace->functional_graph(model, passes.model.path);
-  options.calibration = calibration_of(passes, *workspace, model, graph);
-  options.validation = validation_of(passes, graph);
-  Compiled compiled = about_file(passes.model.path, [&] {
-    return compile(std::move(graph), workspace->library(), workspace->target(), workspace->host(), options);
+  if (methods.size() > 1) {
+    if (!passes.methods.empty() ||
+        std::ranges::any_of(passes.sizes, [](const auto& size) { return size.second.size() > 1; }))
+      throw UsageError("`opt` takes one model, at one size");
+    workspace->note(fmt::format("this is `{}`, the first of {} methods", methods.front().name, methods.size()));
+    methods.resize(1);
+  }
+  options = options_for_each(methods, passes, options, *workspace).front();
+  options.sample = {};
+  Method& method = methods.front();
+  Compiled compiled = about_file(method.path, [&] {
+    return compile(std::move(method.graph), workspace->library(), workspace->target(), workspace->host(), options);
   });
   if (request.exports) {
     result.exported = about_file(
-        passes.model.path, [&] { return exported(compiled.program, model, workspace->library(), options.watcher); });
+        method.path, [&] { return exported(compiled.program, method.model, workspace->library(), options.watcher); });
   }
   result.rewriting = stopwatch.lap();
   tracer.finish();

@@ -12,13 +12,13 @@ void check_quantizer_options(const Request& request) {
   };
   // -O2 quantizes mixed arithmetic on its own.
   const bool may_quantize = request.quantize || request.optimize;
-  require(request.calibration.has_value(), "calibration", may_quantize);
+  require(request.calibration || !request.method_calibration.empty(), "calibration", may_quantize);
   require(request.per_tensor, "per-tensor", may_quantize);
   require(request.ranges.has_value(), "ranges", may_quantize);
   require(!request.precision.modules.empty(), "precision", request.quantize.has_value());
   require(request.precision.min_snr_db.has_value(), "min-snr", request.quantize.has_value());
   require(request.precision.max_cost.has_value(), "max-cost", request.quantize.has_value());
-  require(request.validation.has_value(), "validation", request.quantize.has_value());
+  require(request.validation || !request.method_validation.empty(), "validation", request.quantize.has_value());
   if (!(request.precision.max_cost.value_or(1) >= 1)) throw UsageError("--max-cost is at least 1");
   require(request.accuracy, "accuracy", request.quantize.has_value());
   if (request.precision.min_snr_db && request.quantize != Scheme::Int8)
@@ -72,9 +72,9 @@ CompileOptions pass_options_of(const Request& request) {
   return options;
 }
 
-std::function<Samples()> calibration_of(const Request& request, const Workspace& workspace, const Loaded& model,
-                                        const Graph& graph) {
-  if (const std::optional<Source>& source = request.calibration) {
+std::function<Samples()> calibration_of(const std::optional<Source>& source, const Workspace& workspace,
+                                        const Loaded& model, const Graph& graph) {
+  if (source) {
     Samples samples = samples_in(*source, graph);
     if (const std::string_view lack = lack_of_variety(samples, graph); !lack.empty()) {
       workspace.warn(Diagnostic::warning(fmt::format("the calibration data in {} is constant: {}", source->path, lack),
@@ -93,8 +93,8 @@ std::function<Samples()> calibration_of(const Request& request, const Workspace&
   };
 }
 
-Samples validation_of(const Request& request, const Graph& graph) {
-  return request.validation ? samples_in(*request.validation, graph) : Samples();
+Samples validation_of(const std::optional<Source>& source, const Graph& graph) {
+  return source ? samples_in(*source, graph) : Samples();
 }
 
 }  // namespace rewrite

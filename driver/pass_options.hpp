@@ -12,10 +12,10 @@ namespace rewrite {
 [[nodiscard]] CompileOptions pass_options_of(const Request& request);
 
 /// The request's data, or else the model's own example inputs, with a warning. `graph` tells the inputs.
-[[nodiscard]] std::function<Samples()> calibration_of(const Request& request, const Workspace& workspace,
+[[nodiscard]] std::function<Samples()> calibration_of(const std::optional<Source>& source, const Workspace& workspace,
                                                       const Loaded& model, const Graph& graph);
 
 /// No samples, unless the request names a file.
-[[nodiscard]] Samples validation_of(const Request& request, const Graph& graph);
+[[nodiscard]] Samples validation_of(const std::optional<Source>& source, const Graph& graph);
 
 }  // namespace rewrite

@@ -6,28 +6,33 @@
 #include "driver/compile.hpp"
 #include "driver/work.hpp"
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
 #include "serialize/pte/format.hpp"
 
 namespace rewrite {
 namespace {
 
 /// Returns the number of ops.
-std::size_t add_work(const Graph& graph, Report::Work& work) {
+std::size_t add_work(const Graph& outer, Report::Work& work) {
   std::size_t ops = 0;
-  for (const NodeId node : topological_order(graph)) {
-    if (graph.op(node).has(Trait::Structural)) continue;
-    ++ops;
-    work.macs += macs_of(graph, node);
-    if (graph.op(node).has(Trait::Idle)) continue;
-    for (std::size_t i = 0; i < graph.result_count(node); ++i)
-      work.elements += static_cast<double>(graph.type(graph.result(node, i)).size());
+  for (const Graph* graph : with_all_regions(outer)) {
+    for (const NodeId node : topological_order(*graph)) {
+      if (graph->op(node).has(Trait::Structural) || graph->op(node).has(Trait::HasRegions)) continue;
+      ++ops;
+      work.macs += macs_of(*graph, node);
+      if (graph->op(node).has(Trait::Idle)) continue;
+      for (const Type type : graph->result_types(node)) work.elements += static_cast<double>(type.size());
+    }
   }
   return ops;
 }
 
+/// For a program that is not written as a `.pte`: those that it would call.
 std::vector<std::string> kernels_of(const Graph& main, const Target& host) {
   std::unordered_set<const OpDef*> ops;
-  for (const NodeId node : topological_order(main)) ops.insert(&main.op(node));
+  for (const Graph* graph : with_all_regions(main)) {
+    for (const NodeId node : topological_order(*graph)) ops.insert(&graph->op(node));
+  }
   std::set<std::string> names;
   for (const HostKernel& kernel : host.kernels) {
     if (ops.contains(kernel.op)) names.insert(kernel.name + (kernel.overload.empty() ? "" : ".") + kernel.overload);
@@ -101,7 +106,15 @@ Report make_report(const Outcome& outcome, const std::string& model, const std::
   report.inputs = ports_of(compiled.ports.inputs);
   report.outputs = ports_of(compiled.ports.outputs);
   report.kernel_calls = add_work(compiled.program.main, report.host_work);
-  report.kernels = kernels_of(compiled.program.main, outcome.host);
+  report.kernels = outcome.kernels != nullptr ? *outcome.kernels : kernels_of(compiled.program.main, outcome.host);
+  for (const Input& input : compiled.program.main.inputs()) {
+    if (!input.state) continue;
+    const auto kept = compiled.state.find(input.name);
+    report.state.push_back(
+        ports_of({{input.name, input.state.type(), kept != compiled.state.end() ? kept->second : std::nullopt}})
+            .front());
+  }
+  report.has_control_flow = !nodes_with_regions(compiled.program.main).empty();
   report.host_ops = explain_host_ops(compiled);
   for (const Diagnostic& warning : compiled.warnings)
     report.warnings.push_back(warning.message + (warning.help.empty() ? "" : "; " + warning.help));

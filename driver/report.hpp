@@ -18,7 +18,8 @@ struct Outcome {
   const Target& target;
   const Target& host;
   const PayloadMaker& payloads;
-  std::optional<Footprint> footprint;  ///< only for a `.pte`
+  std::optional<Footprint> footprint;                 ///< only for a `.pte`
+  const std::vector<std::string>* kernels = nullptr;  ///< that the file calls; null unless it is a `.pte`
 };
 
 /// All but the modules and the steps.

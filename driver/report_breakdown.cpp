@@ -6,6 +6,7 @@
 #include "driver/report.hpp"
 #include "driver/work.hpp"
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
 
 namespace rewrite {
 namespace {
@@ -27,13 +28,7 @@ class Breakdown {
     Walk walk{main, Step::Kind::Host};
     for (const Input& input : main.inputs())
       walk.steps[input.value] = add_step({Step::Kind::Input, 0, {.name = input.name}}, {});
-    for (const NodeId node : topological_order(main)) {
-      if (main.op(node).name == "delegate") {
-        visit_call(walk, node);
-      } else {
-        visit(walk, node);
-      }
-    }
+    visit_host(walk);
     std::size_t returned = 0;
     for (const Output& output : main.outputs()) {
       Step step{Step::Kind::Output};
@@ -131,6 +126,37 @@ class Breakdown {
       walk.is_weighed[operand] = true;
       module.weight_bytes += static_cast<std::int64_t>(constant->bytes().size());
     }
+  }
+
+  void visit_host(Walk& walk) {
+    for (const NodeId node : topological_order(walk.graph)) {
+      if (walk.graph.op(node).name == "delegate") {
+        visit_call(walk, node);
+      } else if (walk.graph.op(node).has(Trait::HasRegions)) {
+        visit_regions(walk, node);
+      } else {
+        visit(walk, node);
+      }
+    }
+  }
+
+  /// The op is a step that reads what its regions give.
+  void visit_regions(Walk& outer, NodeId node) {
+    std::set<std::size_t> reads;
+    const auto read = [&](StepId step) {
+      if (step) reads.insert(step.index);
+    };
+    read(outer.steps.get(outer.graph.operands(node).front()));
+    for (const Graph* region : regions_of(outer.graph, node)) {
+      Walk walk{*region, Step::Kind::Host};
+      const std::span<const ValueId> operands = outer.graph.operands(node).last(region->inputs().size());
+      for (std::size_t i = 0; i < operands.size(); ++i)
+        walk.steps[region->inputs()[i].value] = outer.steps.get(operands[i]);
+      visit_host(walk);
+      for (const Output& output : region->outputs()) read(walk.steps.get(region->value_of(output)));
+    }
+    const StepId step = add_step({Step::Kind::Host, 0, origin_of(outer.graph, node), {reads.begin(), reads.end()}}, {});
+    for (const ValueId result : outer.graph.results(node)) outer.steps[result] = step;
   }
 
   void visit_call(Walk& caller, NodeId call) {

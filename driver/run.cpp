@@ -1,9 +1,14 @@
 #include "driver/run.hpp"
 
+#include <algorithm>
+#include <filesystem>
+
 #include <range/v3/view/zip.hpp>
 
 #include "backends/table.hpp"
 #include "driver/workspace.hpp"
+#include "ir/eval/flow.hpp"
+#include "ir/support/os/file.hpp"
 #include "serialize/npy/bind.hpp"
 
 namespace rewrite {
@@ -75,12 +80,34 @@ std::optional<std::int64_t> samples_in(const Graph& graph, std::span<const Tenso
   return count;
 }
 
-Tensor sample_of(const Tensor& samples, std::int64_t index) {
-  const Type type = samples.type().with_shape(Shape(samples.shape().begin() + 1, samples.shape().end()));
-  return {type, samples.bytes().slice(index * type.bytes(), type.bytes())};
+void put_state(const Graph& graph, const std::vector<NamedTensor>& state, std::vector<Tensor>& arguments) {
+  for (auto&& [input, argument] : ranges::views::zip(graph.inputs(), arguments)) {
+    const auto given = std::ranges::find(state, input.name, &NamedTensor::name);
+    if (!input.state || given == state.end()) continue;
+    if (given->tensor.type() != input.state.type()) {
+      throw error("its state `{}` is {}, but is given as {}", input.name, to_string(input.state.type()),
+                  to_string(given->tensor.type()))
+          .with_help("give the state that a call of this very program has left");
+    }
+    argument = given->tensor;
+  }
 }
 
-/// One result for each of the graph's outputs, with the samples' axis. Each call gets the state that the last one left.
+std::vector<NamedTensor> state_after(const Graph& graph, std::vector<Tensor> arguments,
+                                     const std::vector<Tensor>& results, std::vector<NamedTensor> state) {
+  for (const auto& [output, result] : ranges::views::zip(graph.outputs(), results)) {
+    if (output.updates) arguments[*output.updates] = result;
+  }
+  for (const auto& [input, contents] : ranges::views::zip(graph.inputs(), arguments)) {
+    if (!input.state) continue;
+    const auto known = std::ranges::find(state, input.name, &NamedTensor::name);
+    (known != state.end() ? *known : state.emplace_back()) = {input.name, contents};
+  }
+  return state;
+}
+
+/// One result for each of the graph's outputs, with the samples' axis; an update is the last call's. Each call gets the
+/// state that the one before it left.
 std::vector<Tensor> call_in_turn(const Graph& graph, std::span<const Tensor> samples, std::int64_t count,
                                  std::span<const Executor> executors) {
   std::vector<Tensor> stacks;
@@ -88,17 +115,17 @@ std::vector<Tensor> call_in_turn(const Graph& graph, std::span<const Tensor> sam
     const Type type = graph.type(graph.value_of(output));
     Shape shape = type.shape();
     shape.insert(shape.begin(), count);
-    stacks.push_back(output.updates ? Tensor() : Tensor::allocate(type.with_shape(shape)));
+    stacks.push_back(output.updates ? samples[*output.updates] : Tensor::allocate(type.with_shape(shape)));
   }
   std::vector<Tensor> arguments(samples.begin(), samples.end());
   for (std::int64_t index = 0; index < count; ++index) {
     for (auto&& [input, all, argument] : ranges::views::zip(graph.inputs(), samples, arguments)) {
-      if (!input.state) argument = sample_of(all, index);
+      if (!input.state) argument = row_of(all, index);
     }
     const std::vector<Tensor> results = evaluate_calling(graph, arguments, executors);
     for (auto&& [output, result, stack] : ranges::views::zip(graph.outputs(), results, stacks)) {
       if (output.updates) {
-        arguments[*output.updates] = result;
+        stack = arguments[*output.updates] = result;
       } else {
         std::ranges::copy(result.bytes().span(),
                           stack.mutable_data<std::byte>().begin() + (index * result.type().bytes()));
@@ -114,13 +141,14 @@ RunResult run(const RunRequest& request) {
   const LoadRequest& file = request.program;
   const std::string& path = file.file.path;
   Workspace workspace(file.rules, file.target, file.listener);
-  Loaded loaded = workspace.load(file.file, file.artifacts, file.data);
+  Loaded loaded = workspace.load(file);
   const std::vector<Executor> executors = executors_for(loaded, path);
   if (file.artifacts) workspace.note("this simulates the delegates from their graphs; the vendor's code is not run");
   if (loaded.program.delegates.empty()) loaded.program.main = workspace.functional_graph(loaded, path);
 
   const Graph& main = loaded.program.main;
-  const std::vector<Tensor> arguments = arguments_for(loaded, request, workspace);
+  std::vector<Tensor> arguments = arguments_for(loaded, request, workspace);
+  about_file(path, [&] { put_state(main, request.state, arguments); });
   const std::optional<std::int64_t> samples =
       about_file(request.input_file ? request.input_file->path : path, [&] { return samples_in(main, arguments); });
   RunResult result;
@@ -138,7 +166,16 @@ RunResult run(const RunRequest& request) {
   for (const auto& [output, tensor] : ranges::views::zip(main.outputs(), results)) {
     if (!output.updates) result.outputs.push_back(tensor);
   }
+  result.state = state_after(main, arguments, results, request.state);
   return result;
+}
+
+std::vector<NamedTensor> load_state(const std::string& path) {
+  return std::filesystem::exists(path) ? read_arrays(read_file(path), path) : std::vector<NamedTensor>();
+}
+
+void save_state(const std::vector<NamedTensor>& state, const std::string& path) {
+  write_file(path, {write_npz(state)});
 }
 
 std::vector<std::string> inputs_of(const RunRequest& request) {

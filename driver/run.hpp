@@ -7,6 +7,7 @@
 
 #include "driver/files.hpp"
 #include "ir/support/os/stopwatch.hpp"
+#include "serialize/npy/npy.hpp"
 
 namespace rewrite {
 
@@ -18,15 +19,23 @@ struct RunRequest {
   std::vector<Tensor> inputs;
   std::optional<Source> input_file;  ///< an .npz or .npy
   std::int64_t timed_runs = 0;
+  /// What earlier calls have left, by name, as `RunResult::state` gave it. Other state has its initial contents.
+  std::vector<NamedTensor> state;
 };
 
 struct RunResult {
   std::vector<Tensor> outputs;  ///< less updates of state and of inputs
   /// One for each timed run. The first also pays for mapping the weights and growing the heap.
   std::vector<Lap> times;
+  /// The state of the request, as the last call has left it, and all other state of the method.
+  std::vector<NamedTensor> state;
 };
 
 [[nodiscard]] RunResult run(const RunRequest& request);
+
+/// State in an .npz file, which need not exist yet.
+[[nodiscard]] std::vector<NamedTensor> load_state(const std::string& path);
+void save_state(const std::vector<NamedTensor>& state, const std::string& path);
 
 /// The paths that it reads.
 [[nodiscard]] std::vector<std::string> inputs_of(const RunRequest& request);

@@ -39,7 +39,8 @@ std::string describe_delegates(const Report& report) {
   }
   if (report.delegates.size() > index) text += fmt::format("  and {} more\n", report.delegates.size() - index);
   if (report.estimate && index > 1)
-    text += fmt::format("  all delegates: {}\n", estimate_text(report, *report.estimate));
+    text += fmt::format("  all delegates{}: {}\n", report.has_control_flow ? ", once each" : "",
+                        estimate_text(report, *report.estimate));
   return text;
 }
 
@@ -134,6 +135,37 @@ std::string describe_reasons(const std::vector<Report::HostOp>& ops) {
   return text;
 }
 
+std::string describe_state(const std::vector<Report::Port>& state) {
+  if (state.empty()) return {};
+  std::int64_t bytes = 0;
+  for (const Report::Port& each : state) bytes += each.type.bytes();
+  const auto floats =
+      std::ranges::count_if(state, [](const Report::Port& each) { return is_float(each.type.dtype()); });
+  return fmt::format("  state: {} in {}, {}\n", size_text(bytes), counted(state.size(), "tensor"),
+                     floats == 0 ? "kept as integers" : fmt::format("{} of them kept as floats", floats));
+}
+
+/// What all methods have in common.
+std::string describe_program(const Report& report) {
+  std::string text = report.memory ? describe_memory(*report.memory) : "";
+  if (!report.setup.chip.empty()) text += fmt::format("  chip: {} {}\n", report.setup.chip, setup_text(report.setup));
+  return text;
+}
+
+std::string describe_method(const Report& report, const std::string& title, bool is_all) {
+  std::string text = fmt::format("{}: {} for {}\n", title, counted(report.delegates.size(), "delegate"), report.target);
+  text +=
+      describe_delegates(report) + describe_checks(report.delegates) + describe_host(report) + describe_work(report);
+  if (is_all) text += describe_program(report);
+  text +=
+      describe_ports("input", report.inputs) + describe_ports("output", report.outputs) + describe_state(report.state);
+  if (report.snr_db && report.measurement) text += describe_figure(*report.snr_db, *report.measurement);
+  text += fmt::format("  tools: {}\n", tools_text(report.tools));
+  if (!report.host_ops.empty()) text += "  left on the host:\n" + describe_reasons(report.host_ops);
+  for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
+  return text;
+}
+
 }  // namespace
 
 std::string describe_host_ops(const Compiled& compiled) {
@@ -141,17 +173,11 @@ std::string describe_host_ops(const Compiled& compiled) {
 }
 
 std::string summarize(const Report& report) {
+  if (report.further_methods.empty()) return printable(describe_method(report, report.output, true));
   std::string text =
-      fmt::format("{}: {} for {}\n", report.output, counted(report.delegates.size(), "delegate"), report.target);
-  text +=
-      describe_delegates(report) + describe_checks(report.delegates) + describe_host(report) + describe_work(report);
-  if (report.memory) text += describe_memory(*report.memory);
-  if (!report.setup.chip.empty()) text += fmt::format("  chip: {} {}\n", report.setup.chip, setup_text(report.setup));
-  text += describe_ports("input", report.inputs) + describe_ports("output", report.outputs);
-  if (report.snr_db && report.measurement) text += describe_figure(*report.snr_db, *report.measurement);
-  text += fmt::format("  tools: {}\n", tools_text(report.tools));
-  if (!report.host_ops.empty()) text += "  left on the host:\n" + describe_reasons(report.host_ops);
-  for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);
+      fmt::format("{}: {} methods for {}\n", report.output, report.further_methods.size() + 1, report.target);
+  text += describe_program(report) + describe_method(report, report.method, false);
+  for (const Report& method : report.further_methods) text += describe_method(method, method.method, false);
   return printable(text);
 }
 

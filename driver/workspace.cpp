@@ -3,6 +3,7 @@
 #include <range/v3/view/enumerate.hpp>
 
 #include "backends/table.hpp"
+#include "ir/regions.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
 #include "ir/support/words.hpp"
@@ -38,11 +39,11 @@ Target Workspace::find_target(const std::string& name, std::vector<std::string>*
 }
 
 void Workspace::warn(const Diagnostic& warning) const {
-  if (listener_.warning) listener_.warning(warning);
+  if (listener_.warning && told_.insert(warning.render()).second) listener_.warning(warning);
 }
 
 void Workspace::note(std::string_view text) const {
-  if (listener_.note) listener_.note(text);
+  if (listener_.note && told_.emplace(text).second) listener_.note(text);
 }
 
 const Target& Workspace::host() {
@@ -52,39 +53,57 @@ const Target& Workspace::host() {
   return *host_;
 }
 
-Loaded Workspace::load(const Source& source, const std::optional<std::string>& artifacts,
-                       std::span<const std::string> data) {
-  const std::string& path = source.path;
-  const Bytes file = contents_of(source);
+Loaded Workspace::load(const Source& source, const ReadOptions& options) {
+  return load({.file = source, .method = options.method}, options);
+}
+
+Loaded Workspace::load(const LoadRequest& request) {
+  Loaded loaded = load(request, {request.method, request.sizes});
+  for (const auto& [name, value] : request.sizes)
+    about_file(request.file.path, [&] { require_size(name, loaded.notes.sizes); });
+  return loaded;
+}
+
+Loaded Workspace::load(const LoadRequest& request, const ReadOptions& options) {
+  const std::string& path = request.file.path;
+  const Bytes file = contents_of(request.file);
+  if (!request.data.empty() && !is_pte(file)) throw UsageError("--data is only for a .pte program");
+  Loaded loaded = about_file(path, [&] { return read(file, request, options); });
+  if (loaded.notes.methods.empty() && !is_pte(file) && !options.method.empty() && options.method != kForward)
+    throw error("it has no method `{}`", options.method).in(path).with_help("it has only one, so leave out --method");
+  for (const Diagnostic& warning : loaded.notes.warnings) warn(warning);
+  for (const std::string& notice : loaded.notes.notices) note(notice);
+  return loaded;
+}
+
+Loaded Workspace::read(const Bytes& file, const LoadRequest& request, const ReadOptions& options) {
+  const std::string& path = request.file.path;
   const std::string extension = extension_of(path);
-  if (!data.empty() && !is_pte(file)) throw UsageError("--data is only for a .pte program");
-  return about_file(path, [&]() -> Loaded {
-    // Text may spell a format's identifier by chance, but has no zero byte before it.
-    const bool is_text = extension == ".rir" && file.text().substr(0, 8).find('\0') == std::string_view::npos;
-    if (is_text) return {parse_program({path, file.text()}, library_.ops())};
-    if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
-    if (is_pte(file)) return load_pte(file, path, artifacts, data);
-    if (is_tosa(file)) return {{read_tosa(file, path)}};
-    if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa"}))
-      throw error("this is not a {} file, or it is cut short", extension);
-    return load_export(file, path);
-  });
+  // Text may spell a format's identifier by chance, but has no zero byte before it.
+  const bool is_text = extension == ".rir" && file.text().substr(0, 8).find('\0') == std::string_view::npos;
+  if (is_text) return {parse_program({path, file.text()}, library_.ops())};
+  if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
+  if (is_pte(file)) return read_program(file, request);
+  if (is_tosa(file)) return {{read_tosa(file, path)}};
+  if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa"}))
+    throw error("this is not a {} file, or it is cut short", extension);
+  return read_export(file, path, options);
 }
 
-Loaded Workspace::load_export(const Bytes& file, const std::string& path) {
-  const auto model = std::make_shared<ExportedModel>(read_pt2(file, path, library_.ops()));
-  for (const Diagnostic& warning : model->warnings) warn(warning);
-  return {{model->graph},
-          {std::move(model->strides), std::move(model->storage_offsets)},
-          [model] { return read_samples(*model); },
-          model};
+Loaded Workspace::read_export(const Bytes& file, const std::string& path, const ReadOptions& options) {
+  const auto model = std::make_shared<ExportedModel>(read_pt2(file, path, library_.ops(), options));
+  return {.program = {model->graph},
+          .layouts = {std::move(model->strides), std::move(model->storage_offsets)},
+          .samples = [model] { return read_samples(*model); },
+          .source = model,
+          .notes = model->notes};
 }
 
-Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts,
-                           std::span<const std::string> data) {
-  PteContext context;
+Loaded Workspace::read_program(const Bytes& file, const LoadRequest& request) {
+  const std::string& path = request.file.path;
+  PteContext context{.method = request.method};
   context.named_data.add_pte(file);
-  for (const std::string& each : data) about_file(each, [&] { context.named_data.add_ptd(read_file(each)); });
+  for (const std::string& each : request.data) about_file(each, [&] { context.named_data.add_ptd(read_file(each)); });
   context.count_outputs = [&](const Bytes& payload, std::size_t arguments) {
     const std::optional<Arity> arity =
         from_any_backend([&](const Backend& backend) { return backend.arity(payload, context.named_data); });
@@ -93,6 +112,14 @@ Loaded Workspace::load_pte(const Bytes& file, const std::string& path, const std
   };
   Loaded loaded{read_pte(file, path, library_.ops(), host().kernels, context)};
   loaded.named_data = std::move(context.named_data);
+  std::optional<std::string> artifacts = request.artifacts;
+  if (std::vector<std::string> methods = pte_method_names(file); methods.size() > 1) {
+    const std::string read = !request.method.empty()                     ? request.method
+                             : std::ranges::count(methods, kForward) > 0 ? std::string(kForward)
+                                                                         : methods.front();
+    if (artifacts && read != methods.front()) *artifacts += "/" + read;
+    loaded.notes.methods = std::move(methods);
+  }
   for (auto&& [i, delegate] : ranges::views::enumerate(loaded.program.delegates)) {
     const std::string name = fmt::format("{}, delegate {}", path, i);
     const Bytes& payload = delegate.payload;
@@ -112,7 +139,12 @@ Graph Workspace::functional_graph(Loaded& loaded, const std::string& path) const
   return about_file(path, [&] {
     if (!loaded.program.delegates.empty())
       throw error("this is a compiled program, not a model").with_help("give the file that it was made from");
-    return functionalize(std::move(loaded.program.main), loaded.layouts, library_.ops());
+    Graph graph = functionalize(std::move(loaded.program.main), loaded.layouts, library_.ops());
+    replace_regions(graph, [&](Graph region) {
+      apply_throughout(region, [&](Graph& each) { each = functionalize(std::move(each), {}, library_.ops()); });
+      return region;
+    });
+    return graph;
   });
 }
 
@@ -120,6 +152,13 @@ std::shared_ptr<const Program> keeping_alive(std::shared_ptr<Workspace> workspac
   const auto both =
       std::make_shared<std::pair<std::shared_ptr<Workspace>, Program>>(std::move(workspace), std::move(program));
   return {both, &both->second};
+}
+
+void require_size(const std::string& name, const std::map<std::string, std::int64_t>& known) {
+  if (known.contains(name)) return;
+  throw error("the model has no symbolic size `{}`", name)
+      .with_help(known.empty() ? "all its sizes are fixed, so leave out --size"
+                               : "it has " + joined(known, [](const auto& size) { return size.first; }));
 }
 
 std::string describe_opaque(const Program& program, std::size_t index) {

@@ -4,12 +4,14 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "driver/files.hpp"
 #include "ir/program.hpp"
 #include "passes/functionalize.hpp"
+#include "serialize/model.hpp"
 #include "serialize/pte/named_data.hpp"
 #include "targets/catalog.hpp"
 
@@ -31,6 +33,7 @@ struct Loaded {
   std::vector<std::size_t> opaque_delegates;
   /// What their payloads may refer to.
   NamedDataTable named_data;
+  ModelNotes notes;
 };
 
 class Workspace {
@@ -43,22 +46,26 @@ class Workspace {
   [[nodiscard]] Target find_target(const std::string& name, std::vector<std::string>* notes = nullptr);
   [[nodiscard]] const Target& target() { return target_ ? *target_ : host(); }
   [[nodiscard]] const Target& host();
+  /// Each tells a thing only once, however many methods it is true of.
   void warn(const Diagnostic& warning) const;
   void note(std::string_view text) const;
 
-  /// The content tells the format. A delegate with a vendor's payload gets its graph from `artifacts`, if that is
-  /// given. `data` names the .ptd files of a program.
-  [[nodiscard]] Loaded load(const Source& source, const std::optional<std::string>& artifacts = std::nullopt,
-                            std::span<const std::string> data = {});
+  /// The content tells the format.
+  [[nodiscard]] Loaded load(const Source& source, const ReadOptions& options = {});
+  /// The same, but it throws for a size that the model doesn't have. A delegate with a vendor's payload gets its graph
+  /// from the request's artifacts, if it has any.
+  [[nodiscard]] Loaded load(const LoadRequest& request);
   /// Takes the graph out of a model that has no delegates, with its in-place ops resolved.
   [[nodiscard]] Graph functional_graph(Loaded& loaded, const std::string& path) const;
 
  private:
-  Loaded load_export(const Bytes& file, const std::string& path);
-  Loaded load_pte(const Bytes& file, const std::string& path, const std::optional<std::string>& artifacts,
-                  std::span<const std::string> data);
+  Loaded read(const Bytes& file, const LoadRequest& request, const ReadOptions& options);
+  Loaded read_export(const Bytes& file, const std::string& path, const ReadOptions& options);
+  Loaded read_program(const Bytes& file, const LoadRequest& request);
+  Loaded load(const LoadRequest& request, const ReadOptions& options);
 
   Listener listener_;
+  mutable std::set<std::string> told_;
   Library library_;
   TargetCatalog catalog_{library_};
   std::optional<Target> host_;
@@ -77,6 +84,9 @@ auto about_file(const std::string& path, const Action& action) {
     throw failure.in(path);
   }
 }
+
+/// Throws unless `name` is among the symbolic sizes that a model has.
+void require_size(const std::string& name, const std::map<std::string, std::int64_t>& known);
 
 /// Says that a delegate holds no graph.
 [[nodiscard]] std::string describe_opaque(const Program& program, std::size_t index);

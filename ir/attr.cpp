@@ -57,9 +57,12 @@ Attr::Attr(std::vector<Attr> items) : kind_(Kind::List) {
   if (count > kMaxNestedItems) throw error("a list and those in it are past the limit of {} items", kMaxNestedItems);
   if (depth == kMaxListDepth) throw error("a list nests deeper than the limit of {}", kMaxListDepth);
   bits_ = std::bit_cast<std::int64_t>(new ListData{std::move(items), combined, static_cast<std::uint32_t>(count),
-                                                   static_cast<std::uint8_t>(depth + 1),
-                                                   static_cast<std::uint8_t>(kinds), has_values, 1});
+                                                   static_cast<std::uint16_t>(kinds),
+                                                   static_cast<std::uint8_t>(depth + 1), has_values, 1});
 }
+
+Attr::Attr(std::shared_ptr<const Graph> region)
+    : bits_(std::bit_cast<std::int64_t>(new ListData{.owners = 1, .region = std::move(region)})), kind_(Kind::Region) {}
 
 void Attr::release_list() {
   // The only owner need not tell anyone, and most lists never get a second.
@@ -79,8 +82,8 @@ std::vector<ValueId> Attr::values() const {
 }
 
 void Attr::throw_wrong_kind(Kind wanted) const {
-  constexpr std::array<std::string_view, 8> kNames{"none",    "a bool",   "an int",   "a number",
-                                                   "a dtype", "a string", "a tensor", "a list"};
+  constexpr std::array<std::string_view, 9> kNames{"none",     "a bool",   "an int", "a number", "a dtype",
+                                                   "a string", "a tensor", "a list", "a graph"};
   throw error("expected {}, but found {}", kNames[static_cast<std::size_t>(wanted)], abridged(*this));
 }
 
@@ -102,6 +105,7 @@ std::string to_string(const Attr& attr) {
     case Attr::Kind::DType: return std::string(to_string(attr.dtype()));
     case Attr::Kind::String: return string_literal(attr.string());
     case Attr::Kind::Value: return fmt::format("%{}", attr.value().index);
+    case Attr::Kind::Region: return "{...}";
     case Attr::Kind::List: break;
   }
   std::string text = "[";

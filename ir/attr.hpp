@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string>
 #include <utility>
@@ -18,16 +19,18 @@
 
 namespace rewrite {
 
+class Graph;
+
 /// Lists share their items, so without these a short rule could build one that is too deep to free or too large to
 /// walk.
 constexpr std::int64_t kMaxNestedItems = std::int64_t{1} << 24;
 constexpr int kMaxListDepth = 200;
 
-/// None, a bool, an int, a float, a dtype, a string, a tensor of a graph, or an immutable list of these.
+/// None, a bool, an int, a float, a dtype, a string, a tensor of a graph, a region, or an immutable list of these.
 /// An accessor throws an `Error` if the attribute holds another kind.
 class Attr {
  public:
-  enum class Kind : std::uint8_t { None, Bool, Int, Float, DType, String, Value, List };
+  enum class Kind : std::uint8_t { None, Bool, Int, Float, DType, String, Value, List, Region };
 
   Attr() = default;
   template <std::same_as<bool> T>
@@ -45,10 +48,12 @@ class Attr {
   Attr(const std::vector<std::int64_t>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
   Attr(const std::vector<double>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
   Attr(const std::vector<ValueId>& items) : Attr(std::vector<Attr>(items.begin(), items.end())) {}
+  /// A region is a graph that an op runs; see ir/regions.hpp. It equals only its own copies.
+  explicit Attr(std::shared_ptr<const Graph> region);
 
   // Rules do little but copy these around, and `std::variant` made that a fifth of their time.
   Attr(const Attr& other) : bits_(other.bits_), kind_(other.kind_) {
-    if (is_list()) list_data().owners.fetch_add(1, std::memory_order_relaxed);
+    if (is_shared()) list_data().owners.fetch_add(1, std::memory_order_relaxed);
   }
   Attr(Attr&& other) noexcept : bits_(std::exchange(other.bits_, 0)), kind_(std::exchange(other.kind_, Kind::None)) {}
   Attr& operator=(Attr other) noexcept {
@@ -57,7 +62,7 @@ class Attr {
     return *this;
   }
   ~Attr() {
-    if (is_list()) release_list();
+    if (is_shared()) release_list();
   }
 
   [[nodiscard]] Kind kind() const { return kind_; }
@@ -68,6 +73,7 @@ class Attr {
   [[nodiscard]] bool is_number() const { return is_bool() || is_int() || is_float(); }
   [[nodiscard]] bool is_value() const { return kind() == Kind::Value; }
   [[nodiscard]] bool is_list() const { return kind() == Kind::List; }
+  [[nodiscard]] bool is_region() const { return kind() == Kind::Region; }
 
   [[nodiscard]] bool boolean() const { return as(Kind::Bool).bits_ != 0; }
   [[nodiscard]] std::int64_t integer() const { return as(Kind::Int).bits_; }
@@ -79,6 +85,7 @@ class Attr {
   [[nodiscard]] std::string_view string() const { return std::bit_cast<Symbol>(as(Kind::String).bits_).text(); }
   [[nodiscard]] ValueId value() const { return {static_cast<std::uint32_t>(as(Kind::Value).bits_)}; }
   [[nodiscard]] const std::vector<Attr>& list() const { return as(Kind::List).list_data().items; }
+  [[nodiscard]] const Graph& region() const { return *as(Kind::Region).list_data().region; }
   [[nodiscard]] std::vector<std::int64_t> integers() const;
   [[nodiscard]] std::vector<double> reals() const;
   /// The tensors in a list, or this one tensor.
@@ -111,10 +118,11 @@ class Attr {
     std::vector<Attr> items;
     std::size_t hash;
     std::uint32_t nested_items;
+    std::uint16_t item_kinds;
     std::uint8_t depth;
-    std::uint8_t item_kinds;
     bool holds_values;
     std::atomic<std::uint32_t> owners;
+    std::shared_ptr<const Graph> region;  ///< a region borrows a list's counting of owners
   };
 
   template <typename Replace>
@@ -125,6 +133,7 @@ class Attr {
     return items;
   }
 
+  [[nodiscard]] bool is_shared() const { return kind_ >= Kind::List; }
   [[nodiscard]] const Attr& as(Kind wanted) const {
     if (kind_ != wanted) throw_wrong_kind(wanted);
     return *this;
@@ -134,7 +143,7 @@ class Attr {
   [[nodiscard]] bool has_items_of(const Attr& other) const;
   void release_list();
 
-  std::int64_t bits_ = 0;  ///< the value itself; for a list, the address of its `ListData`
+  std::int64_t bits_ = 0;  ///< the value itself; for a list or a region, the address of its `ListData`
   Kind kind_ = Kind::None;
 };
 

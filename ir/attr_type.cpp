@@ -8,8 +8,8 @@ namespace {
 
 using Base = AttrType::Base;
 
-constexpr std::array<std::string_view, 9> kBaseNames{"any",   "bool",   "int",    "float",  "number",
-                                                     "dtype", "string", "tensor", "operand"};
+constexpr std::array<std::string_view, 10> kBaseNames{"any",   "bool",   "int",    "float",   "number",
+                                                      "dtype", "string", "tensor", "operand", "graph"};
 
 }  // namespace
 

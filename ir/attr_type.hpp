@@ -12,7 +12,7 @@ namespace rewrite {
 
 struct AttrType {
   /// A `Number` is a bool, an int or a float, and keeps its kind. An `Operand` is a tensor or a number.
-  enum class Base : std::uint8_t { Any, Bool, Int, Float, Number, DType, String, Tensor, Operand };
+  enum class Base : std::uint8_t { Any, Bool, Int, Float, Number, DType, String, Tensor, Operand, Graph };
 
   Base base = Base::Any;
   std::uint8_t depth = 0;  ///< how many lists enclose the base
@@ -45,6 +45,7 @@ struct AttrType {
     case AttrType::Base::String: return kind_bit(String);
     case AttrType::Base::Tensor: return kind_bit(Value);
     case AttrType::Base::Operand: return kNumbers | kind_bit(Value);
+    case AttrType::Base::Graph: return kind_bit(Region);
     case AttrType::Base::Any: break;
   }
   return ~0U;

@@ -36,6 +36,7 @@ bool is_close(const Attr& got, const Attr& wanted, Tolerance tolerance) {
 
 bool is_alike(const Attr& a, const Attr& b) {
   if (a.is_list() && b.is_list()) return std::ranges::equal(a.list(), b.list(), is_alike);
+  if (a.is_region() && b.is_region()) return same_structure(a.region(), b.region());
   if (a.is_float() && b.is_float() && std::fabs(a.real() - b.real()) < 1e-6 * std::fabs(b.real())) return true;
   return a == b || same_value(a, b);
 }

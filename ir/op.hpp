@@ -18,7 +18,7 @@ namespace rewrite {
 class Graph;
 struct OpDef;
 
-/// `Framework` ops are what PyTorch wrote, custom ops included; the host's kernels are named after them too.
+/// `Framework` ops are what PyTorch, TFLite or ONNX wrote, custom ops included; so are the host's kernels.
 enum class Vocabulary : std::uint8_t { Framework, Core, Tosa };
 
 enum class Trait : std::uint32_t {
@@ -59,6 +59,8 @@ enum class Trait : std::uint32_t {
   MayOverflow = 1 << 17,
   /// Only adds and multiplies, so that nothing but an overflow makes its result infinite.
   Polynomial = 1 << 18,
+  /// Runs graphs that it has as arguments.
+  HasRegions = 1 << 19,
 };
 
 class Traits {

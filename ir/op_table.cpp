@@ -16,7 +16,8 @@ constexpr std::string_view kOutSuffix = "__out";
 
 std::vector<OpDef> define_builtins() {
   std::vector<OpDef> ops;
-  for (const auto family : {structural_ops, movement_ops, pointwise_ops, reduction_ops, window_ops, tosa_ops}) {
+  for (const auto family :
+       {structural_ops, movement_ops, pointwise_ops, reduction_ops, window_ops, tosa_ops, flow_ops}) {
     for (const BuiltinOp& builtin : family()) {
       const SourceFile source{"a built-in signature", builtin.signature};
       Lexer lexer(source);

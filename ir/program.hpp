@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -30,14 +31,21 @@ struct Program {
   std::vector<Delegate> delegates;
 };
 
-/// Where each tensor of a program's main graph lives while it runs.
+/// Where each tensor of a program's main graph, or of a region in it, lives while it runs.
 struct MemoryPlan {
   /// The order in which to run the nodes.
   std::vector<NodeId> order;
-  /// In bytes from the start of the arena, for every value but constants and views of them.
+  /// In bytes from the start of the arena, for every value but constants, the inputs of a region, and views of those.
   IdMap<ValueId, std::int64_t> offsets;
   std::int64_t arena_bytes = 0;
+  /// For each node with regions, a plan for each of them.
+  std::map<NodeId, std::vector<MemoryPlan>> regions;
+  /// For an `output` node whose value an update would overwrite before it is used: the place of a copy of it.
+  std::map<NodeId, std::int64_t> set_aside;
 };
+
+/// The method that a program of one model has.
+constexpr std::string_view kForward = "forward";
 
 /// Checks that each update fits its input, and that each call agrees with its delegate's inputs and outputs.
 void verify_interfaces(const Program& program);

@@ -1,34 +1,24 @@
 #include "passes/memory_plan.hpp"
 
 #include <algorithm>
-#include <map>
-#include <numeric>
 #include <set>
 
 #include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/zip.hpp>
 
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
 #include "ir/support/checked.hpp"
+#include "passes/packing.hpp"
 
 namespace rewrite {
 namespace {
 
-/// Packing by size is quadratic, so it is only tried where that takes a few milliseconds.
-constexpr std::size_t kMostBlocksToPackBySize = 2048;
-
-/// The memory of a tensor and its views, needed from step `first` through step `last`.
-struct Block {
-  std::int64_t bytes;
-  std::size_t first;
-  std::size_t last;
-};
 using BlockId = Id<Block>;
+using OpSet = std::set<const OpDef*>;
 
-struct Packing {
-  std::vector<std::int64_t> offsets;  ///< by block
-  std::int64_t bytes = 0;
-};
+std::int64_t room_for(Type type) { return ceil_div(type.bytes(), kArenaAlignment) * kArenaAlignment; }
 
 std::vector<NodeId> delegate_calls(const Graph& graph, const std::vector<NodeId>& nodes) {
   const OpDef& delegate_op = builtin_op("delegate");
@@ -37,8 +27,16 @@ std::vector<NodeId> delegate_calls(const Graph& graph, const std::vector<NodeId>
   return calls;
 }
 
-/// Depth first, which computes a value just before its first use and so keeps lifetimes short.
-std::vector<NodeId> execution_order(const Graph& graph) {
+/// The value whose memory a view shares; for any other, itself.
+ValueId viewed_value(const Graph& graph, ValueId value) {
+  static const OpDef& view = builtin_op("view");
+  while (&graph.op(graph.producer(value)) == &view) value = graph.operands(graph.producer(value)).front();
+  return value;
+}
+
+/// Depth first, which computes a value just before its first use and so keeps lifetimes short. An update that could
+/// be made in place comes last, when nothing needs the old contents any more.
+std::vector<NodeId> execution_order(const Graph& graph, const OpSet& in_place) {
   const auto index_of = [&](NodeId call) { return graph.argument(call, "index").integer(); };
   std::vector<NodeId> calls = delegate_calls(graph, topological_order(graph));
   std::ranges::sort(calls, {}, index_of);
@@ -47,11 +45,18 @@ std::vector<NodeId> execution_order(const Graph& graph) {
   roots.reserve(graph.inputs().size() + calls.size() + graph.outputs().size());
   for (const Input& input : graph.inputs()) roots.push_back(input.value);
   for (const NodeId call : calls) roots.push_back(graph.result(call));
-  for (const Output& output : graph.outputs()) roots.push_back(graph.value_of(output));
+  std::vector<ValueId> last;
+  for (const Output& output : graph.outputs()) {
+    const NodeId writer = graph.producer(viewed_value(graph, graph.value_of(output)));
+    const bool waits = output.updates && in_place.contains(&graph.op(writer));
+    (waits ? last : roots).push_back(graph.value_of(output));
+    if (waits) std::ranges::copy(graph.operands(writer), std::back_inserter(roots));
+  }
+  roots.insert(roots.end(), last.begin(), last.end());
   std::vector<NodeId> order = cone_of(graph, roots, [](ValueId) { return false; });
   for (const Output& output : graph.outputs()) order.push_back(output.node);
 
-  std::int64_t next = 0;
+  std::int64_t next = calls.empty() ? 0 : index_of(calls.front());
   for (const NodeId call : delegate_calls(graph, order)) {
     if (index_of(call) != next) {
       throw error("delegates must run once each and in order, but {} would run in the place of {}", index_of(call),
@@ -62,153 +67,177 @@ std::vector<NodeId> execution_order(const Graph& graph) {
   return order;
 }
 
-/// Blocks come in the order of their first step. Constants and their views have none.
-std::vector<Block> find_blocks(const Graph& graph, const std::vector<NodeId>& order,
-                               IdMap<ValueId, BlockId>& block_of) {
-  const OpDef& view_op = builtin_op("view");
-  const OpDef& constant_op = builtin_op("const");
-  std::vector<Block> blocks;
-  const auto keep_until = [&](ValueId value, std::size_t step) {
-    if (const BlockId block = block_of.get(value)) blocks[block.index].last = step;
-  };
-  for (const auto& [step, node] : ranges::views::enumerate(order)) {
-    if (&graph.op(node) == &view_op) {
-      block_of[graph.result(node)] = block_of.get(graph.operands(node).front());
-    } else if (&graph.op(node) != &constant_op) {
-      for (const ValueId operand : graph.operands(node)) keep_until(operand, step);
-      // The caller writes all inputs before anything runs.
-      const std::size_t first = step < graph.inputs().size() ? 0 : step;
-      for (const ValueId value : graph.results(node)) {
-        block_of[value] = {static_cast<std::uint32_t>(blocks.size())};
-        blocks.push_back({ceil_div(graph.type(value).bytes(), kArenaAlignment) * kArenaAlignment, first, first});
+void move_plans(std::vector<MemoryPlan>& plans, const std::vector<const Graph*>& graphs, std::int64_t by);
+
+void move_plan(MemoryPlan& plan, const Graph& graph, std::int64_t by) {
+  for (const NodeId node : plan.order) {
+    for (const ValueId value : graph.results(node)) plan.offsets[value] += by;
+  }
+  for (auto& [output, offset] : plan.set_aside) offset += by;
+  for (auto& [node, plans] : plan.regions) move_plans(plans, regions_of(graph, node), by);
+}
+
+void move_plans(std::vector<MemoryPlan>& plans, const std::vector<const Graph*>& graphs, std::int64_t by) {
+  for (std::size_t i = 0; i < plans.size(); ++i) move_plan(plans[i], *graphs[i], by);
+}
+
+class Planner {
+ public:
+  enum class Role : std::uint8_t { Main, Region, LoopBody };
+
+  Planner(const Graph& graph, Role role, const StateLayout& state, const OpSet& in_place)
+      : graph_(graph), role_(role), state_(state), in_place_(in_place), plan_{execution_order(graph, in_place)} {}
+
+  MemoryPlan run() && {
+    find_last_reads();
+    for (const auto& [step, node] : ranges::views::enumerate(plan_.order)) add_blocks(node, step);
+    keep_outputs();
+    const Packing packing = pack(blocks_);
+    const auto offset_of = [&](BlockId block) { return state_.bytes + packing.offsets[block.index]; };
+    plan_.arena_bytes = state_.bytes + packing.bytes;
+    for (const NodeId node : plan_.order) {
+      for (const ValueId value : graph_.results(node)) {
+        const Home home = homes_.get(owners_.get(value));
+        plan_.offsets[value] = home.block ? offset_of(home.block) : home.state_offset.value_or(0);
       }
     }
-  }
-  for (const Input& input : graph.inputs()) {
-    if (input.state) keep_until(input.value, order.size());
-  }
-  for (const Output& output : graph.outputs()) {
-    keep_until(graph.value_of(output), order.size());
-    if (output.updates) keep_until(graph.inputs().at(*output.updates).value, order.size());
-  }
-  return blocks;
-}
-
-/// Hands out the smallest gap that fits, and grows when there is none.
-class Arena {
- public:
-  std::int64_t take(std::int64_t bytes) {
-    if (bytes == 0) return 0;
-    const auto best = gaps_by_size_.lower_bound({bytes, 0});
-    if (best == gaps_by_size_.end()) {
-      const std::int64_t offset = std::exchange(top_, checked_add(top_, bytes));
-      peak_ = std::max(peak_, top_);
-      return offset;
+    for (const auto& [node, block] : extra_blocks_) {
+      if (graph_.op(node).has(Trait::HasRegions)) {
+        move_plans(plan_.regions[node], regions_of(graph_, node), offset_of(block));
+      } else {
+        plan_.set_aside[node] = offset_of(block);
+      }
     }
-    const auto [room, offset] = *best;
-    remove_gap(gaps_.find(offset));
-    if (room > bytes) add_gap(offset + bytes, room - bytes);
-    return offset;
+    return std::move(plan_);
   }
-
-  void release(std::int64_t offset, std::int64_t bytes) {
-    if (bytes == 0) return;
-    std::int64_t end = offset + bytes;
-    if (const auto above = gaps_.find(end); above != gaps_.end()) end += remove_gap(above);
-    if (auto below = gaps_.lower_bound(offset); below != gaps_.begin()) {
-      --below;
-      if (below->first + below->second == offset) offset -= remove_gap(below);
-    }
-    if (end == top_) {
-      top_ = offset;
-    } else {
-      add_gap(offset, end - offset);
-    }
-  }
-
-  [[nodiscard]] std::int64_t peak() const { return peak_; }
 
  private:
-  using Gaps = std::map<std::int64_t, std::int64_t>;
+  /// Where a tensor and its views lie. Constants and the inputs of a region have neither.
+  struct Home {
+    BlockId block;
+    std::optional<std::int64_t> state_offset;
+  };
 
-  void add_gap(std::int64_t offset, std::int64_t bytes) {
-    gaps_.emplace(offset, bytes);
-    gaps_by_size_.emplace(bytes, offset);
-  }
-
-  std::int64_t remove_gap(Gaps::iterator gap) {
-    const std::int64_t bytes = gap->second;
-    gaps_by_size_.erase({bytes, gap->first});
-    gaps_.erase(gap);
-    return bytes;
-  }
-
-  Gaps gaps_;  ///< sizes by offset, all below `top_`
-  std::set<std::pair<std::int64_t, std::int64_t>> gaps_by_size_;
-  std::int64_t top_ = 0;
-  std::int64_t peak_ = 0;
-};
-
-template <typename Key>
-std::vector<std::size_t> sorted_by(const std::vector<Block>& blocks, const Key& key) {
-  std::vector<std::size_t> indices(blocks.size());
-  std::iota(indices.begin(), indices.end(), 0);
-  std::ranges::sort(indices, [&](std::size_t a, std::size_t b) {
-    return std::pair(key(blocks[a]), a) < std::pair(key(blocks[b]), b);
-  });
-  return indices;
-}
-
-/// Allocates and frees as the program would.
-Packing pack_in_order(const std::vector<Block>& blocks) {
-  const std::vector<std::size_t> by_end = sorted_by(blocks, [](const Block& block) { return block.last; });
-  auto ending = by_end.begin();
-  Arena arena;
-  Packing packing;
-  packing.offsets.reserve(blocks.size());
-  for (const Block& block : blocks) {
-    for (; blocks[*ending].last < block.first; ++ending) arena.release(packing.offsets[*ending], blocks[*ending].bytes);
-    packing.offsets.push_back(arena.take(block.bytes));
-  }
-  packing.bytes = arena.peak();
-  return packing;
-}
-
-/// Places the largest blocks first, each as low as it fits, so that small ones can't split the space they need.
-Packing pack_by_size(const std::vector<Block>& blocks) {
-  Packing packing{std::vector<std::int64_t>(blocks.size())};
-  std::multimap<std::int64_t, Block> placed;
-  for (const std::size_t index : sorted_by(blocks, [](const Block& block) { return -block.bytes; })) {
-    const Block& block = blocks[index];
-    std::int64_t offset = 0;
-    for (const auto& [start, other] : placed) {
-      if (start >= offset + block.bytes) break;
-      if (other.first <= block.last && block.first <= other.last) offset = std::max(offset, start + other.bytes);
+  void find_last_reads() {
+    const OpDef& view = builtin_op("view");
+    for (const auto& [step, node] : ranges::views::enumerate(plan_.order)) {
+      for (const ValueId value : graph_.results(node)) owners_[value] = value;
+      if (&graph_.op(node) == &view) owners_[graph_.result(node)] = owners_.get(graph_.operands(node).front());
+      for (const ValueId operand : graph_.operands(node)) last_reads_[owners_.get(operand)] = step;
     }
-    placed.emplace(offset, block);
-    packing.offsets[index] = offset;
-    packing.bytes = std::max(packing.bytes, offset + block.bytes);
+    for (const auto& [i, output] : ranges::views::enumerate(graph_.outputs())) {
+      if (const std::optional<std::size_t> input = role_ == Role::LoopBody ? i : output.updates)
+        updates_[graph_.inputs().at(*input).value] = owners_.get(graph_.value_of(output));
+    }
   }
-  return packing;
-}
+
+  BlockId add_block(std::int64_t bytes, std::size_t step) {
+    blocks_.push_back({bytes, step, step});
+    return {static_cast<std::uint32_t>(blocks_.size() - 1)};
+  }
+
+  void keep_until(ValueId value, std::size_t step) {
+    if (const BlockId block = homes_.get(owners_.get(value)).block) blocks_[block.index].last = step;
+  }
+
+  /// State may be overwritten only with what it is to hold.
+  [[nodiscard]] bool may_overwrite_operand(NodeId node, std::size_t step) const {
+    if (!in_place_.contains(&graph_.op(node))) return false;
+    const std::span<const ValueId> operands = graph_.operands(node);
+    const ValueId first = owners_.get(operands.front());
+    if (last_reads_.get(first) != step ||
+        std::ranges::any_of(operands.subspan(1), [&](ValueId other) { return owners_.get(other) == first; }))
+      return false;
+    const Home home = homes_.get(first);
+    return home.state_offset ? updates_.get(first) == graph_.result(node) : home.block && !graph_.is_input(first);
+  }
+
+  void add_blocks(NodeId node, std::size_t step) {
+    static const OpDef& view = builtin_op("view");
+    static const OpDef& constant = builtin_op("const");
+    if (&graph_.op(node) == &view || &graph_.op(node) == &constant) return;
+    if (step < graph_.inputs().size()) return add_input(graph_.inputs()[step]);
+    for (const ValueId operand : graph_.operands(node)) keep_until(operand, step);
+    if (may_overwrite_operand(node, step)) {
+      homes_[graph_.result(node)] = homes_.get(owners_.get(graph_.operands(node).front()));
+      return;
+    }
+    for (const ValueId value : graph_.results(node)) homes_[value] = {add_block(room_for(graph_.type(value)), step)};
+    if (graph_.op(node).has(Trait::HasRegions)) add_regions(node, step);
+  }
+
+  void add_input(const Input& input) {
+    if (role_ != Role::Main) return;
+    // The caller writes all inputs before anything runs.
+    homes_[input.value] =
+        input.state ? Home{{}, state_.offsets.at(input.name)} : Home{add_block(room_for(graph_.type(input.value)), 0)};
+  }
+
+  /// They run in turn, so they share a block.
+  void add_regions(NodeId node, std::size_t step) {
+    if (graph_.op(node).name == "flow.scan") throw error("a scan must become a `flow.while` before it can run");
+    std::int64_t bytes = 0;
+    for (const auto& [param, argument] : ranges::views::zip(graph_.op(node).params, graph_.stored_arguments(node))) {
+      if (!argument.is_region()) continue;
+      const Role role = param.name == "body" ? Role::LoopBody : Role::Region;
+      plan_.regions[node].push_back(Planner(argument.region(), role, {}, in_place_).run());
+      bytes = std::max(bytes, plan_.regions[node].back().arena_bytes);
+    }
+    extra_blocks_.emplace_back(node, add_block(bytes, step));
+  }
+
+  void keep_outputs() {
+    const std::size_t end = plan_.order.size();
+    for (const Output& output : graph_.outputs()) {
+      const ValueId value = graph_.value_of(output);
+      const ValueId owner = owners_.get(value);
+      keep_until(value, end);
+      if (output.updates) keep_until(graph_.inputs()[*output.updates].value, end);
+      if (updates_.get(owner) && updates_.get(owner) != owner)
+        extra_blocks_.emplace_back(output.node, add_block(room_for(graph_.type(value)), end));
+    }
+  }
+
+  const Graph& graph_;
+  Role role_;
+  const StateLayout& state_;
+  const OpSet& in_place_;
+  MemoryPlan plan_;
+  IdMap<ValueId, ValueId> owners_;  ///< the value whose memory a view shares; the other maps are by these
+  IdMap<ValueId, std::size_t> last_reads_;
+  IdMap<ValueId, ValueId> updates_;  ///< what an input is overwritten with at the end
+  IdMap<ValueId, Home> homes_;
+  std::vector<Block> blocks_;
+  std::vector<std::pair<NodeId, BlockId>> extra_blocks_;  ///< for regions, and for outputs that are set aside
+};
 
 }  // namespace
 
-MemoryPlan plan_memory(const Graph& main) {
-  MemoryPlan plan{.order = execution_order(main)};
-  IdMap<ValueId, BlockId> block_of;
-  const std::vector<Block> blocks = find_blocks(main, plan.order, block_of);
-  Packing packing = pack_in_order(blocks);
-  if (blocks.size() <= kMostBlocksToPackBySize) {
-    if (Packing other = pack_by_size(blocks); other.bytes < packing.bytes) packing = std::move(other);
-  }
-  plan.arena_bytes = packing.bytes;
-  for (const NodeId node : plan.order) {
-    for (const ValueId value : main.results(node)) {
-      if (const BlockId block = block_of.get(value)) plan.offsets[value] = packing.offsets[block.index];
+StateLayout lay_out_state(std::span<const Graph* const> methods) {
+  StateLayout layout;
+  for (const Graph* method : methods) {
+    std::set<std::string_view> names;
+    for (const Input& input : method->inputs()) {
+      if (!input.state) continue;
+      if (!names.insert(input.name).second) throw error("two pieces of state are named `{}`", input.name);
+      if (layout.offsets.try_emplace(input.name, layout.bytes).second)
+        layout.bytes = checked_add(layout.bytes, room_for(input.state.type()));
     }
   }
-  return plan;
+  return layout;
+}
+
+MemoryPlan plan_memory(const Graph& main, const StateLayout& state, std::span<const HostKernel> kernels) {
+  OpSet in_place;
+  for (const HostKernel& kernel : kernels) {
+    if (!kernel.in_place.empty()) in_place.insert(kernel.op);
+  }
+  return Planner(main, Planner::Role::Main, state, in_place).run();
+}
+
+MemoryPlan plan_memory(const Graph& main) {
+  const Graph* const method = &main;
+  return plan_memory(main, lay_out_state({&method, 1}), {});
 }
 
 }  // namespace rewrite

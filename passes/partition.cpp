@@ -108,14 +108,15 @@ class Partitioner {
     return why != nullptr ? std::optional(*why) : std::nullopt;
   }
 
-  static void add_call(Program& program, GraphCopier& copier, BuiltDelegate built) {
+  void add_call(Program& program, GraphCopier& copier, BuiltDelegate built) const {
     const Graph& callee = built.delegate.graph;
     NodeId call;
     if (!callee.outputs().empty()) {
       std::vector<ValueId> arguments;
       arguments.reserve(built.interface.arguments.size());
       for (const ValueId argument : built.interface.arguments) arguments.push_back(copier[argument]);
-      call = program.main.add(builtin_op("delegate"), {program.delegates.size(), arguments}, callee.output_types());
+      call = program.main.add(builtin_op("delegate"), {options_.first_delegate + program.delegates.size(), arguments},
+                              callee.output_types());
       program.delegates.push_back(std::move(built.delegate));
     }
     for (const DelegateGraph::Result& result : built.interface.results) {
@@ -174,6 +175,7 @@ class Partitioner {
       const Rejection* why = placement_.rejection(node);
       if (!placement_.is_on_host(node) || why == nullptr || (graph_.op(node).has(Trait::Idle) && !held_back_.get(node)))
         continue;
+      if (graph_.op(node).has(Trait::HasRegions)) continue;
       // Like a quantize, the cast around a widened bool only converts at the edge.
       if (casts_bool(node) && is_delegated.get(graph_.origin_id(node))) continue;
       ops.push_back(

@@ -35,11 +35,13 @@ struct PartitionOptions {
   EarlyCleanups early_cleanups;  ///< may be empty
   /// A real tensor for each of the graph's inputs; may be empty.
   std::function<std::vector<Tensor>()> sample;
+  std::size_t first_delegate = 0;  ///< the index by which the graph is to call the first of its own
 };
 
 struct Partitioned {
   Program program;  ///< its main graph still holds core ops
-  /// Less views and the conversions at the edges of delegates, unless a soft limit is what keeps them there.
+  /// Less control flow, views and the conversions at the edges of delegates, unless a soft limit is what keeps them
+  /// there.
   std::vector<HostOp> host_ops;
   /// A sentence for each fault of the backend that was got round without the host.
   std::vector<std::string> repairs;

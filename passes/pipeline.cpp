@@ -4,6 +4,9 @@
 #include <set>
 
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
+#include "passes/calls.hpp"
+#include "passes/control_flow.hpp"
 #include "passes/idioms.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
@@ -38,6 +41,12 @@ void canonicalize(Graph& graph, const Engine& engine, const Target& target, cons
   simplify(graph, engine, {Phase::Canonicalize});
   for (int round = 0; round < 2 && find_idioms(graph, engine, finds_all) > 0; ++round)
     simplify(graph, engine, {Phase::Canonicalize});
+  close_regions(graph);
+  replace_regions(graph, [&](Graph region) {
+    canonicalize(region, engine, target, options);
+    return region;
+  });
+  if (resolve_control_flow(graph)) canonicalize(graph, engine, target, options);
 }
 
 void check_scheme(const Target& target, const CompileOptions& options) {
@@ -60,16 +69,18 @@ void check_scheme(const Target& target, const CompileOptions& options) {
   }
 }
 
-void refuse_float_layers(const Graph& graph, const Target& target) {
-  const std::vector<NodeId> order = topological_order(graph);
-  if (std::any_of(order.begin(), order.end(), [&](NodeId node) {
-        return graph.op(node).has(Trait::Quantizes) || graph.op(node).has(Trait::Dequantizes);
-      }))
-    return;
-  for (const NodeId node : order) {
-    if (!graph.op(node).has(Trait::Multiplies) || !is_float(graph.type(graph.result(node)).dtype())) continue;
+void refuse_float_layers(const Graph& model, const Target& target) {
+  std::vector<std::pair<const Graph*, NodeId>> nodes;
+  for (const Graph* graph : with_all_regions(model)) {
+    for (const NodeId node : topological_order(*graph)) {
+      if (graph->op(node).has(Trait::Quantizes) || graph->op(node).has(Trait::Dequantizes)) return;
+      if (graph->op(node).has(Trait::Multiplies)) nodes.emplace_back(graph, node);
+    }
+  }
+  for (const auto& [graph, node] : nodes) {
+    if (!is_float(graph->type(graph->result(node)).dtype())) continue;
     throw error("{} runs only integers, and the model is not quantized", target.name)
-        .with_note("its first float layer is " + describe(graph, node))
+        .with_note("its first float layer is " + describe(*graph, node))
         .with_help("add `--quantize int8 --calibration samples.npz`, or quantize it in PyTorch with PT2E");
   }
 }
@@ -79,12 +90,23 @@ void lower_for_host(Graph& graph, const Target& host, const Engine& engine) {
   Lowerer lowerer(host, engine);
   const std::vector<NodeId> order = topological_order(graph);
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (!graph.is_live(*node) || graph.op(*node).has(Trait::Pinned) || &graph.op(*node) == &delegate_call) continue;
+    const OpDef& op = graph.op(*node);
+    if (!graph.is_live(*node) || op.has(Trait::Pinned) || op.has(Trait::HasRegions) || &op == &delegate_call) continue;
     if (const std::optional<Rejection> why = lowerer.lower_in_place(graph, *node)) {
       const Error failure = error("{} can't run on the host: {}", describe(graph, *node), why->reason);
       throw why->span.file != nullptr ? failure.with_note("see " + why->span.place()) : failure;
     }
   }
+}
+
+/// The figure of the whole stands, and gains the layers of a region and what was done to them.
+void add_remedies_of_part(Accuracy& whole, const Accuracy& part) {
+  std::ranges::copy(part.layers, std::back_inserter(whole.layers));
+  std::ranges::copy(part.widened, std::back_inserter(whole.widened));
+  std::ranges::copy(part.remedies.grouped, std::back_inserter(whole.remedies.grouped));
+  Terms& terms = whole.remedies.terms;
+  terms.has_coarse_tables = terms.has_coarse_tables || part.remedies.terms.has_coarse_tables;
+  terms.sram_bytes = std::max(terms.sram_bytes, part.remedies.terms.sram_bytes);
 }
 
 /// The steps that depend on the target and the level, for a graph of core ops.
@@ -99,12 +121,14 @@ class Pipeline {
   /// Unless it `assembles`, a partitioned program is left empty.
   [[nodiscard]] Compiled place(Graph graph, bool assembles = true) const {
     const PrecisionPlan plan(graph, options_.precision.modules);
-    std::optional<Accuracy> accuracy = runs(Phase::Annotate) ? quantize_chosen(graph, plan) : std::nullopt;
-    if (!accuracy && runs(Phase::Decompose)) decompose(graph);
+    std::vector<Diagnostic> warnings;
+    std::optional<Accuracy> accuracy = runs(Phase::Annotate) ? quantize_chosen(graph, plan, warnings) : std::nullopt;
+    if (!accuracy && runs(Phase::Decompose)) apply_throughout(graph, [&](Graph& each) { decompose(each); });
     const Terms terms = accuracy ? accuracy->remedies.terms : Terms();
     Compiled compiled = on(terms).place_quantized(std::move(graph), plan, assembles);
     if (terms.sram_bytes && options_.price) (void)options_.price(compiled.program, terms.sram_bytes);
     compiled.accuracy = std::move(accuracy);
+    compiled.warnings = std::move(warnings);
     return compiled;
   }
 
@@ -117,40 +141,97 @@ class Pipeline {
   }
   void decompose(Graph& graph) const { simplify(graph, engine_, {Phase::Decompose, Phase::Canonicalize}); }
 
-  [[nodiscard]] Compiled place_quantized(Graph graph, const PrecisionPlan& plan, bool assembles) const {
-    // Between quantized neighbours, rules would find a way to compute even a float layer in integers.
-    const auto stays_float = [&](const Graph& placed, NodeId node) {
-      return target_.is_integer_only() && plan.keeps_float(placed.origin_id(node));
-    };
-    const DriverOptions sparing{.accept = [&](const Rewrite& rewrite) { return !stays_float(graph, rewrite.node); }};
+  /// The same steps for a region, which has no ports, state or samples of the model's.
+  [[nodiscard]] Pipeline for_region() const {
+    Pipeline inner = *this;
+    inner.options_.ports = {};
+    inner.options_.sample = {};
+    inner.options_.validation = {};
+    inner.options_.state = {};
+    inner.options_.may_use_host = false;
+    return inner;
+  }
+
+  /// Between quantized neighbours, rules would find a way to compute even a float layer in integers.
+  [[nodiscard]] bool stays_float(const Graph& graph, NodeId node, const PrecisionPlan& plan) const {
+    return target_.is_integer_only() && plan.keeps_float(graph.origin_id(node));
+  }
+
+  [[nodiscard]] bool can_put(DType dtype) const {
+    Graph trial;
+    const NodeId put = trial.add(
+        builtin_op("put"), {trial.add_input("x", Type(dtype, {4, 4})), trial.add_input("at", Type(DType::I32, {1})),
+                            trial.add_input("row", Type(dtype, {1, 4})), 0});
+    trial.add_output(trial.result(put));
+    return std::holds_alternative<Fragment>(Lowerer(target_, engine_).lower_beside(trial, put));
+  }
+
+  [[nodiscard]] Compiled place_quantized(Graph graph, const PrecisionPlan& plan, bool assembles,
+                                         std::size_t first_delegate = 0) const {
+    const DriverOptions sparing{
+        .accept = [&](const Rewrite& rewrite) { return !stays_float(graph, rewrite.node, plan); }};
     const bool delegates = target_.vocabulary != TargetVocabulary::Host;
     const auto prepare = [&] {
       if (delegates && runs(Phase::Prepare)) simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize}, sparing);
     };
     prepare();
-    Ports ports = arrange_ports(graph, options_.ports);
-    if (options_.ports.changes_anything()) prepare();
-    if (!delegates || !runs(Phase::Lower)) return {{std::move(graph)}, {}, std::move(ports)};
+    Compiled compiled{.ports = arrange_ports(graph, options_.ports), .state = options_.state};
+    const bool recodes_state = runs(Phase::Lower) && keep_state_as_codes(graph, compiled.state);
+    if (options_.ports.changes_anything() || recodes_state) prepare();
+    close_regions(graph);
+    if (!delegates || !runs(Phase::Lower)) {
+      compiled.program.main = std::move(graph);
+      return compiled;
+    }
+    // Without a program there is no other graph to find the regions in.
+    Graph outer = assembles || nodes_with_regions(graph).empty() ? Graph() : graph;
+    split(std::move(graph), plan, assembles, first_delegate, compiled);
+    place_regions(assembles ? compiled.program.main : outer, plan, assembles, first_delegate, compiled);
+    return compiled;
+  }
 
+  void split(Graph graph, const PrecisionPlan& plan, bool assembles, std::size_t first_delegate,
+             Compiled& compiled) const {
+    const OriginId state_writes = separate_state_writes(graph, [&](DType dtype) { return can_put(dtype); });
     const auto is_judged = [&](const Graph& placed, NodeId node) {
       return !options_.optimize && facts_.is_as_written(placed, node);
     };
     const auto veto = [&](const Graph& placed, NodeId node) -> std::optional<Rejection> {
+      if (placed.op(node).has(Trait::HasRegions) || (state_writes && placed.origin_id(node) == state_writes))
+        return Rejection{Rejection::Cause::Idle, "that is the host's work"};
       const NodeId subject = subject_of(placed, node);
-      if (!stays_float(placed, subject)) return std::nullopt;
+      if (!stays_float(placed, subject, plan)) return std::nullopt;
       return Rejection{Rejection::Cause::Asked,
                        fmt::format("you asked for it with --precision {}=float, and {} runs only integers",
                                    plan.choice_for(placed.origin_id(subject))->pattern, target_.name)};
     };
     const std::vector<Input> inputs = graph.inputs();
     const auto sample = [&] {
-      return options_.sample ? as_passed(ports, inputs, options_.sample()) : std::vector<Tensor>();
+      return options_.sample ? as_passed(compiled.ports, inputs, options_.sample()) : std::vector<Tensor>();
     };
     Partitioned parts = partition(std::move(graph), target_, engine_,
                                   {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form,
-                                   assembles, options_.early_cleanups, sample});
-    std::erase_if(parts.host_ops, [&](const HostOp& each) { return each.op == &engine_.op("remix_on_host"); });
-    return {std::move(parts.program), std::move(parts.host_ops), std::move(ports), {}, {}, std::move(parts.repairs)};
+                                   assembles, options_.early_cleanups, sample, first_delegate});
+    std::erase_if(parts.host_ops, [&](const HostOp& each) {
+      return each.op == &engine_.op("remix_on_host") || (state_writes && each.origin == state_writes);
+    });
+    compiled.program = std::move(parts.program);
+    compiled.host_ops = std::move(parts.host_ops);
+    compiled.repairs = std::move(parts.repairs);
+  }
+
+  /// Their delegates follow those of the graph around them.
+  void place_regions(Graph& outer, const PrecisionPlan& plan, bool assembles, std::size_t first_delegate,
+                     Compiled& compiled) const {
+    std::vector<Delegate>& delegates = compiled.program.delegates;
+    replace_regions(outer, [&](const Graph& region) {
+      if (is_bookkeeping(region)) return region;
+      Compiled inner = for_region().place_quantized(region, plan, assembles, first_delegate + delegates.size());
+      std::ranges::move(inner.program.delegates, std::back_inserter(delegates));
+      std::ranges::move(inner.host_ops, std::back_inserter(compiled.host_ops));
+      std::ranges::move(inner.repairs, std::back_inserter(compiled.repairs));
+      return assembles ? inner.program.main : region;
+    });
   }
 
   /// In the form that the descriptor gives, since trying others would take as long again for each.
@@ -167,26 +248,65 @@ class Pipeline {
     return price;
   }
 
-  std::optional<Accuracy> quantize_chosen(Graph& graph, const PrecisionPlan& plan) const {
+  /// Each is quantized like a model of its own, on what it is given while the model's samples run.
+  std::vector<Accuracy> quantize_regions(Graph& graph, const Samples& samples, const PrecisionPlan& plan,
+                                         std::vector<Diagnostic>& warnings) const {
+    const std::map<const Graph*, RegionSamples> given = samples_of_regions(graph, samples);
+    for (const NodeId node : nodes_with_regions(graph)) {
+      const auto is_missed = [&](const Graph* region) {
+        return !is_bookkeeping(*region) && !given.at(region).is_reached;
+      };
+      if (std::ranges::none_of(regions_of(graph, node), is_missed)) continue;
+      warnings.push_back(Diagnostic::warning(
+          fmt::format("no calibration sample takes one of the ways through {}", describe(graph, node)),
+          "its scales come from inputs that it may never get, so add samples that take it"));
+    }
+    std::vector<Accuracy> figures;
+    replace_regions(graph, [&](const Graph& region) {
+      Graph quantized = region;
+      if (is_bookkeeping(region)) {
+        decompose(quantized);
+        return quantized;
+      }
+      Pipeline inner = for_region();
+      inner.options_.calibration = [&] { return given.at(&region).samples; };
+      figures.push_back(*inner.quantize_chosen(quantized, plan, warnings));
+      return quantized;
+    });
+    return figures;
+  }
+
+  std::optional<Accuracy> quantize_chosen(Graph& graph, const PrecisionPlan& plan,
+                                          std::vector<Diagnostic>& warnings) const {
     const bool takes_mixed =
         options_.optimize && facts_.has_mixed_arithmetic() && (options_.quantize || target_.is_integer_only());
     if (!options_.quantize && !takes_mixed) return std::nullopt;
+    const Samples samples = in_sequence(graph, options_.calibration());
+    const std::optional<Graph> exact = nodes_with_regions(graph).empty() ? std::nullopt : std::optional(graph);
+    const std::vector<Accuracy> of_regions = quantize_regions(graph, samples, plan, warnings);
+
+    QuantizerOptions quantizer = options_.quantizer;
+    for (const auto& [name, coding] : options_.state) {
+      if (coding) quantizer.input_grids.emplace(name, *coding);
+    }
     Engine quantizing = engine_;
     quantizing.capabilities.features.emplace("quantizing");
     const auto selects = [&](const Graph& form, NodeId node) {
       return facts_.is_mixed_arithmetic(form, node) ? takes_mixed : options_.quantize.has_value();
     };
-    return quantize_and_measure(
-        graph, {quantizing, plan, options_.precision, options_.ports, options_.calibration(), options_.validation,
-                options_.quantizer, selects, [&](Graph& form) { decompose(form); },
+    Accuracy accuracy = quantize_and_measure(
+        graph, {quantizing, plan, options_.precision, options_.ports, samples, options_.validation, quantizer, selects,
+                [&](Graph& form) { decompose(form); },
                 [&](const Graph& form, const Terms& terms) { return price_of(form, terms, plan); },
                 options_.tries_remedies && options_.quantize, options_.may_use_host && !options_.ports.codes,
-                options_.measures_layers});
+                options_.measures_layers, exact ? &*exact : nullptr});
+    for (const Accuracy& part : of_regions) add_remedies_of_part(accuracy, part);
+    return accuracy;
   }
 
   const Target& target_;
   const SourceFacts& facts_;
-  const CompileOptions& options_;
+  CompileOptions options_;
   Engine engine_;
 };
 
@@ -252,8 +372,10 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   options.calibration = [&] { return samples ? *samples : samples.emplace(given.calibration()); };
   const Engine engine{library, capabilities_for(target, options), options.watcher};
 
-  if (options.last_phase >= Phase::Lower) give_every_node_an_origin(graph);
-  import_ops(graph, engine);
+  apply_throughout(graph, [&](Graph& each) {
+    if (options.last_phase >= Phase::Lower) give_every_node_an_origin(each);
+    import_ops(each, engine);
+  });
   const SourceFacts facts(graph);
   if (options.last_phase >= Phase::Canonicalize) canonicalize(graph, engine, target, options);
   if (options.last_phase >= Phase::Lower && target.is_integer_only() && !options.quantize)
@@ -267,8 +389,10 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
     note_what_o2_would_delegate(compiled, std::move(kept), library, target, facts, options);
   warn_of_float_work(compiled, target, options);
   warn_of_ruin(compiled, target, options);
-  if (options.last_phase == Phase::Host)
-    lower_for_host(compiled.program.main, host, {library, capabilities_for(host, options), options.watcher});
+  if (options.last_phase == Phase::Host) {
+    const Engine for_host{library, capabilities_for(host, options), options.watcher};
+    apply_throughout(compiled.program.main, [&](Graph& each) { lower_for_host(each, host, for_host); });
+  }
   return compiled;
 }
 

@@ -10,6 +10,7 @@
 #include "passes/partition.hpp"
 #include "passes/ports.hpp"
 #include "passes/precision.hpp"
+#include "passes/state.hpp"
 
 namespace rewrite {
 
@@ -38,6 +39,7 @@ struct CompileOptions {
   /// Gives the cycles and the memory of a program whose payloads are built, after building those again that take more
   /// SRAM than the limit. May be empty.
   std::function<Price(Program&, std::optional<std::int64_t> sram_bytes)> price;
+  StateCodings state;  ///< how other methods keep the state that they share with this one
 };
 
 struct Compiled {
@@ -47,6 +49,7 @@ struct Compiled {
   std::vector<Diagnostic> warnings;
   std::optional<Accuracy> accuracy;  ///< if our quantizer ran
   std::vector<std::string> repairs;  ///< as `Partitioned::repairs`
+  StateCodings state;                ///< `CompileOptions::state`, and how the rest of its state is kept
 };
 
 /// `graph` is functional. If `target` is the host, nothing is delegated.

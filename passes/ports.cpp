@@ -161,6 +161,7 @@ Graph with_rounding_of_ports(Graph graph, const PortOptions& options) {
 std::vector<Tensor> as_passed(const Ports& ports, std::span<const Input> inputs, std::vector<Tensor> sample) {
   auto port = ports.inputs.begin();
   for (auto&& [input, tensor] : ranges::views::zip(inputs, sample)) {
+    if (input.state && tensor.type() != input.state.type()) tensor = input.state;
     if (input.state) continue;
     Graph conversion;
     add_output(conversion, *port++, conversion.add_constant(tensor));

@@ -7,15 +7,9 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "passes/coding.hpp"
 
 namespace rewrite {
-
-/// A real number is `(code - zero) * scale`.
-struct Coding {
-  double scale;
-  std::int64_t zero;
-  DType dtype;
-};
 
 struct Port {
   std::string name;

@@ -5,6 +5,7 @@
 #include <range/v3/view/enumerate.hpp>
 
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
 #include "ir/support/diagnostic.hpp"
 
 namespace rewrite {
@@ -19,6 +20,17 @@ void add_with_parents(std::set<std::string_view>& names, std::string_view name) 
     const std::size_t dot = name.rfind('.');
     name = name.substr(0, dot == std::string_view::npos ? 0 : dot);
   }
+}
+
+std::vector<OriginId> layers_of(const Graph& model) {
+  std::vector<OriginId> layers;
+  for (const Graph* graph : with_all_regions(model)) {
+    for (const NodeId node : topological_order(*graph)) {
+      if (graph->origin_id(node) && !graph->operands(node).empty() && graph->result_count(node) > 0)
+        layers.push_back(graph->origin_id(node));
+    }
+  }
+  return layers;
 }
 
 Error no_match(const std::string& pattern, const std::set<std::string_view>& modules) {
@@ -55,18 +67,21 @@ bool covers_module(std::string_view pattern, std::string_view module) {
   return true;
 }
 
+bool covers_any_layer(std::string_view pattern, const Graph& graph) {
+  return std::ranges::any_of(layers_of(graph),
+                             [&](OriginId layer) { return covers_module(pattern, graph.origin(layer).module); });
+}
+
 PrecisionPlan::PrecisionPlan(const Graph& graph, std::vector<ModulePrecision> modules) : modules_(std::move(modules)) {
   if (modules_.empty()) return;
   std::set<std::string_view> names;
   std::vector<bool> matches(modules_.size());
-  for (const NodeId node : topological_order(graph)) {
-    const Origin* origin = graph.origin(node);
-    if (origin == nullptr || graph.operands(node).empty() || graph.result_count(node) == 0) continue;
-    add_with_parents(names, origin->module);
+  for (const OriginId layer : layers_of(graph)) {
+    add_with_parents(names, graph.origin(layer).module);
     for (const auto& [i, choice] : ranges::views::enumerate(modules_)) {
-      if (!covers_module(choice.pattern, origin->module)) continue;
+      if (!covers_module(choice.pattern, graph.origin(layer).module)) continue;
       matches[i] = true;
-      choices_[graph.origin_id(node)] = i;
+      choices_[layer] = i;
     }
   }
   for (const auto& [i, choice] : ranges::views::enumerate(modules_)) {

@@ -28,6 +28,7 @@ struct PrecisionOptions {
 
 /// Whether the pattern, in which `*` is any text and `?` any character, matches the module or one that holds it.
 [[nodiscard]] bool covers_module(std::string_view pattern, std::string_view module);
+[[nodiscard]] bool covers_any_layer(std::string_view pattern, const Graph& graph);
 
 /// What the user's patterns say of each layer.
 class PrecisionPlan {

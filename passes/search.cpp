@@ -10,6 +10,7 @@
 #include "passes/accuracy/simulation.hpp"
 #include "passes/balance/equalize.hpp"
 #include "passes/balance/shop.hpp"
+#include "passes/calls.hpp"
 
 namespace rewrite {
 namespace {
@@ -30,6 +31,7 @@ constexpr std::size_t kMostHeldOut = 16;
 constexpr std::size_t kSamplesForFigure = 16;
 /// Samples that do so much worse than the others hold something that calibration has to see.
 constexpr double kMostUnseenLossDb = 6;
+constexpr std::size_t kCallsForFigure = 128;
 constexpr std::size_t kSamplesForRanges = 64;
 constexpr std::size_t kSamplesForDrift = 12;
 constexpr std::size_t kSamplesForGradients = 6;
@@ -137,13 +139,17 @@ class Search {
   /// Also decides which samples calibrate and which measure.
   Candidate plain() {
     const Samples& all = job_.samples;
-    // The samples of a model with state are consecutive calls, so none can be left out.
-    const bool has_state = std::ranges::any_of(exact_.inputs(), [](const Input& input) { return bool(input.state); });
+    const Graph& reference = job_.reference != nullptr ? *job_.reference : exact_;
     if (job_.validation.count > 0) {
-      baseline_.emplace(exact_, Samples(), job_.validation);
+      baseline_.emplace(reference, Samples(), job_.validation);
       return quantized(exact_, {});
     }
-    if (all.count >= kFewestToHoldOut && !has_state && job_.tries_remedies) {
+    // The samples of a model with state are consecutive calls, so none can be left out.
+    if (has_state(exact_)) {
+      baseline_.emplace(reference, Samples{std::min(all.count, kCallsForFigure), all.at}, Samples());
+      return quantized(exact_, {});
+    }
+    if (all.count >= kFewestToHoldOut && job_.tries_remedies) {
       const std::size_t stride = all.count / std::min(all.count / 4, kMostHeldOut);
       std::vector<std::size_t> seen;
       std::vector<std::size_t> unseen;
@@ -151,12 +157,12 @@ class Search {
         ((i + 1) % stride == 0 && unseen.size() < kMostHeldOut ? unseen : seen).push_back(i);
       calibration_ = picked(all, seen);
       const std::size_t others = std::max(kSamplesForFigure / 2, kSamplesForFigure - unseen.size());
-      baseline_.emplace(exact_, some_of(calibration_, others), picked(all, unseen));
+      baseline_.emplace(reference, some_of(calibration_, others), picked(all, unseen));
       Candidate candidate = quantized(exact_, {});
       if (candidate.accuracy.unseen_loss_db <= kMostUnseenLossDb) return candidate;
       calibration_ = all;
     }
-    baseline_.emplace(exact_, some_of(all, kSamplesForFigure), Samples());
+    baseline_.emplace(reference, some_of(all, kSamplesForFigure), Samples());
     return quantized(exact_, {});
   }
 

@@ -24,6 +24,8 @@ struct QuantizingJob {
   bool tries_remedies = true;
   bool may_use_host = true;  ///< to scale the channels of an input or an output
   bool measures_layers = false;
+  /// The float graph to measure against, if parts of the one to quantize have been rounded already.
+  const Graph* reference = nullptr;
 };
 
 /// Takes a graph on which `decompose` has not run. Throws an `Error` with the best figure there is, if that is less

@@ -5,6 +5,7 @@
 
 #include "ir/eval/fold.hpp"
 #include "ir/op_table.hpp"
+#include "ir/regions.hpp"
 
 namespace rewrite {
 namespace {
@@ -27,6 +28,10 @@ bool has_promoted_operand(const Graph& graph, NodeId node) {
 }  // namespace
 
 SourceFacts::SourceFacts(const Graph& graph) {
+  for (const Graph* each : with_all_regions(graph)) add(*each);
+}
+
+void SourceFacts::add(const Graph& graph) {
   for (NodeId node{0}; node < graph.next_node(); ++node.index) {
     if (!graph.is_live(node) || !graph.origin_id(node) || graph.operands(node).empty() || graph.result_count(node) == 0)
       continue;

@@ -23,6 +23,7 @@ class SourceFacts {
     bool is_mixed_arithmetic = false;
   };
 
+  void add(const Graph& graph);
   [[nodiscard]] Facts facts_of(const Graph& graph, NodeId node) const { return by_origin_.get(graph.origin_id(node)); }
 
   IdMap<OriginId, Facts> by_origin_;

@@ -66,6 +66,7 @@ void parse_kernel(Lexer& lexer, Descriptor& descriptor) {
   if (kernel.name.find('.') == std::string::npos)
     throw error("a kernel's name ends in its overload, such as `.out`").at(lexer.previous().span);
   if (lexer.accept("without")) kernel.omitted = parse_names(lexer, "a parameter");
+  if (lexer.accept("in_place")) kernel.in_place = lexer.expect_string("the name of a kernel, as \"aten::index_put_\"");
   descriptor.kernels.push_back(std::move(kernel));
 }
 

@@ -41,6 +41,7 @@ struct Descriptor {
     Token op;
     std::string name;
     std::vector<Token> omitted;
+    std::string in_place;
   };
 
   std::string name;

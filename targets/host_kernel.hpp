@@ -15,6 +15,8 @@ struct HostKernel {
   std::string overload;  ///< as `out`
   /// Parameters of `op` that the kernel lacks, such as a `dtype` that the result tensor already tells.
   std::vector<std::string> omitted;
+  /// A kernel that takes the same arguments and no result, and overwrites the first, as `aten::index_put_`; or empty.
+  std::string in_place;
 };
 
 }  // namespace rewrite

@@ -66,7 +66,7 @@ const Function* bytes_function(const Descriptor::Cost& line, const OpDef& op, co
 
 void add_kernel(Target& target, const Descriptor::Kernel& kernel, const OpNames& ops) {
   const std::size_t dot = kernel.name.rfind('.');
-  HostKernel resolved{&ops[kernel.op], kernel.name.substr(0, dot), kernel.name.substr(dot + 1)};
+  HostKernel resolved{&ops[kernel.op], kernel.name.substr(0, dot), kernel.name.substr(dot + 1), {}, kernel.in_place};
   for (const Token& param : kernel.omitted) {
     if (!resolved.op->find_param(param.text()))
       throw error("`{}` has no parameter `{}`", resolved.op->name, param.text()).at(param.span);

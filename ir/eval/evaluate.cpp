@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "ir/eval/flow.hpp"
 #include "ir/eval/kernel.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
@@ -81,6 +82,10 @@ std::vector<Tensor> run(const Graph& graph, std::span<const Tensor> inputs, cons
       const std::int64_t index = graph.argument(node, "index").integer();
       if (index < 0 || index >= std::ssize(delegates)) throw error("there is no delegate {}", index);
       results = delegates[index](operands, graph.result_types(node));
+    } else if (graph.op(node).has(Trait::HasRegions) && !delegates.empty()) {
+      results = evaluate_flow(graph, node, operands, [&](const Graph& region, std::span<const Tensor> given) {
+        return run(region, given, {}, delegates);
+      });
     } else {
       results = evaluate_node(graph, node, operands);
     }
@@ -100,7 +105,7 @@ Kernel kernel_of(const OpDef& op) {
   return op.id < kernels.size() ? kernels[op.id] : nullptr;
 }
 
-bool can_evaluate(const OpDef& op) { return op.expand || kernel_of(op) != nullptr; }
+bool can_evaluate(const OpDef& op) { return op.expand || op.has(Trait::HasRegions) || kernel_of(op) != nullptr; }
 
 std::vector<Tensor> evaluate_node(const Graph& graph, NodeId node, std::span<const Tensor> operands) {
   const OpDef& op = graph.op(node);
@@ -109,6 +114,10 @@ std::vector<Tensor> evaluate_node(const Graph& graph, NodeId node, std::span<con
   }
   try {
     if (op.expand) return evaluate_definition(graph, node, operands);
+    if (op.has(Trait::HasRegions)) {
+      return evaluate_flow(graph, node, operands,
+                           [](const Graph& region, std::span<const Tensor> given) { return evaluate(region, given); });
+    }
     const Kernel kernel = kernel_of(op);
     if (kernel == nullptr) throw error("`{}` has no definition to run", op.name);
     const std::vector<Type>& operand_types = graph.operand_types(node);

@@ -24,6 +24,7 @@ constexpr Traits kAddsOrMultiplies = Trait::Polynomial | Trait::MayOverflow;
 constexpr Traits kProduct = Trait::Multiplies | Trait::Sums;
 
 std::vector<BuiltinOp> structural_ops();
+std::vector<BuiltinOp> flow_ops();
 std::vector<BuiltinOp> movement_ops();
 std::vector<BuiltinOp> pointwise_ops();
 std::vector<BuiltinOp> reduction_ops();

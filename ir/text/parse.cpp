@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "ir/regions.hpp"
 #include "ir/text/names.hpp"
 #include "ir/text/signature.hpp"
 
@@ -94,7 +95,8 @@ Tensor parse_constant(Lexer& lexer, Type type) {
 
 class GraphParser {
  public:
-  GraphParser(Lexer& lexer, OpTable& ops) : lexer_(lexer), ops_(ops) {}
+  GraphParser(Lexer& lexer, OpTable& ops, Graph empty = {}, int depth = 0)
+      : lexer_(lexer), ops_(ops), graph_(std::move(empty)), depth_(depth) {}
 
   Graph parse() && {
     lexer_.expect("(");
@@ -188,6 +190,15 @@ class GraphParser {
     }
   }
 
+  /// A graph in braces.
+  Attr parse_region() {
+    const Span open = lexer_.expect("{").span;
+    if (depth_ == kMaxRegionDepth) throw error("control flow nests deeper than the limit of {}", depth_).at(open);
+    Graph region = GraphParser(lexer_, ops_, Graph::related_to(graph_), depth_ + 1).parse();
+    lexer_.expect("}");
+    return as_region(std::move(region));
+  }
+
   Attr parse_term() {
     if (lexer_.accept("[")) {
       std::vector<Attr> items;
@@ -241,7 +252,7 @@ class GraphParser {
         const bool named = lexer_.peek_second().is(":");
         const std::size_t param = binder.next(named ? lexer_.next().text() : "");
         if (named) lexer_.next();
-        arguments[param] = parse_term();
+        arguments[param] = op.params[param].type.is(AttrType::Base::Graph) ? parse_region() : parse_term();
       });
       blamed = name.through(lexer_.previous().span);
       for (std::size_t i = 0; i < arguments.size(); ++i) {
@@ -281,6 +292,7 @@ class GraphParser {
   Lexer& lexer_;
   OpTable& ops_;
   Graph graph_;
+  int depth_;  ///< how many regions enclose the graph
   Names names_;
   std::array<const OpDef*, 64> recent_ops_{};
   std::vector<Token> defined_;

@@ -13,7 +13,8 @@
 
 namespace rewrite {
 
-constexpr std::int64_t kTextVersion = 1;
+/// Version 2 adds regions. A program without any is still written as version 1.
+constexpr std::int64_t kTextVersion = 2;
 
 /// A whole `.rir` file.
 [[nodiscard]] Program parse_program(const SourceFile& file, OpTable& ops);

@@ -9,6 +9,8 @@
 #include <range/v3/view/enumerate.hpp>
 
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
+#include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/signature.hpp"
 
@@ -45,10 +47,11 @@ std::string print_contents(const Tensor& tensor, std::int64_t most_elements) {
   return text + "\"}";
 }
 
-using PrintValue = std::function<std::string(ValueId)>;
+/// Takes a tensor or a region.
+using PrintValue = std::function<std::string(const Attr&)>;
 
 std::string print_argument(const Attr& argument, const PrintValue& print_value, std::size_t longest_list) {
-  if (argument.is_value()) return print_value(argument.value());
+  if (argument.is_value() || argument.is_region()) return print_value(argument);
   if (!argument.is_list()) return to_string(argument);
   std::string text = "[";
   for (const auto& [i, item] : ranges::views::enumerate(argument.list())) {
@@ -66,7 +69,8 @@ std::string print_call(const Graph& graph, NodeId node, const PrintValue& print_
   bool positional = true;
   for (const auto& [i, param] : ranges::views::enumerate(op.params)) {
     const Attr argument = graph.argument(node, i);
-    const bool is_operand = param.type.base == AttrType::Base::Tensor || param.type.base == AttrType::Base::Operand;
+    const bool is_operand = param.type.base == AttrType::Base::Tensor || param.type.base == AttrType::Base::Operand ||
+                            param.type.base == AttrType::Base::Graph;
     if (argument == param.default_value) {
       positional = false;
       continue;
@@ -135,7 +139,11 @@ class GraphPrinter {
     if (const Tensor* constant = graph_.constant(graph_.result(node)))
       return print_constant(*constant, options_.most_elements);
     const std::size_t longest_list = std::max<std::size_t>(options_.most_elements, kMaxRank);
-    std::string call = print_call(graph_, node, [&](ValueId value) { return term(value); }, longest_list);
+    const auto print_value = [&](const Attr& each) {
+      if (each.is_value()) return term(each.value());
+      return "{\n    " + indented(print_graph(each.region(), options_), "    ") + "\n  }";
+    };
+    std::string call = print_call(graph_, node, print_value, longest_list);
     if (!options_.types && op.infers_types()) return call;
     const std::string types = to_string(graph_.result_types(node));
     return call + (graph_.result_count(node) == 1 ? ": " + types : ": (" + types + ")");
@@ -186,7 +194,7 @@ std::string print_graph(const Graph& graph, const PrintOptions& options) {
 }
 
 std::string print_program(const Program& program, const PrintOptions& options) {
-  std::string text = fmt::format("version {}\n\ngraph ", kTextVersion);
+  std::string text = fmt::format("version {}\n\ngraph ", nodes_with_regions(program.main).empty() ? 1 : kTextVersion);
   // Room that is never written costs nothing, and growing would hold two copies of a long text.
   text.reserve(kAmpleLineLength * program.main.live_nodes());
   GraphPrinter(program.main, options, text).print();
@@ -199,7 +207,9 @@ std::string print_program(const Program& program, const PrintOptions& options) {
 }
 
 std::string print_node(const Graph& graph, NodeId node) {
-  const auto type_of = [&](ValueId value) { return to_string(graph.type(value)); };
+  const auto type_of = [&](const Attr& each) {
+    return each.is_value() ? to_string(graph.type(each.value())) : to_string(each);
+  };
   return print_call(graph, node, type_of, kLongestListInMessage) + " -> " + to_string(graph.result_types(node));
 }
 

@@ -8,6 +8,7 @@
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/os/parallel.hpp"
+#include "passes/calls.hpp"
 
 namespace rewrite {
 namespace {
@@ -76,8 +77,14 @@ Baseline::Baseline(const Graph& exact, Samples seen, Samples held_out)
     : exact_(exact),
       seen_(std::move(seen)),
       held_out_(std::move(held_out)),
-      outputs_(std::min(kMostOutputsKept, seen_.count + held_out_.count)) {
-  parallel_for(std::ssize(outputs_), [&](std::int64_t i) { outputs_[i] = evaluate(exact, sample(i)); });
+      outputs_(std::min(has_state(exact) ? SIZE_MAX : kMostOutputsKept, seen_.count + held_out_.count)) {
+  if (has_state(exact)) {
+    call_in_turn(exact, 0, seen_.count, [&](std::size_t i, std::vector<Tensor> got) { outputs_[i] = std::move(got); });
+    call_in_turn(exact, seen_.count, held_out_.count,
+                 [&](std::size_t i, std::vector<Tensor> got) { outputs_[i] = std::move(got); });
+  } else {
+    parallel_for(std::ssize(outputs_), [&](std::int64_t i) { outputs_[i] = evaluate(exact, sample(i)); });
+  }
   if (outputs_.empty()) return;
   for (const std::size_t position : judged_outputs(exact)) {
     std::vector<Tensor> examples;
@@ -95,6 +102,19 @@ Baseline::Baseline(const Graph& exact, Samples seen, Samples held_out)
 
 std::vector<Tensor> Baseline::sample(std::size_t index) const {
   return index < seen_.count ? seen_.at(index) : held_out_.at(index - seen_.count);
+}
+
+void Baseline::call_in_turn(const Graph& graph, std::size_t first, std::size_t count,
+                            const std::function<void(std::size_t, std::vector<Tensor>)>& take) const {
+  Session session;
+  for (std::size_t index = first; index < first + count; ++index) {
+    std::vector<Tensor> inputs = sample(index);
+    std::vector<Tensor> outputs = session.call(graph, inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      if (graph.outputs()[i].updates) outputs[i] = {};
+    }
+    take(index, std::move(outputs));
+  }
 }
 
 Baseline::Tally Baseline::compare(std::size_t index, const std::vector<Tensor>& outputs) const {
@@ -119,6 +139,15 @@ Baseline::Tally Baseline::compare(std::size_t index, const std::vector<Tensor>& 
 
 Baseline::Tally Baseline::tally(const Graph& quantized, std::size_t first, std::size_t count) const {
   Tally total;
+  if (has_state(quantized)) {
+    try {
+      call_in_turn(quantized, first, count,
+                   [&](std::size_t index, const std::vector<Tensor>& outputs) { total.add(compare(index, outputs)); });
+    } catch (const Error&) {
+      total.has_failed = true;
+    }
+    return total;
+  }
   for (std::size_t done = 0; done < count; done += kMostOutputsKept) {
     std::vector<Tally> tallies(std::min(kMostOutputsKept, count - done));
     parallel_for(std::ssize(tallies), [&](std::int64_t i) {

@@ -16,7 +16,8 @@ namespace rewrite {
 
 class Baseline {
  public:
-  /// `seen` are samples that calibration uses, and `held_out` are others. The graph must outlive this.
+  /// `seen` are samples that calibration uses, and `held_out` are others. The graph must outlive this. If it has
+  /// state, each set is a run of consecutive calls, in which errors may add up.
   Baseline(const Graph& exact, Samples seen, Samples held_out);
 
   /// Of the two sets of samples, the one with the lower figure counts. The remedies and layers are left empty.
@@ -32,6 +33,9 @@ class Baseline {
  private:
   struct Tally;
 
+  /// Hands on the outputs of each call, with no tensor for an update.
+  void call_in_turn(const Graph& graph, std::size_t first, std::size_t count,
+                    const std::function<void(std::size_t, std::vector<Tensor>)>& take) const;
   [[nodiscard]] Tally compare(std::size_t index, const std::vector<Tensor>& outputs) const;
   [[nodiscard]] Tally tally(const Graph& quantized, std::size_t first, std::size_t count) const;
 

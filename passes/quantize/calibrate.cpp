@@ -99,7 +99,7 @@ class Calibrator {
   std::size_t samples_ = 0;
 };
 
-bool has_state(const Graph& graph) {
+bool updates_state(const Graph& graph) {
   return std::ranges::any_of(
       graph.outputs(), [&](const Output& output) { return output.updates && graph.inputs()[*output.updates].state; });
 }
@@ -123,16 +123,16 @@ Reading read_after(Calibrator& calibrator, const Graph& graph, const Reading& pr
 Measurements calibrate(const Graph& graph, const Samples& samples, const Probes& probes,
                        const std::function<void()>& finished) {
   Calibrator calibrator(graph, probes);
-  const bool in_sequence = has_state(graph);
+  const bool is_sequence = updates_state(graph);
   // A sample that runs alone has the kernels' own threads.
   const auto threads = static_cast<std::size_t>(thread_count());
-  const std::size_t batch = in_sequence || 2 * samples.count <= threads ? 1 : threads;
+  const std::size_t batch = is_sequence || 2 * samples.count <= threads ? 1 : threads;
   std::vector<Reading> readings(batch);
   for (std::size_t first = 0; first < samples.count; first += batch) {
     readings.resize(std::min(batch, samples.count - first));
     parallel_for(std::ssize(readings), [&](std::int64_t i) {
       const std::vector<Tensor> sample = samples.at(first + i);
-      readings[i] = in_sequence ? read_after(calibrator, graph, readings[i], sample) : calibrator.read(sample);
+      readings[i] = is_sequence ? read_after(calibrator, graph, readings[i], sample) : calibrator.read(sample);
     });
     for (const Reading& reading : readings) {
       calibrator.add(reading);

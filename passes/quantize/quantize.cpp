@@ -142,7 +142,25 @@ class Quantizer {
     parallel_for(std::ssize(grids), [&](std::int64_t group) {
       if (!groups[group].empty()) grids[group] = grid_for(groups[group], codes[group]);
     });
+    if (!options_.input_grids.empty()) impose_grids(observers, grids);
     return grids;
+  }
+
+  void impose_grids(const std::vector<Observer>& observers, std::vector<Grid>& grids) const {
+    IdMap<ValueId, const Coding*> imposed;
+    const auto impose = [&](const Input& input, ValueId value) {
+      if (options_.input_grids.contains(input.name)) imposed[value] = &options_.input_grids.at(input.name);
+    };
+    for (const Input& input : graph_.inputs()) impose(input, input.value);
+    for (const Output& output : graph_.outputs()) {
+      if (output.updates) impose(graph_.inputs()[*output.updates], graph_.value_of(output));
+    }
+    for (const Observer& observer : observers) {
+      for (const ValueId value : {graph_.operands(observer.node).front(), graph_.result(observer.node)}) {
+        if (const Coding* coding = imposed.get(value))
+          grids[observer.group] = {coding->scale, coding->zero, coding->dtype == DType::I16 ? kInt16Codes : kInt8Codes};
+      }
+    }
   }
 
   [[nodiscard]] Grid grid_for(const std::vector<Member>& members, const Codes& usual) const {

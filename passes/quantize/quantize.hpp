@@ -4,10 +4,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "passes/coding.hpp"
 #include "patterns/driver.hpp"
 
 namespace rewrite {
@@ -57,6 +60,8 @@ struct QuantizerOptions {
   std::function<double(OriginId)> headroom;
   /// The layer that the rounding of each input counts as. Without one, it is the first that reads the input.
   IdMap<ValueId, OriginId> input_layers;
+  /// Grids that are settled already, by the name of an input. Those of state hold for its update too.
+  std::map<std::string, Coding> input_grids;
 };
 
 /// Takes a graph of core ops on which the `decompose` phase has run. The features `a16w8` and `per_tensor` of the

@@ -71,6 +71,7 @@ class DotWriter {
       const std::vector<std::string> results = graph.op(node).name == "delegate"
                                                    ? add_call(graph, node, operands)
                                                    : add_op(graph, node, graph.op(node).name, operands, colour);
+      if (graph.op(node).has(Trait::HasRegions)) add_regions(graph, node, operands, results.front());
       for (const auto& [i, maker] : ranges::views::enumerate(results)) makers[graph.result(node, i)] = maker;
     }
     const auto maker_of = [&](const Output& output) { return makers[graph.value_of(output)]; };
@@ -89,6 +90,21 @@ class DotWriter {
       add_edge(maker, id, graph.type(value));
     std::vector<std::string> makers(graph.result_count(node), id);
     return makers;
+  }
+
+  /// Each is a dashed box, which reads the op's operands and hands its results to the op.
+  void add_regions(const Graph& graph, NodeId node, const std::vector<std::string>& operands, const std::string& op) {
+    for (const auto& [param, argument] : ranges::views::zip(graph.op(node).params, graph.stored_arguments(node))) {
+      if (!argument.is_region()) continue;
+      const Graph& region = argument.region();
+      nodes_ += fmt::format("  subgraph cluster_{} {{\n  label={}; labeljust=l; fontname=Helvetica; style=dashed;\n",
+                            count_++, label(param.name));
+      const std::vector<std::string> results =
+          add_graph(region, {operands.end() - std::ssize(region.inputs()), operands.end()}, "white");
+      nodes_ += "  }\n";
+      for (const auto& [maker, output] : ranges::views::zip(results, region.outputs()))
+        add_edge(maker, op, region.type(region.value_of(output)));
+    }
   }
 
   std::vector<std::string> add_call(const Graph& graph, NodeId node, const std::vector<std::string>& operands) {

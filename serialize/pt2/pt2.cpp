@@ -187,14 +187,17 @@ std::vector<Tensor> load_samples(const ExportedModel& model) {
 
 }  // namespace
 
-ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable& ops) try {
+ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable& ops, const ReadOptions& options) try {
   pt2::Package package(file);
-  const Listing listing = pt2::list_program(package.program(), ops);
+  Listing listing = pt2::list_program(package.program(), ops);
+  for (const auto& [name, value] : listing.weights) {
+    if (options.state.contains(std::string(name))) listing.values[value.index].written = true;
+  }
   ExportedModel model = GraphBuilder(listing, package, expansion_limit(file.size())).build();
   model.samples = package.samples();
   model.file = file;
   model.file_name = file_name;
-  model.warnings = warn_of_repeated_samples(model);
+  model.notes.warnings = warn_of_repeated_samples(model);
   return model;
 } catch (const Error& failure) {
   throw failure.in(file_name);

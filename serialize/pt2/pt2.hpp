@@ -9,7 +9,7 @@
 #include "ir/graph.hpp"
 #include "ir/op_table.hpp"
 #include "ir/support/bytes.hpp"
-#include "ir/support/diagnostic.hpp"
+#include "serialize/model.hpp"
 
 namespace rewrite {
 
@@ -23,14 +23,15 @@ struct ExportedModel {
   /// The example inputs, still pickled; empty if they were not saved.
   Bytes samples;
   std::string file_name;
-  std::vector<Diagnostic> warnings;
+  ModelNotes notes;
   /// For `write_pt2`: the archive, and the weights that became constants, with their paths in the module.
   Bytes file;
   std::vector<std::pair<std::string, Tensor>> weights;
 };
 
 /// Weights share the bytes of `file`. `ops` gains the in-place spellings that the model uses.
-[[nodiscard]] ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable& ops);
+[[nodiscard]] ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable& ops,
+                                     const ReadOptions& options = {});
 
 /// The example inputs: a tensor for each of `model.graph.inputs()`, state included. Throws if there are none.
 [[nodiscard]] std::vector<Tensor> read_samples(const ExportedModel& model);

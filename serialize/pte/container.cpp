@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "ir/support/words.hpp"
 #include "serialize/pte/format.hpp"
 #include "serialize/pte/pte.hpp"
 
@@ -54,12 +55,18 @@ Container::Container(const Bytes& file) : file_(aligned_buffer(file)) {
   root_ = schema::GetFile(tables.data());
 }
 
-const schema::Method& Container::method() const {
-  const schema::Method* first = item_of(root_->methods(), 0, "method");
-  for (const schema::Method* each : *root_->methods()) {
-    if (text_of(each->name()) == kMethodName) return *each;
-  }
-  return *first;
+std::vector<const schema::Method*> Container::methods() const {
+  (void)item_of(root_->methods(), 0, "method");
+  return {root_->methods()->begin(), root_->methods()->end()};
+}
+
+const schema::Method& Container::method(std::string_view name) const {
+  const std::vector<const schema::Method*> all = methods();
+  const auto name_of = [](const schema::Method* each) { return text_of(each->name()); };
+  const auto found = std::ranges::find(all, name.empty() ? kForward : name, name_of);
+  if (found != all.end()) return **found;
+  if (name.empty()) return *all.front();
+  throw error("it has no method `{}`", name).with_help("it has " + printable(joined(all, name_of)));
 }
 
 Bytes Container::payload(const schema::Backend& backend) const {

@@ -51,8 +51,9 @@ class Container {
   /// Throws unless the header and the FlatBuffer are sound.
   explicit Container(const Bytes& file);
 
-  /// `forward`, or else the first.
-  [[nodiscard]] const schema::Method& method() const;
+  [[nodiscard]] std::vector<const schema::Method*> methods() const;
+  /// Without a name it is `forward`, or else the first.
+  [[nodiscard]] const schema::Method& method(std::string_view name = {}) const;
   [[nodiscard]] Bytes payload(const schema::Backend& backend) const;
   /// The contents of a constant, or the initial contents of state.
   [[nodiscard]] Bytes contents(const schema::TensorValue& tensor, std::uint64_t bytes) const;

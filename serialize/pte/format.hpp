@@ -28,7 +28,6 @@ struct ExtendedHeader {
 };
 static_assert(sizeof(ExtendedHeader) == ExtendedHeader().length);
 
-constexpr const char* kMethodName = "forward";
 /// Takes the destination, the source, `false`, and the destination again.
 constexpr std::string_view kCopyKernel = "aten::copy_";
 

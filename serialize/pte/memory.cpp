@@ -85,7 +85,12 @@ std::map<Address, Memory::Contents>::iterator Memory::first_overlap(Address addr
 }
 
 const Memory::Contents& Memory::contents_of(const Slot& slot) {
-  if (!held_.contains(slot.address) && first_overlap(slot.address, slot.type.bytes()) == held_.end()) {
+  const bool is_unwritten =
+      !held_.contains(slot.address) && first_overlap(slot.address, slot.type.bytes()) == held_.end();
+  if (is_unwritten && outer_ != nullptr) {
+    captured_.push_back(outer_->read(slot));
+    write(slot, graph_.add_input(fmt::format("x{}", graph_.inputs().size()), slot.type));
+  } else if (is_unwritten) {
     zeroed_bytes_ += slot.type.bytes();
     if (zeroed_bytes_ > kMaxZeroedBytes) throw error("its state without initial contents is past the limit of 1 GiB");
     const Tensor zeros = Tensor::filled(slot.type, 0);

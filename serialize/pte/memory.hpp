@@ -32,7 +32,11 @@ struct Slot {
 
 class Memory {
  public:
-  explicit Memory(Graph& graph) : graph_(graph) {}
+  /// A region reads from the `outer` memory what it has not written itself, and gains an input for it.
+  explicit Memory(Graph& graph, Memory* outer = nullptr) : graph_(graph), outer_(outer) {}
+
+  /// The values of the outer graph that a region's last inputs stand for.
+  [[nodiscard]] const std::vector<ValueId>& captured() const { return captured_; }
 
   /// Adds an input to the graph. State gets its contents as they lie in memory.
   void add_input(const Slot& slot);
@@ -67,6 +71,8 @@ class Memory {
   [[nodiscard]] ValueId permute(ValueId value, const Shape& order);
 
   Graph& graph_;
+  Memory* outer_;
+  std::vector<ValueId> captured_;
   std::map<Address, Contents> held_;
   std::vector<Slot> inputs_;  ///< parallel to the graph's
   std::int64_t zeroed_bytes_ = 0;

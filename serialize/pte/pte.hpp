@@ -21,16 +21,28 @@ struct ConstantMethod {
   Attr value;
 };
 
-struct WrittenPte {
-  std::vector<Bytes> parts;  ///< for `write_file`; constants and payloads are shared, not copied
-  std::int64_t arena_bytes;  ///< more than was planned, if an output had to be saved from an update
+/// Its main graph may hold only inputs, constants, outputs, views, delegate calls, `flow.cond`, `flow.while` and ops
+/// that have a kernel. It takes the inputs that have no state. It returns those of them that are updated, and then the
+/// graph's other outputs.
+struct PteMethod {
+  std::string name;
+  const Program& program;
+  const MemoryPlan& plan;
 };
 
-/// The main graph may hold only inputs, constants, outputs, views, delegate calls and ops that have one of `kernels`.
-/// The method `forward`, takes the inputs that have no state. It returns those of them that are updated,
-/// and then the graph's other outputs.
-[[nodiscard]] WrittenPte write_pte(const Program& program, const MemoryPlan& plan, std::span<const HostKernel> kernels,
+struct WrittenPte {
+  std::vector<Bytes> parts;  ///< for `write_file`; constants and payloads are shared, not copied
+  std::int64_t arena_bytes;  ///< that every method asks for, since they are to share one arena
+  /// For each method, the kernels that it calls, as `aten::add.out`.
+  std::vector<std::vector<std::string>> kernels;
+};
+
+/// Equal constants and equal payloads are stored once. State gets its initial contents when the first method that has
+/// it is loaded.
+[[nodiscard]] WrittenPte write_pte(std::span<const PteMethod> methods, std::span<const HostKernel> kernels,
                                    const std::vector<ConstantMethod>& constants = {});
+/// With the one method `forward`.
+[[nodiscard]] WrittenPte write_pte(const Program& program, const MemoryPlan& plan, std::span<const HostKernel> kernels);
 
 [[nodiscard]] bool is_pte(const Bytes& file);
 
@@ -39,9 +51,13 @@ struct PteContext {
   NamedDataTable named_data;
   /// How many of a call's `arguments` are outputs, if the payload tells. Otherwise that is inferred.
   std::function<std::optional<std::size_t>(const Bytes& payload, std::size_t arguments)> count_outputs;
+  std::string method;  ///< the one to read; without a name it is `forward`, or else the first
 };
 
-/// Reads the method `forward`, or else the first. A kernel that is not among `kernels` is declared in `ops`, without a
+/// In their order, less those that only return a number.
+[[nodiscard]] std::vector<std::string> pte_method_names(const Bytes& file);
+
+/// Reads one method. A kernel that is not among `kernels` is declared in `ops`, without a
 /// definition. The graphs of the delegates are left empty; a call passes its tensors as they lie in memory.
 [[nodiscard]] Program read_pte(const Bytes& file, const std::string& file_name, OpTable& ops,
                                std::span<const HostKernel> kernels, const PteContext& context = {});

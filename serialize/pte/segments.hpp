@@ -27,6 +27,10 @@ class Parts {
   std::uint64_t size_ = 0;
 };
 
+struct Fingerprint {
+  std::size_t operator()(const Bytes& bytes) const { return bytes.fingerprint(); }
+};
+
 /// A segment of tensor data, in which equal contents are stored once.
 class TensorSegment {
  public:
@@ -37,10 +41,6 @@ class TensorSegment {
   [[nodiscard]] const std::vector<std::uint64_t>& offsets() const { return offsets_; }
 
  private:
-  struct Fingerprint {
-    std::size_t operator()(const Bytes& bytes) const { return bytes.fingerprint(); }
-  };
-
   Parts data_;
   std::vector<std::uint64_t> offsets_{0};  ///< index 0 stands for no data
   std::unordered_map<Bytes, std::uint32_t, Fingerprint> indices_;

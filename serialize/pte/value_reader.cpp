@@ -12,14 +12,37 @@ bool is_external(const schema::TensorValue& tensor) { return tensor.notes() != n
 
 bool has_contents(const schema::TensorValue& tensor) { return tensor.data_index() > 0 || is_external(tensor); }
 
+/// Methods share the state that has the same name, arena and offset.
+using SharedKey = std::tuple<std::string_view, std::uint32_t, std::uint32_t, std::uint32_t>;
+
+std::optional<SharedKey> shared_key(const schema::TensorValue& tensor) {
+  const schema::Placement* place = tensor.placement();
+  if (place == nullptr || tensor.notes() == nullptr) return std::nullopt;
+  return SharedKey(text_of(tensor.notes()->name()).substr(0, kMaxNameBytes), place->arena(), place->offset_high(),
+                   place->offset_low());
+}
+
 }  // namespace
 
 void ValueReader::add_state() {
+  std::map<SharedKey, const schema::TensorValue*> loaded;
+  for (const schema::Method* other : file_.methods()) {
+    spend(size_of(other->values()));
+    for (std::uint32_t i = 0; other != &method_ && i < size_of(other->values()); ++i) {
+      const schema::TensorValue* each = other->values()->Get(i)->content_as_TensorValue();
+      if (each != nullptr && has_contents(*each) && shared_key(*each)) loaded.emplace(*shared_key(*each), each);
+    }
+  }
   for (std::int64_t index = 0; index < size_of(method_.values()); ++index) {
-    if (!is_tensor(index) || !has_contents(tensor(index)) || tensor(index).placement() == nullptr) continue;
+    if (!is_tensor(index) || tensor(index).placement() == nullptr) continue;
+    const schema::TensorValue* holder = &tensor(index);
+    if (const std::optional<SharedKey> key = shared_key(*holder);
+        !has_contents(*holder) && key && loaded.contains(*key))
+      holder = loaded.at(*key);
+    if (!has_contents(*holder)) continue;
     const Slot state = slot(index);
     spend(state.name.size());
-    memory_.add_state(state, contents(tensor(index), state.type));
+    memory_.add_state(state, contents(*holder, state.type));
   }
 }
 

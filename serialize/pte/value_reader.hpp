@@ -11,14 +11,28 @@
 
 namespace rewrite::pte {
 
+/// What the main graph and the regions of one method are read from.
+struct MethodSource {
+  const Container& file;
+  const NamedDataTable& named_data;
+  const schema::Method& method;
+  /// Reading more items than this throws: tables may share a list, so a small file could describe endless work.
+  std::uint64_t budget;
+  std::unordered_map<std::int64_t, std::int64_t> owners;  ///< of the tensors that were given another's memory
+};
+
 class ValueReader {
  public:
-  /// Reading more than `budget` items throws: tables may share a list, so a small file could describe endless work.
-  ValueReader(const Container& file, const NamedDataTable& named_data, const schema::Method& method, Graph& graph,
-              Memory& memory, std::uint64_t budget)
-      : file_(file), named_data_(named_data), method_(method), graph_(graph), memory_(memory), budget_(budget) {}
+  ValueReader(MethodSource& source, Graph& graph, Memory& memory)
+      : file_(source.file),
+        named_data_(source.named_data),
+        method_(source.method),
+        graph_(graph),
+        memory_(memory),
+        budget_(source.budget),
+        owners_(source.owners) {}
 
-  /// Adds the tensors that have initial contents to the graph, as state.
+  /// Adds the tensors that have initial contents to the graph, as state. Those may come with another method.
   void add_state();
 
   [[nodiscard]] bool is_tensor(std::int64_t index) const;
@@ -57,8 +71,8 @@ class ValueReader {
   const schema::Method& method_;
   Graph& graph_;
   Memory& memory_;
-  std::uint64_t budget_;
-  std::unordered_map<std::int64_t, std::int64_t> owners_;
+  std::uint64_t& budget_;
+  std::unordered_map<std::int64_t, std::int64_t>& owners_;
   std::unordered_map<std::int64_t, ValueId> constants_;
 };
 

@@ -205,6 +205,7 @@ std::string interface_table(const Report& report) {
   };
   for (const Report::Port& port : shown(report.inputs)) row("Input " + port.name, port_text(port));
   for (const Report::Port& port : shown(report.outputs)) row("Output " + port.name, port_text(port));
+  for (const Report::Port& port : shown(report.state)) row("State " + port.name, port_text(port));
   row("Kernels to link", report.kernels.empty() ? "none" : joined(report.kernels));
   return "<table>" + html + "</table>";
 }
@@ -215,13 +216,8 @@ std::string legend(const Report& report) {
   return "<p>" + html + "</p>";
 }
 
-}  // namespace
-
-std::string write_html(const Report& report) {
-  const std::string title = markup(report.output.substr(report.output.rfind('/') + 1) + " for " + report.target);
-  std::string html(kHead);
-  html += fmt::format("<title>{0}</title></head><body>\n<h1>{0}</h1><small>From {1}, by {2}</small>\n", title,
-                      markup(report.model), markup(tools_text(report.tools)));
+std::string method_sections(const Report& report, bool is_one_of_several) {
+  std::string html = is_one_of_several ? fmt::format("<h1>Method {}</h1>\n", markup(report.method)) : "";
   for (const std::string& warning : report.warnings)
     html += fmt::format("<section class=\"warning\">Warning: {}</section>\n", markup(warning));
   for (const std::string& note : report.notes) html += fmt::format("<section>Note: {}</section>\n", markup(note));
@@ -231,6 +227,18 @@ std::string write_html(const Report& report) {
   html += section("Graph", legend(report) + draw_steps(shown(report.steps)), report.steps.size());
   html += section("Modules", module_table(shown(report.modules)), report.modules.size());
   html += section("Interface", interface_table(report), std::max(report.inputs.size(), report.outputs.size()));
+  return html;
+}
+
+}  // namespace
+
+std::string write_html(const Report& report) {
+  const std::string title = markup(report.output.substr(report.output.rfind('/') + 1) + " for " + report.target);
+  std::string html(kHead);
+  html += fmt::format("<title>{0}</title></head><body>\n<h1>{0}</h1><small>From {1}, by {2}</small>\n", title,
+                      markup(report.model), markup(tools_text(report.tools)));
+  html += method_sections(report, !report.further_methods.empty());
+  for (const Report& method : report.further_methods) html += method_sections(method, true);
   return html.append(kScript) + "</body></html>\n";
 }
 

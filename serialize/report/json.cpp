@@ -169,7 +169,10 @@ std::string write_json(const Report& report) {
                         {"warnings", rows(report.warnings)},
                         {"notes", rows(report.notes)},
                         {"modules", rows(report.modules)},
-                        {"steps", rows(report.steps)}};
+                        {"steps", rows(report.steps)},
+                        {"state", rows(report.state)},
+                        {"method", json(report.method)},
+                        {"further_methods", "[" + joined(report.further_methods, write_json, ",") + "]"}};
   return "{\n  " + members_text(members, ",\n  ") + "\n}\n";
 }
 

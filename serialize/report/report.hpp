@@ -117,6 +117,11 @@ struct Report {
   std::vector<Module> modules;
   std::vector<Step> steps;
   std::optional<Measurement> measurement;  ///< how `snr_db` came about
+  std::vector<Port> state;                 ///< as it is kept between calls
+  bool has_control_flow = false;  ///< then the work and the estimate count each branch and each loop's body once
+  /// The memory is that of the whole program, and the rest is about this method.
+  std::string method = "forward";
+  std::vector<Report> further_methods;
 };
 
 [[nodiscard]] std::string write_json(const Report& report);

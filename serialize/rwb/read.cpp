@@ -1,5 +1,6 @@
 #include <bit>
 
+#include "ir/regions.hpp"
 #include "rwb_generated.h"
 #include "serialize/alignment.hpp"
 #include "serialize/little_endian.hpp"
@@ -95,7 +96,7 @@ class RwbReader {
     }
   }
 
-  Attr read_argument(const rwb::Argument& argument) {
+  Attr read_argument(const rwb::Argument& argument, const Graph& graph) {
     switch (argument.kind()) {
       case rwb::Kind::None: return {};
       case rwb::Kind::Bool: return argument.number() != 0;
@@ -104,13 +105,24 @@ class RwbReader {
       case rwb::Kind::DType: return dtype_named(text(argument.text()));
       case rwb::Kind::String: return Symbol(text(argument.text()));
       case rwb::Kind::Value: return at(values_, argument.number());
+      case rwb::Kind::Region: return read_region(argument.region(), graph);
       case rwb::Kind::List: break;
     }
     if (argument.kind() != rwb::Kind::List || argument.items() == nullptr) throw damaged("an argument has no kind");
     std::vector<Attr> items;
     items.reserve(argument.items()->size());
-    for (const rwb::Argument* item : *argument.items()) items.push_back(read_argument(*item));
+    for (const rwb::Argument* item : *argument.items()) items.push_back(read_argument(*item, graph));
     return items;
+  }
+
+  /// The verifier has limited the depth.
+  Attr read_region(const rwb::Graph* stored, const Graph& outer) {
+    if (stored == nullptr) throw damaged("a region has no graph");
+    std::vector<ValueId> outer_values = std::exchange(values_, {});
+    Graph region = Graph::related_to(outer);
+    read_graph(*stored, region);
+    values_ = std::move(outer_values);
+    return as_region(std::move(region));
   }
 
   const OpDef& find_op(const std::string& name) {
@@ -130,7 +142,7 @@ class RwbReader {
     std::vector<Attr> arguments(op.params.size());
     for (const rwb::Argument* argument : *node.arguments()) {
       const std::size_t param = binder.next(text(argument->name()));
-      arguments[param] = read_argument(*argument);
+      arguments[param] = read_argument(*argument, graph);
     }
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (!binder.is_given(i)) arguments[i] = *op.params[i].default_value;

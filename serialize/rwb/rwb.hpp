@@ -11,7 +11,8 @@
 
 namespace rewrite {
 
-constexpr std::uint32_t kRwbVersion = 1;
+/// Version 2 adds regions. A program without any is still written as version 1.
+constexpr std::uint32_t kRwbVersion = 2;
 
 /// The parts of the file, in order. They share the program's constants.
 [[nodiscard]] std::vector<Bytes> write_rwb(const Program& program);

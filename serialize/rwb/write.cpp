@@ -36,7 +36,7 @@ class RwbWriter {
     const auto tensors = builder_.CreateVectorOfStructs(tensors_);
     const auto origins = builder_.CreateVector(origins_);
     rwb::FinishSizePrefixedProgramBuffer(
-        builder_, rwb::CreateProgram(builder_, kRwbVersion, types, tensors, origins, main, delegate_list));
+        builder_, rwb::CreateProgram(builder_, version_, types, tensors, origins, main, delegate_list));
 
     const auto buffer = std::make_shared<flatbuffers::DetachedBuffer>(builder_.Release());
     const Bytes structure(buffer, std::as_bytes(std::span(buffer->data(), buffer->size())));
@@ -108,12 +108,24 @@ class RwbWriter {
       case Attr::Kind::Value: return number(Kind::Value, numbers_[attr.value()]);
       case Attr::Kind::DType: return text(Kind::DType, to_string(attr.dtype()));
       case Attr::Kind::String: return text(Kind::String, attr.string());
+      case Attr::Kind::Region: return rwb::CreateArgument(builder_, name, Kind::Region, 0, {}, {}, write_region(attr));
       case Attr::Kind::List: break;
     }
     std::vector<Offset<rwb::Argument>> items;
     items.reserve(attr.list().size());
     for (const Attr& item : attr.list()) items.push_back(write_argument({}, item));
     return rwb::CreateArgument(builder_, name, Kind::List, 0, {}, builder_.CreateVector(items));
+  }
+
+  /// Its values have numbers of their own.
+  Offset<rwb::Graph> write_region(const Attr& region) {
+    version_ = kRwbVersion;
+    IdMap<ValueId, std::uint32_t> outer_numbers = std::exchange(numbers_, {});
+    const std::uint32_t outer_count = value_count_;
+    const Offset<rwb::Graph> written = write_graph(region.region());
+    numbers_ = std::move(outer_numbers);
+    value_count_ = outer_count;
+    return written;
   }
 
   Offset<rwb::Node> write_node(const Graph& graph, NodeId node) {
@@ -184,6 +196,7 @@ class RwbWriter {
   std::uint64_t data_size_ = 0;
   IdMap<ValueId, std::uint32_t> numbers_;  ///< in the graph being written
   std::uint32_t value_count_ = 0;
+  std::uint32_t version_ = 1;  ///< the oldest that can hold the program
 };
 
 }  // namespace

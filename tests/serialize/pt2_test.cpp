@@ -199,9 +199,9 @@ TEST_CASE("pt2: autocast is inlined only when it is off") {
 
 TEST_CASE("pt2: one tensor given for two inputs draws a warning") {
   const ExportedModel model = model_of(fixture("repeated_sample"));
-  REQUIRE(model.warnings.size() == 1);
-  check_contains(model.warnings[0].render(), "m.pt2: warning: `inputs_0` and `inputs_1` were one tensor");
-  CHECK(model_of(with_entry(fixture("repeated_sample"), "model.pt", "")).warnings.empty());
+  REQUIRE(model.notes.warnings.size() == 1);
+  check_contains(model.notes.warnings[0].render(), "m.pt2: warning: `inputs_0` and `inputs_1` were one tensor");
+  CHECK(model_of(with_entry(fixture("repeated_sample"), "model.pt", "")).notes.warnings.empty());
 }
 
 TEST_CASE("pt2: each unknown op is listed once") {

@@ -1,0 +1,19 @@
+// How integers stand for real numbers at the edges of a program.
+#pragma once
+
+#include <cstdint>
+
+#include "ir/dtype.hpp"
+
+namespace rewrite {
+
+/// A real number is `(code - zero) * scale`.
+struct Coding {
+  double scale;
+  std::int64_t zero;
+  DType dtype;
+
+  friend bool operator==(const Coding&, const Coding&) = default;
+};
+
+}  // namespace rewrite

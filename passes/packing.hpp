@@ -1,0 +1,25 @@
+// Finds places in one arena for blocks of memory, so that those which are needed at the same time don't overlap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+namespace rewrite {
+
+/// Needed from step `first` through step `last`.
+struct Block {
+  std::int64_t bytes;
+  std::size_t first;
+  std::size_t last;
+};
+
+struct Packing {
+  std::vector<std::int64_t> offsets;  ///< by block
+  std::int64_t bytes = 0;
+};
+
+/// The blocks come in the order of their first step.
+[[nodiscard]] Packing pack(const std::vector<Block>& blocks);
+
+}  // namespace rewrite
