@@ -5,7 +5,7 @@
 
 #include <range/v3/view/reverse.hpp>
 
-#include "ir/custom_op.hpp"
+#include "ir/framework.hpp"
 #include "ir/order.hpp"
 #include "passes/lowering.hpp"
 
@@ -24,7 +24,7 @@ Target pytorch_target(const OpTable& ops) {
   Target target;
   target.name = "PyTorch";
   for (const OpDef* op : ops.all()) {
-    if (op->vocabulary == Vocabulary::Framework) target.accepted.insert(op);
+    if (is_pytorch(*op)) target.accepted.insert(op);
   }
   return target;
 }

@@ -6,6 +6,7 @@
 
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
+#include "ir/framework.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/os/parallel.hpp"
@@ -133,7 +134,7 @@ std::vector<Survey> survey_support(Library& library, const Target& target, const
   std::vector<std::pair<std::string, Graph>> uses;
   for (const RuleTest* test : library.tests()) {
     const Rule* rule = test->example_of;
-    if (rule == nullptr || !rule->is_definition || rule->root->vocabulary != Vocabulary::Framework) continue;
+    if (rule == nullptr || !rule->is_definition || !is_pytorch(*rule->root)) continue;
     OpSupport& support = ops[rule->root->name];
     for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root)) {
       uses.emplace_back(rule->root->name, std::move(use));

@@ -7,6 +7,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "ir/framework.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/parallel.hpp"
 #include "ir/support/os/paths.hpp"
@@ -77,7 +78,7 @@ class Checker {
            (!rule.is_definition || library_.ops().find(rule.root->name) == rule.root);
   }
 
-  /// The shipped recording, and `FILE.recorded` beside `FILE.rules`.
+  /// The shipped recordings, and `FILE.recorded` beside `FILE.rules`.
   void load_recording(const SourceFile& rules) {
     const auto add = [&](const SourceFile& file) {
       for (Recorded& entry : read_recording(file, library_.ops())) recording_.push_back(std::move(entry));
@@ -103,12 +104,13 @@ class Checker {
     if (found.counterexample) return describe(*found.counterexample, subject);
     if (found.fired.empty())
       return finding(rule.span(), fmt::format("`{}` can't be run on its examples", name), "`rewrite test` shows why");
-    if (rule.root->vocabulary != Vocabulary::Framework) return std::nullopt;
+    const Framework* framework = framework_of(*rule.root);
+    if (framework == nullptr) return std::nullopt;
     const bool is_shipped = rule.batch == 0;
-    return finding(
-        rule.span(), fmt::format("`{}` has no results from PyTorch to be compared with", name),
-        "run scripts/record_pytorch.py" + (is_shipped ? "" : " to make " + recording_beside(*rule.span().file)),
-        is_shipped ? Severity::Error : Severity::Warning);
+    return finding(rule.span(), fmt::format("`{}` has no results from {} to be compared with", name, framework->judge),
+                   fmt::format("run {}{}", framework->recorder,
+                               is_shipped ? "" : " to make " + recording_beside(*rule.span().file)),
+                   is_shipped ? Severity::Error : Severity::Warning);
   }
 
   [[nodiscard]] std::optional<Diagnostic> check_rule(const Subject& subject, std::size_t& instances) const {
@@ -192,8 +194,9 @@ std::string how_checked(Library& library, const Rule& rule) {
       check_rules(library, {.only = std::string(rule.name.text()), .member = &rule, .proves = true});
   if (!report.verdicts.empty()) return report.verdicts.front().text;
   if (!report.findings.empty()) return report.findings.front().message;
-  return rule.root->vocabulary == Vocabulary::Framework ? "compared with PyTorch's recorded results"
-                                                        : "run on its examples";
+  const Framework* framework = framework_of(*rule.root);
+  return framework != nullptr ? fmt::format("compared with {}'s recorded results", framework->judge)
+                              : "run on its examples";
 }
 
 }  // namespace rewrite

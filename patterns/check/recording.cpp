@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/eval/evaluate.hpp"
+#include "ir/framework.hpp"
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "patterns/driver.hpp"
@@ -46,7 +47,7 @@ std::vector<Recorded> read_recording(const SourceFile& file, OpTable& ops) {
       lexer.expect("gives");
       recording.push_back({span, std::move(given), evaluate(parse_graph(lexer, ops), {})});
     } catch (const Error& failure) {
-      throw failure.at(span).with_help("if the op has changed, record it again with scripts/record_pytorch.py");
+      throw failure.at(span).with_help("if the op has changed, record it again with the script that wrote this file");
     }
   }
   return recording;
@@ -58,9 +59,12 @@ std::optional<Diagnostic> compare_with_recording(const Rule& definition, const s
     try {
       if (entry.calls(*definition.root)) compare_entry(definition, entry, library);
     } catch (const Error& failure) {
-      Diagnostic found = Diagnostic::at(definition.span(), fmt::format("`{}` doesn't give PyTorch's results: {}",
-                                                                       definition.name.text(), failure.message()));
-      found.notes.push_back("the inputs and PyTorch's results are at " + entry.span.place());
+      const Framework* framework = framework_of(*definition.root);
+      const std::string_view judge = (framework != nullptr ? *framework : kPyTorch).judge;
+      Diagnostic found = Diagnostic::at(
+          definition.span(),
+          fmt::format("`{}` doesn't give {}'s results: {}", definition.name.text(), judge, failure.message()));
+      found.notes.push_back(fmt::format("the inputs and {}'s results are at {}", judge, entry.span.place()));
       return found;
     }
   }

@@ -1,4 +1,4 @@
-// Results recorded from PyTorch by scripts/record_pytorch.py, which the definitions of its ops must reproduce.
+// Results recorded from a framework (see ir/framework.hpp), which the definitions of its ops must reproduce.
 #pragma once
 
 #include <optional>
@@ -25,7 +25,7 @@ struct Recorded {
 /// `file` must outlive the entries. Throws an `Error` if it is malformed.
 [[nodiscard]] std::vector<Recorded> read_recording(const SourceFile& file, OpTable& ops);
 
-/// How the definition fails to give PyTorch's results, on the first entry with its op where it does.
+/// How the definition fails to give the recorded results, on the first entry with its op where it does.
 [[nodiscard]] std::optional<Diagnostic> compare_with_recording(const Rule& definition,
                                                                const std::vector<Recorded>& recording,
                                                                const Library& library);

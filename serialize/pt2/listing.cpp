@@ -7,6 +7,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "ir/framework.hpp"
 #include "serialize/pt2/arguments.hpp"
 #include "serialize/pt2/input_names.hpp"
 #include "serialize/pt2/origin.hpp"
@@ -86,7 +87,7 @@ std::size_t position_of_body(std::string_view op, std::span<const Json> inputs) 
 Error unknown_ops_error(const std::vector<Origin>& uses, const OpTable& ops) {
   std::vector<std::string_view> known;
   for (const OpDef* op : ops.all()) {
-    if (op->vocabulary == Vocabulary::Framework) known.emplace_back(op->name);
+    if (is_pytorch(*op)) known.emplace_back(op->name);
   }
   const bool one = uses.size() == 1;
   Diagnostic diagnostic = Diagnostic::in({}, one ? fmt::format("the model uses an unknown op, `{}`", uses.front().op)

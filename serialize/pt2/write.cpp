@@ -1,4 +1,5 @@
 // Writing a graph of PyTorch ops as the archive that `torch.export.load` opens.
+#include "ir/framework.hpp"
 #include "ir/order.hpp"
 #include "serialize/pt2/interface.hpp"
 #include "serialize/pt2/json_text.hpp"
@@ -141,8 +142,7 @@ class ArchiveWriter {
 
   void add_node(NodeId node) try {
     const OpDef& op = graph_.op(node);
-    if (op.vocabulary != Vocabulary::Framework || op.has(Trait::InPlace))
-      throw error("`{}` is not a functional PyTorch op", op.name);
+    if (!is_pytorch(op) || op.has(Trait::InPlace)) throw error("`{}` is not a functional PyTorch op", op.name);
     const std::size_t start = op.name.find('.') + 1;
     const std::size_t overload = op.name.find('.', start);
     const std::string stem = python_name(op.name.substr(start, overload - start));

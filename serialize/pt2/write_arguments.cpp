@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "ir/custom_op.hpp"
+#include "ir/framework.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "serialize/pt2/json_text.hpp"
 #include "serialize/pt2/tensor_meta.hpp"

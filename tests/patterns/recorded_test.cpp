@@ -1,21 +1,23 @@
-// The definitions of PyTorch's ops, against what PyTorch itself gave. scripts/record_pytorch.py makes the recording.
+// The definitions of each framework's ops, against what the framework itself gave.
 #include <algorithm>
 
+#include "ir/framework.hpp"
 #include "patterns/check/recording.hpp"
 #include "tests/support/testing.hpp"
 
 namespace rewrite {
 namespace {
 
-TEST_CASE("recorded: every definition of a PyTorch op is in the recording, and gives PyTorch's results") {
+TEST_CASE("recorded: every definition of a framework's op is in a recording, and gives its results") {
   Library library;
-  REQUIRE(shipped_recordings().size() == 1);
-  const std::vector<check::Recorded> recording = check::read_recording(shipped_recordings().front(), library.ops());
+  std::vector<check::Recorded> recording;
+  for (const SourceFile& file : shipped_recordings())
+    std::ranges::move(check::read_recording(file, library.ops()), std::back_inserter(recording));
   for (const Rule* rule : library.rules()) {
     if (!rule->is_definition || rule->root->vocabulary != Vocabulary::Framework) continue;
     const auto has_op = [&](const check::Recorded& entry) { return entry.calls(*rule->root); };
     CHECK_MESSAGE(std::any_of(recording.begin(), recording.end(), has_op), rule->root->name,
-                  " is missing; give it an example and run scripts/record_pytorch.py");
+                  " is missing; give it an example and run ", framework_of(*rule->root)->recorder);
     const std::optional<Diagnostic> found = check::compare_with_recording(*rule, recording, library);
     CHECK_MESSAGE(!found, (found ? found->render() : ""));
   }
