@@ -27,6 +27,10 @@ std::variant<Built, Rejection> Backend::build(const BuildJob& job) const {
   }
 }
 
+DriverCall Backend::driver_call(const Built& /*built*/) const {
+  throw error("a `{}` payload needs a runtime to load it", about.payload);
+}
+
 std::optional<bool> Backend::file_holds(const std::string& path, const Bytes& payload) {
   return path_exists(path) ? std::optional(read_file(path).text() == payload.text()) : std::nullopt;
 }

@@ -13,6 +13,7 @@
 #include "ir/op_table.hpp"
 #include "serialize/pte/named_data.hpp"
 #include "targets/chip_setup.hpp"
+#include "targets/driver_call.hpp"
 #include "targets/target.hpp"
 
 namespace rewrite {
@@ -101,6 +102,7 @@ class Backend {
     bool runs_tool = false;  ///< if so, building is slow, and no graph is built twice
     bool knows_costs = false;
     bool has_executor = false;  ///< if so, each payload is checked against its graph
+    bool has_driver = false;    ///< whether firmware can run a payload with no runtime, by its `driver_call`
   };
 
   explicit Backend(Description description) : about(std::move(description)) {}
@@ -119,6 +121,9 @@ class Backend {
   [[nodiscard]] std::variant<Built, Rejection> build(const BuildJob& job) const;
   /// The vendor's program that makes the payloads, if one does.
   [[nodiscard]] virtual std::optional<ToolVersion> tool(const BackendOptions& /*options*/) const { return {}; }
+
+  /// Throws unless it `has_driver`.
+  [[nodiscard]] virtual DriverCall driver_call(const Built& built) const;
 
   /// As `EarlyCleanups`.
   [[nodiscard]] virtual std::vector<std::string> early_cleanups(Graph& /*graph*/, const Target& /*target*/,

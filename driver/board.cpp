@@ -73,6 +73,8 @@ HeaderTensor header_tensor(const Port& port, const Tensor& contents) {
   return tensor;
 }
 
+}  // namespace
+
 std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backend,
                                     std::span<const Tensor> inputs) try {
   std::vector<Executor> executors;
@@ -85,28 +87,17 @@ std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backe
   return evaluate(program, inputs);
 }
 
-}  // namespace
-
-Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host, const Budget& budget) {
-  const PlannedMethods planned(methods, host);
-  std::vector<std::reference_wrapper<Delegate>> delegates;
-  Footprint of_host;
-  for (CompiledMethod& method : methods) {
-    Program& program = method.compiled.program;
-    delegates.insert(delegates.end(), program.delegates.begin(), program.delegates.end());
-    of_host.temporary_bytes = std::max(of_host.temporary_bytes, temporary_bytes_of(program.main, host));
-  }
-  const auto write = [&] {
-    WrittenPte file = write_pte(planned.all(), host.kernels, coding_methods(methods));
-    of_host.arena_bytes = file.arena_bytes;
-    Image image{std::move(file.parts), of_host, std::move(file.kernels)};
-    for (const Bytes& part : image.parts) image.footprint.flash_bytes += static_cast<std::int64_t>(part.size());
-    for (const Delegate& delegate : delegates) image.footprint = image.footprint.with(payloads.of(delegate).costs);
-    return image;
-  };
+Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
+                    const std::function<Image()>& write) {
   Image image = write();
   if (!budget.sram && !budget.flash) return image;
 
+  std::vector<std::reference_wrapper<Delegate>> delegates;
+  for (CompiledMethod& method : methods) {
+    Program& program = method.compiled.program;
+    delegates.insert(delegates.end(), program.delegates.begin(), program.delegates.end());
+  }
+  const Footprint of_host{image.footprint.arena_bytes, image.footprint.temporary_bytes};
   const std::int64_t ram = budget.sram.value_or(INT64_MAX);
   const std::vector<Payloads> choices = fit_in_ram(methods, payloads, of_host, ram);
   const auto install = [&](const auto& measure) {
@@ -126,6 +117,23 @@ Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, cons
   throw error("the program takes {} bytes, but --flash allows {}", image.footprint.flash_bytes, *budget.flash)
       .with_help(fmt::format("the smallest size that works is --flash {}; --report shows the weights of each module",
                              as_option(image.footprint.flash_bytes)));
+}
+
+Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host, const Budget& budget) {
+  const PlannedMethods planned(methods, host);
+  std::int64_t temporary_bytes = 0;
+  for (const CompiledMethod& method : methods)
+    temporary_bytes = std::max(temporary_bytes, temporary_bytes_of(method.compiled.program.main, host));
+  return fit_to_budget(methods, payloads, budget, [&] {
+    WrittenPte file = write_pte(planned.all(), host.kernels, coding_methods(methods));
+    Image image{std::move(file.parts), {file.arena_bytes, temporary_bytes}, std::move(file.kernels)};
+    for (const Bytes& part : image.parts) image.footprint.flash_bytes += static_cast<std::int64_t>(part.size());
+    for (const CompiledMethod& method : methods) {
+      for (const Delegate& delegate : method.compiled.program.delegates)
+        image.footprint = image.footprint.with(payloads.of(delegate).costs);
+    }
+    return image;
+  });
 }
 
 std::string make_header(const std::string& path, const Compiled& compiled, const Image& image,

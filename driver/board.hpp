@@ -1,6 +1,7 @@
 // Turns a compiled program into what goes on a board: a .pte that fits its memory, and a C header.
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -15,14 +16,22 @@
 namespace rewrite {
 
 struct Image {
-  std::vector<Bytes> parts;  ///< of the .pte
+  std::vector<Bytes> parts;  ///< of the output
   Footprint footprint;
   std::vector<std::vector<std::string>> kernels;  ///< that each method calls, and last the one that resets state
+  std::vector<OutputFile> beside;                 ///< other files that go with it
 };
 
-/// The methods share one arena, and a program with state gains a method that resets it. With a budget, each delegate
-/// first gets the form and the aim that fit it with the fewest cycles. If none do, the error names the smallest size
-/// that works.
+/// Calls `write`, and with a budget calls it again after giving each delegate the form and the aim that fit it with the
+/// fewest cycles. If none do, the error names the smallest size that works.
+[[nodiscard]] Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
+                                  const std::function<Image()>& write);
+
+/// The results of a program, from its payloads where those can be executed.
+[[nodiscard]] std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backend,
+                                                  std::span<const Tensor> inputs);
+
+/// A `.pte`. The methods share one arena, and a program with state gains a method that resets it.
 [[nodiscard]] Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host,
                                const Budget& budget);
 

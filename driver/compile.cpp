@@ -4,7 +4,7 @@
 
 #include "backends/table.hpp"
 #include "driver/accuracy_text.hpp"
-#include "driver/board.hpp"
+#include "driver/board_formats.hpp"
 #include "driver/methods.hpp"
 #include "driver/pass_options.hpp"
 #include "driver/report.hpp"
@@ -19,11 +19,12 @@ namespace {
 
 /// What can be told from the names of the files alone.
 void check_file_names(const Request& request) {
-  const bool is_pte = extension_of(request.output) == ".pte";
-  for (const auto& [is_given, option] :
-       {std::pair{request.budget.sram.has_value(), "sram"}, std::pair{request.budget.flash.has_value(), "flash"},
-        std::pair{request.header.has_value(), "header"}}) {
-    if (is_given && !is_pte) throw UsageError(fmt::format("--{} needs a .pte as the output", option));
+  const bool is_for_board = board_format_of(request.output) != nullptr;
+  for (const auto& [is_refused, option] :
+       {std::pair{request.budget.sram && !is_for_board, "sram"},
+        std::pair{request.budget.flash && !is_for_board, "flash"},
+        std::pair{request.header && extension_of(request.output) != ".pte", "header"}}) {
+    if (is_refused) throw UsageError(fmt::format("--{} needs a .pte as the output", option));
   }
   if (request.header && !is_among(extension_of(*request.header), {".h", ".hpp"}))
     throw UsageError("the header must end in .h or .hpp");
@@ -35,9 +36,24 @@ void check_file_names(const Request& request) {
   }
 }
 
-void check_output_format(const std::string& extension, const Target& target) {
-  if (is_among(extension, {".pte", ".rwb", ".rir"})) return;
-  std::vector<std::string_view> known{".pte", ".rwb", ".rir", ".tosa"};
+/// As opposed to one delegate alone.
+bool holds_whole_program(const std::string& output) {
+  return board_format_of(output) != nullptr || is_among(extension_of(output), {".rwb", ".rir"});
+}
+
+void check_output_format(const std::string& output, const Target& target) {
+  const std::string extension = extension_of(output);
+  if (const BoardFormat* format = board_format_of(output); format != nullptr && format->calls_driver &&
+                                                           target.vocabulary != TargetVocabulary::Host &&
+                                                           !backend_for(target).about.has_driver) {
+    throw UsageError(fmt::format(
+        "the payloads of {} need ExecuTorch to load them, so write a .pte; a {} file is for an Ethos-U or the host",
+        target.name, extension));
+  }
+  if (holds_whole_program(output)) return;
+  std::vector<std::string_view> known;
+  for (const BoardFormat& format : board_formats()) known.push_back(format.extension);
+  known.insert(known.end(), {".rwb", ".rir", ".tosa"});
   for (const Backend* backend : all_backends()) {
     if (!backend->about.extension.empty()) known.push_back(backend->about.extension);
   }
@@ -80,7 +96,7 @@ void require_full_delegation(const Compiled& compiled, const Target& target, con
   throw error("not all of the model runs on {}", target.name).in(path).with_note("left on the host:\n" + reasons);
 }
 
-/// For any format but `.pte`.
+/// For a format that is not for a board.
 std::vector<Bytes> plain_output(const std::string& path, const Compiled& compiled, const PayloadMaker& payloads) {
   if (std::optional<std::vector<Bytes>> parts = in_own_format(path, compiled.program)) return std::move(*parts);
   const Delegate& delegate = only_delegate(compiled, path);
@@ -101,7 +117,7 @@ class Compilation {
     options_.build_payload = std::bind_front(&PayloadMaker::build, &payloads_);
     options_.price = std::bind_front(&PayloadMaker::price_of, &payloads_);
     // These formats hold nothing but the delegate.
-    options_.may_use_host = options_.may_use_host && is_among(extension_of(request.output), {".pte", ".rwb", ".rir"});
+    options_.may_use_host = options_.may_use_host && holds_whole_program(request.output);
     // A faster form may need more memory, so a budget must have the others to fall back on.
     if (request.optimize || request.budget.sram || request.budget.flash)
       options_.choose_form = std::bind_front(&PayloadMaker::choose_form, &payloads_);
@@ -110,12 +126,12 @@ class Compilation {
   /// Fills in all but `Result::program`, and returns that.
   Program run(Result& result) {
     std::vector<Method> loaded = load_methods(request_, workspace_);
-    if (loaded.size() > 1 && extension_of(request_.output) != ".pte")
+    if (loaded.size() > 1 && (format_ == nullptr || !format_->holds_methods))
       throw UsageError("a program of several methods needs a .pte as the output");
     std::vector<CompileOptions> options = options_for_each(loaded, request_, options_, workspace_);
     for (std::size_t i = 0; i < loaded.size(); ++i) compile_method(loaded[i], options[i]);
 
-    const std::optional<Image> image = add_program(options.front(), result);
+    const std::optional<Image> image = add_program(options, result);
     for (std::size_t i = 0; i < methods_.size(); ++i) {
       if (request_.artifacts) add_artifacts(i, result);
       (i == 0 ? result.report : result.report.further_methods.emplace_back()) = report_on(i, image);
@@ -147,16 +163,13 @@ class Compilation {
   }
 
   /// Adds the output, and its header.
-  std::optional<Image> add_program(const CompileOptions& of_first, Result& result) {
+  std::optional<Image> add_program(std::span<const CompileOptions> options, Result& result) {
     const CompiledMethod& first = methods_.front();
     std::optional<Image> image;
-    if (extension_of(request_.output) == ".pte")
-      image =
-          about_file(first.path, [&] { return make_image(methods_, payloads_, workspace_.host(), request_.budget); });
-    if (const std::optional<std::string>& header = request_.header) {
-      result.files.push_back({*header, {Bytes(about_file(first.path, [&] {
-                                return make_header(*header, first.compiled, *image, payloads_, of_first.sample());
-                              }))}});
+    if (format_ != nullptr) {
+      image = about_file(first.path,
+                         [&] { return format_->write({request_, methods_, options, payloads_, workspace_.host()}); });
+      std::ranges::move(image->beside, std::back_inserter(result.files));
     }
     std::vector<Bytes> parts = image ? image->parts : plain_output(request_.output, first.compiled, payloads_);
     result.output = Bytes::joined(parts);
@@ -190,6 +203,7 @@ class Compilation {
   }
 
   const Request& request_;
+  const BoardFormat* format_ = board_format_of(request_.output);
   CompileOptions options_;
   Workspace& workspace_;
   const Target& target_;
@@ -203,7 +217,10 @@ Result compile(const Request& request) {
   CompileOptions options = pass_options_of(request);
   check_file_names(request);
   const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
-  check_output_format(extension_of(request.output), workspace->target());
+  check_output_format(request.output, workspace->target());
+  if (const BoardFormat* format = board_format_of(request.output)) {
+    if (const std::string host = format->host(request); !host.empty()) workspace->use_host(host);
+  }
   Result result;
   result.program = keeping_alive(workspace, Compilation(request, std::move(options), *workspace).run(result));
   return result;

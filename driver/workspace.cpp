@@ -46,7 +46,10 @@ void Workspace::note(std::string_view text) const {
   if (listener_.note && told_.emplace(text).second) listener_.note(text);
 }
 
+void Workspace::use_host(const std::string& name) { chosen_host_ = catalog_.find(name); }
+
 const Target& Workspace::host() {
+  if (chosen_host_) return *chosen_host_;
   // A descriptor may extend the host, to add the kernels that a user's runtime has.
   if (target_ && target_->vocabulary == TargetVocabulary::Host) return *target_;
   if (!host_) host_ = catalog_.find("host");

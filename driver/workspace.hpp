@@ -46,6 +46,8 @@ class Workspace {
   [[nodiscard]] Target find_target(const std::string& name, std::vector<std::string>* notes = nullptr);
   [[nodiscard]] const Target& target() { return target_ ? *target_ : host(); }
   [[nodiscard]] const Target& host();
+  /// From now on the target of this name is the host, whatever the target is.
+  void use_host(const std::string& name);
   /// Each tells a thing only once, however many methods it is true of.
   void warn(const Diagnostic& warning) const;
   void note(std::string_view text) const;
@@ -70,6 +72,7 @@ class Workspace {
   TargetCatalog catalog_{library_};
   std::optional<Target> host_;
   std::optional<Target> target_;
+  std::optional<Target> chosen_host_;
 };
 
 /// A program's ops belong to the workspace that it was made in, which therefore stays as long as the program does.

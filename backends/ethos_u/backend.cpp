@@ -46,6 +46,16 @@ VelaResult compile_or_refuse(const BuildJob& job, const VelaOptions& options) tr
   throw VendorRefusal(crash);
 }
 
+std::vector<std::int64_t> offsets_in_scratch(const std::vector<ethos_u::Port>& ports) {
+  std::vector<std::int64_t> offsets;
+  for (const ethos_u::Port& port : ports) {
+    if (port.region != ethos_u::kScratchRegion)
+      throw error("Vela put an input or an output in region {}, and not in the scratch", port.region);
+    offsets.push_back(port.offset);
+  }
+  return offsets;
+}
+
 class EthosUBackend : public Backend {
  public:
   EthosUBackend()
@@ -60,7 +70,8 @@ class EthosUBackend : public Backend {
                               "one more argument for Vela, as in --vela-arg=--arena-cache-size=65536", true}},
                  .runs_tool = true,
                  .knows_costs = true,
-                 .has_executor = true}) {}
+                 .has_executor = true,
+                 .has_driver = true}) {}
 
   void check(const Target& target, const BackendOptions& options) const override {
     (void)vela_options_for(target, options);
@@ -68,6 +79,16 @@ class EthosUBackend : public Backend {
 
   [[nodiscard]] std::optional<ToolVersion> tool(const BackendOptions& options) const override {
     return vela_version(vela_options_for({}, options));
+  }
+
+  [[nodiscard]] DriverCall driver_call(const Built& built) const override {
+    const ethos_u::Payload stream = ethos_u::read_payload(built.payload);
+    return {.commands = stream.for_driver,
+            .constants = stream.weights,
+            .scratch_bytes = stream.scratch_bytes,
+            .fast_scratch_bytes = built.costs ? built.costs->fast_scratch_bytes : 0,
+            .input_offsets = offsets_in_scratch(stream.inputs),
+            .output_offsets = offsets_in_scratch(stream.outputs)};
   }
 
   std::vector<std::string> early_cleanups(Graph& graph, const Target& target,

@@ -143,7 +143,8 @@ Payload read_payload(const Bytes& bytes, const NamedData& named_data) {
   if (!is_payload(bytes)) throw error("this is no Ethos-U payload: it doesn't start with `{}`", kFirstBlockName);
   const PayloadBlocks blocks(bytes, named_data);
   Payload payload;
-  read_driver_actions(blocks["cmd_data"], payload);
+  payload.for_driver = blocks["cmd_data"];
+  read_driver_actions(payload.for_driver, payload);
   payload.weights = blocks["weight_data"];
   payload.scratch_bytes = PayloadCursor(blocks["scratch_size"], "the size of the scratch").word();
   payload.inputs = read_ports(blocks["inputs"], "input");

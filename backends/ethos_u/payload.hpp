@@ -47,6 +47,7 @@ struct Payload {
   std::int64_t scratch_bytes = 0;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  Bytes for_driver;  ///< the commands with that header
 };
 
 /// ExecuTorch can move a block into a program's named data, and leave its key. This returns the data for a key.

@@ -1,0 +1,37 @@
+#include "driver/board_formats.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "ir/support/os/paths.hpp"
+
+namespace rewrite {
+namespace {
+
+Image write_executorch_program(const BoardJob& job) {
+  Image image = make_image(job.methods, job.payloads, job.host, job.request.budget);
+  if (const std::optional<std::string>& header = job.request.header) {
+    const Compiled& first = job.methods.front().compiled;
+    image.beside.push_back(
+        {*header, {Bytes(make_header(*header, first, image, job.payloads, job.options.front().sample()))}});
+  }
+  return image;
+}
+
+constexpr std::array kBoardFormats{
+    BoardFormat{.extension = ".pte",
+                .host = [](const Request&) { return std::string(); },
+                .write = write_executorch_program,
+                .holds_methods = true},
+};
+
+}  // namespace
+
+std::span<const BoardFormat> board_formats() { return kBoardFormats; }
+
+const BoardFormat* board_format_of(const std::string& path) {
+  const auto* found = std::ranges::find(kBoardFormats, extension_of(path), &BoardFormat::extension);
+  return found == kBoardFormats.end() ? nullptr : found;
+}
+
+}  // namespace rewrite
