@@ -15,11 +15,13 @@
 namespace rewrite {
 namespace {
 
-/// An unrolled loop is one delegate, with no trip to the host between its turns. Past this many ops, the commands that
-/// it adds to the program outweigh that.
+/// An unrolled loop is one delegate, with no trip to the host between its turns. Past these, the commands that it adds
+/// to the program outweigh that.
 constexpr std::size_t kMostUnrolledOps = 1024;
+constexpr std::size_t kMostUnrolledTurns = 64;
 constexpr std::int64_t kMostElementsInBookkeeping = 16;
 constexpr std::size_t kMostSamplesOfRegion = 256;
+constexpr std::string_view kStepping = "the steps of a scan";
 
 using Values = std::vector<ValueId>;
 
@@ -59,13 +61,13 @@ std::optional<bool> known_flag(const Graph& graph, ValueId flag) {
   return is_constant(graph, flag) ? std::optional(first_element(graph, flag).boolean()) : std::nullopt;
 }
 
-std::size_t ops_in(const Graph& region) {
+std::size_t most_turns_to_unroll(const Graph& body) {
   std::size_t ops = 0;
-  for (const Graph* each : with_all_regions(region)) {
+  for (const Graph* each : with_all_regions(body)) {
     ops += std::ranges::count_if(topological_order(*each),
                                  [&](NodeId node) { return !each->op(node).has(Trait::Structural); });
   }
-  return std::max<std::size_t>(ops, 1);
+  return std::clamp<std::size_t>(kMostUnrolledOps / (ops + 1), 1, kMostUnrolledTurns);
 }
 
 std::optional<Values> taken_branch(Graph& graph, NodeId node) {
@@ -78,7 +80,7 @@ std::optional<Values> unrolled_while(Graph& graph, NodeId node) {
   const Graph& test = region_named(graph, node, "test");
   const Graph& body = region_named(graph, node, "body");
   const Values fixed = list_of(graph, node, "fixed");
-  const std::size_t most_turns = std::max<std::size_t>(kMostUnrolledOps / ops_in(body), 1);
+  const std::size_t most_turns = most_turns_to_unroll(body);
   Values carried = list_of(graph, node, "carried");
   for (std::size_t turns = 0;; ++turns) {
     const Values arguments = joined_values(carried, fixed);
@@ -138,14 +140,15 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   const Values scanned = list_of(graph, node, "scanned");
   const Values captured = joined_values(scanned, list_of(graph, node, "fixed"));
 
+  const OriginId stepping = graph.add_origin({std::string(kStepping)});
   Values inputs;
   Graph test = region_taking(graph, carried, inputs);
-  test.set_provenance(graph.origin_id(node));
+  test.set_provenance(stepping);
   test.add_output(
       test.apply(builtin_op("greater"), {test.add_constant(Tensor::filled(counter, turns)), inputs.back()}));
 
   Graph body = region_taking(graph, joined_values(carried, captured), inputs);
-  body.set_provenance(graph.origin_id(node));
+  body.set_provenance(stepping);
   const ValueId turn = inputs[carried.size() - 1];
   Values arguments(inputs.begin(), inputs.begin() + std::ptrdiff_t(own));
   for (const ValueId value : std::span(inputs).subspan(carried.size())) arguments.push_back(value);
@@ -164,8 +167,8 @@ std::optional<Values> resolved(Graph& graph, NodeId node) {
   if (graph.op(node).name == "flow.cond") return taken_branch(graph, node);
   if (graph.op(node).name == "flow.while") return unrolled_while(graph, node);
   const std::int64_t turns = graph.type(list_of(graph, node, "scanned").front()).dim(0);
-  const bool is_short = std::cmp_less_equal(turns, kMostUnrolledOps / ops_in(region_named(graph, node, "body")));
-  return turns == 1 || (turns > 0 && is_short) ? unrolled_scan(graph, node, turns) : scan_as_while(graph, node, turns);
+  const bool is_short = std::cmp_less_equal(turns, most_turns_to_unroll(region_named(graph, node, "body")));
+  return turns > 0 && is_short ? unrolled_scan(graph, node, turns) : scan_as_while(graph, node, turns);
 }
 
 /// The node that turns the value into codes, if that is all that happens to it.
@@ -183,14 +186,18 @@ Closure closed(const Graph& outer, const Graph& region, const Values& fixed, con
   for (const Input& input : std::span(region.inputs()).first(own))
     arguments.push_back(graph.add_input(input.name, region.type(input.value)));
 
+  Values read;
+  IdMap<ValueId, bool> is_scanned;  // converting it inside would do so for all rows at each turn
+  for (const auto& [i, value] : ranges::views::enumerate(fixed)) {
+    const ValueId input = region.inputs()[own + i].value;
+    if (region.is_used(input)) read.push_back(value);
+    if (region.any_user(input, [&](NodeId user) { return is_stepping(region, region.origin_id(user)); }))
+      is_scanned[value] = true;
+  }
   const auto is_captured = [&](ValueId value) {
-    return !is_static(outer, value) && outer.op(outer.producer(value)).name != "dequantize";
+    return is_scanned.get(value) || (!is_static(outer, value) && outer.op(outer.producer(value)).name != "dequantize");
   };
   GraphCopier copier(outer, graph);
-  Values read;
-  for (const auto& [i, value] : ranges::views::enumerate(fixed)) {
-    if (region.is_used(region.inputs()[own + i].value)) read.push_back(value);
-  }
   const auto capture = [&](ValueId value) {
     if (!is_captured(value) || copier[value]) return;
     copier.map(value, graph.add_input(fmt::format("x{}", graph.inputs().size()), outer.type(value)));
@@ -289,6 +296,8 @@ bool is_bookkeeping(const Graph& region) {
                                          std::ranges::all_of(region.operand_types(node), is_small));
   });
 }
+
+bool is_stepping(const Graph& graph, OriginId origin) { return origin && graph.origin(origin).op == kStepping; }
 
 std::map<const Graph*, RegionSamples> samples_of_regions(const Graph& graph, const Samples& samples) {
   const std::vector<NodeId> nodes = nodes_with_regions(graph);

@@ -20,6 +20,10 @@ void close_regions(Graph& graph);
 /// Whether a region only counts or compares a few numbers, which is not worth a call of an accelerator.
 [[nodiscard]] bool is_bookkeeping(const Graph& region);
 
+/// Whether the origin is that of the nodes by which a scan counts, picks its rows and stacks its results. They are the
+/// host's, which touches only one row where an accelerator would copy them all.
+[[nodiscard]] bool is_stepping(const Graph& graph, OriginId origin);
+
 struct RegionSamples {
   Samples samples;
   bool is_reached = true;  ///< if not, the samples are what the region would have been given

@@ -88,13 +88,14 @@ class Planner {
   Planner(const Graph& graph, Role role, const StateLayout& state, const OpSet& in_place)
       : graph_(graph), role_(role), state_(state), in_place_(in_place), plan_{execution_order(graph, in_place)} {}
 
-  MemoryPlan run() && {
+  MemoryPlan run() {
     find_last_reads();
     for (const auto& [step, node] : ranges::views::enumerate(plan_.order)) add_blocks(node, step);
     keep_outputs();
     const Packing packing = pack(blocks_);
-    const auto offset_of = [&](BlockId block) { return state_.bytes + packing.offsets[block.index]; };
-    plan_.arena_bytes = state_.bytes + packing.bytes;
+    const std::int64_t start = role_ == Role::Main ? state_.bytes : 0;
+    const auto offset_of = [&](BlockId block) { return start + packing.offsets[block.index]; };
+    plan_.arena_bytes = start + packing.bytes;
     for (const NodeId node : plan_.order) {
       for (const ValueId value : graph_.results(node)) {
         const Home home = homes_.get(owners_.get(value));
@@ -108,14 +109,23 @@ class Planner {
         plan_.set_aside[node] = offset_of(block);
       }
     }
+    for (const auto& [loop, value, position] : on_carried_)
+      plan_.regions[loop].back().offsets[value] = plan_.offsets.get(graph_.result(loop, position));
     return std::move(plan_);
   }
 
  private:
-  /// Where a tensor and its views lie. Constants and the inputs of a region have neither.
+  /// Where a tensor and its views lie. Constants and most inputs of a region have no home.
   struct Home {
     BlockId block;
     std::optional<std::int64_t> state_offset;
+    std::optional<std::size_t> carried;  ///< its position among the inputs of a loop's body
+  };
+  /// A value of a loop's body that lies where the loop keeps what it carries.
+  struct OnCarried {
+    NodeId loop;
+    ValueId value;
+    std::size_t position;
   };
 
   void find_last_reads() {
@@ -140,7 +150,7 @@ class Planner {
     if (const BlockId block = homes_.get(owners_.get(value)).block) blocks_[block.index].last = step;
   }
 
-  /// State may be overwritten only with what it is to hold.
+  /// State, and what a loop carries, may be overwritten only with what it is to hold.
   [[nodiscard]] bool may_overwrite_operand(NodeId node, std::size_t step) const {
     if (!in_place_.contains(&graph_.op(node))) return false;
     const std::span<const ValueId> operands = graph_.operands(node);
@@ -149,14 +159,15 @@ class Planner {
         std::ranges::any_of(operands.subspan(1), [&](ValueId other) { return owners_.get(other) == first; }))
       return false;
     const Home home = homes_.get(first);
-    return home.state_offset ? updates_.get(first) == graph_.result(node) : home.block && !graph_.is_input(first);
+    return home.state_offset || home.carried ? updates_.get(first) == graph_.result(node)
+                                             : home.block && !graph_.is_input(first);
   }
 
   void add_blocks(NodeId node, std::size_t step) {
     static const OpDef& view = builtin_op("view");
     static const OpDef& constant = builtin_op("const");
     if (&graph_.op(node) == &view || &graph_.op(node) == &constant) return;
-    if (step < graph_.inputs().size()) return add_input(graph_.inputs()[step]);
+    if (step < graph_.inputs().size()) return add_input(step);
     for (const ValueId operand : graph_.operands(node)) keep_until(operand, step);
     if (may_overwrite_operand(node, step)) {
       homes_[graph_.result(node)] = homes_.get(owners_.get(graph_.operands(node).front()));
@@ -166,7 +177,9 @@ class Planner {
     if (graph_.op(node).has(Trait::HasRegions)) add_regions(node, step);
   }
 
-  void add_input(const Input& input) {
+  void add_input(std::size_t position) {
+    const Input& input = graph_.inputs()[position];
+    if (role_ == Role::LoopBody && position < graph_.outputs().size()) homes_[input.value].carried = position;
     if (role_ != Role::Main) return;
     // The caller writes all inputs before anything runs.
     homes_[input.value] =
@@ -180,7 +193,14 @@ class Planner {
     for (const auto& [param, argument] : ranges::views::zip(graph_.op(node).params, graph_.stored_arguments(node))) {
       if (!argument.is_region()) continue;
       const Role role = param.name == "body" ? Role::LoopBody : Role::Region;
-      plan_.regions[node].push_back(Planner(argument.region(), role, {}, in_place_).run());
+      Planner inner(argument.region(), role, state_, in_place_);
+      plan_.regions[node].push_back(inner.run());
+      for (const NodeId each : plan_.regions[node].back().order) {
+        for (const ValueId value : argument.region().results(each)) {
+          if (const std::optional<std::size_t> position = inner.homes_.get(inner.owners_.get(value)).carried)
+            on_carried_.push_back({node, value, *position});
+        }
+      }
       bytes = std::max(bytes, plan_.regions[node].back().arena_bytes);
     }
     extra_blocks_.emplace_back(node, add_block(bytes, step));
@@ -208,6 +228,7 @@ class Planner {
   IdMap<ValueId, ValueId> updates_;  ///< what an input is overwritten with at the end
   IdMap<ValueId, Home> homes_;
   std::vector<Block> blocks_;
+  std::vector<OnCarried> on_carried_;
   std::vector<std::pair<NodeId, BlockId>> extra_blocks_;  ///< for regions, and for outputs that are set aside
 };
 

@@ -193,11 +193,15 @@ class Pipeline {
   void split(Graph graph, const PrecisionPlan& plan, bool assembles, std::size_t first_delegate,
              Compiled& compiled) const {
     const OriginId state_writes = separate_state_writes(graph, [&](DType dtype) { return can_put(dtype); });
+    const Graph origins = Graph::related_to(graph);
+    const auto is_hosts = [&](OriginId origin) {
+      return (origin && origin == state_writes) || is_stepping(origins, origin);
+    };
     const auto is_judged = [&](const Graph& placed, NodeId node) {
       return !options_.optimize && facts_.is_as_written(placed, node);
     };
     const auto veto = [&](const Graph& placed, NodeId node) -> std::optional<Rejection> {
-      if (placed.op(node).has(Trait::HasRegions) || (state_writes && placed.origin_id(node) == state_writes))
+      if (placed.op(node).has(Trait::HasRegions) || is_hosts(placed.origin_id(node)))
         return Rejection{Rejection::Cause::Idle, "that is the host's work"};
       const NodeId subject = subject_of(placed, node);
       if (!stays_float(placed, subject, plan)) return std::nullopt;
@@ -212,9 +216,8 @@ class Pipeline {
     Partitioned parts = partition(std::move(graph), target_, engine_,
                                   {is_judged, options_.last_phase, options_.build_payload, veto, options_.choose_form,
                                    assembles, options_.early_cleanups, sample, first_delegate});
-    std::erase_if(parts.host_ops, [&](const HostOp& each) {
-      return each.op == &engine_.op("remix_on_host") || (state_writes && each.origin == state_writes);
-    });
+    std::erase_if(parts.host_ops,
+                  [&](const HostOp& each) { return each.op == &engine_.op("remix_on_host") || is_hosts(each.origin); });
     compiled.program = std::move(parts.program);
     compiled.host_ops = std::move(parts.host_ops);
     compiled.repairs = std::move(parts.repairs);
@@ -292,6 +295,8 @@ class Pipeline {
     Engine quantizing = engine_;
     quantizing.capabilities.features.emplace("quantizing");
     const auto selects = [&](const Graph& form, NodeId node) {
+      // What crosses the edges of a loop is rounded inside it.
+      if (is_stepping(form, form.origin_id(node)) || form.op(node).name == "flow.while") return false;
       return facts_.is_mixed_arithmetic(form, node) ? takes_mixed : options_.quantize.has_value();
     };
     Accuracy accuracy = quantize_and_measure(
@@ -373,7 +378,7 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   const Engine engine{library, capabilities_for(target, options), options.watcher};
 
   apply_throughout(graph, [&](Graph& each) {
-    if (options.last_phase >= Phase::Lower) give_every_node_an_origin(each);
+    if (options.last_phase >= Phase::Lower || options.quantize) give_every_node_an_origin(each);
     import_ops(each, engine);
   });
   const SourceFacts facts(graph);

@@ -46,18 +46,20 @@ double noise_on_own_grid(std::span<const Channel> group) {
   return noise;
 }
 
-/// The ends of the groups that have the least noise, where each counts as `price` more.
-Shape best_cuts(std::span<const Channel> channels, double price) {
-  struct Way {
-    double noise = std::numeric_limits<double>::infinity();
-    Shape ends;
-  };
+/// A way to cut channels into groups.
+struct Way {
+  double noise = std::numeric_limits<double>::infinity();
+  Shape ends;
+};
+
+/// The groups that have the least noise, where each counts as `price` more.
+Way best_cuts(std::span<const Channel> channels, double price, std::size_t most_groups = kMostGroups) {
   const std::int64_t spacing = cut_spacing(std::ssize(channels));
   const std::int64_t places = ceil_div(std::ssize(channels), spacing);
   const auto end_of = [&](std::int64_t place) { return std::min(place * spacing, std::ssize(channels)); };
   std::vector<Way> ways(places + 1);
   ways.front().noise = 0;
-  for (std::size_t group = 0; group < kMostGroups; ++group) {
+  for (std::size_t group = 0; group < most_groups; ++group) {
     for (std::int64_t last = places; last > 0; --last) {
       for (std::int64_t first = 0; first < last; ++first) {
         const double noise = ways[first].noise + price +
@@ -68,7 +70,7 @@ Shape best_cuts(std::span<const Channel> channels, double price) {
       }
     }
   }
-  return ways.back().ends;
+  return ways.back();
 }
 
 /// Sorts the channels by reach between the cuts of earlier tables, up and down in turn, so that like ones meet.
@@ -81,6 +83,32 @@ void sort_between(const std::set<std::int64_t>& ends, const Profile& profile, Sh
     first = end;
     direction = -direction;
   }
+}
+
+/// One order of channels for several tables, and the ends of each table's groups in it.
+struct Arrangement {
+  Shape order;
+  std::vector<Shape> cuts;
+  double noise = 0;
+};
+
+/// Each table sorts the channels within at most `most_groups` groups of each one before it. More serve those better,
+/// but scatter the like channels of the next.
+Arrangement arranged(const std::vector<const Profile*>& tables, double price, std::size_t most_groups) {
+  const std::int64_t channels = std::ssize(*tables.front());
+  Arrangement arrangement{counting(channels)};
+  std::set<std::int64_t> ends{channels};
+  for (const Profile* table : tables) {
+    sort_between(ends, *table, arrangement.order);
+    const Way way = best_cuts(in_order(*table, arrangement.order), price, most_groups);
+    ends.insert(way.ends.begin(), way.ends.end());
+  }
+  for (const Profile* table : tables) {
+    Way way = best_cuts(in_order(*table, arrangement.order), price);
+    arrangement.noise += way.noise;
+    arrangement.cuts.push_back(std::move(way.ends));
+  }
+  return arrangement;
 }
 
 /// The groups are joined on one grid, so they share the place of zero in it.
@@ -140,14 +168,12 @@ Groups::Groups(Graph graph, const Surveyor& surveyor, double least_gain)
     }
     std::ranges::stable_sort(members, std::greater(),
                              [&](std::size_t i) { return rounding_noise(surveyed[i], {}, kGroupSteps); });
-    Shape order = counting(sharing->size);
-    std::set<std::int64_t> ends{sharing->size};
-    std::vector<Shape> cuts;
-    for (const std::size_t i : members) {
-      sort_between(ends, surveyed[i].front(), order);
-      cuts.push_back(best_cuts(in_order(surveyed[i].front(), order), least_gain));
-      ends.insert(cuts.back().begin(), cuts.back().end());
-    }
+    std::vector<const Profile*> tables;
+    tables.reserve(members.size());
+    for (const std::size_t i : members) tables.push_back(&surveyed[i].front());
+    if (tables.empty()) continue;
+    auto [order, cuts, noise] = std::ranges::min(
+        {arranged(tables, least_gain, kMostGroups), arranged(tables, least_gain, 2)}, {}, &Arrangement::noise);
     for (const auto& [at, i] : ranges::views::enumerate(members)) {
       Split split{
           .table = spaces[i].tables.front(), .layers = layers_of(graph_, finder, spaces[i]), .order = orders_.size()};

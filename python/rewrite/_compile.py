@@ -6,7 +6,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,11 +17,16 @@ from rewrite._program import Program
 if TYPE_CHECKING:
     import torch
 
+    Model = torch.export.ExportedProgram | torch.nn.Module | FilePath
+    Examples = tuple[Any, ...] | torch.Tensor | None
+    Samples = Iterable[Any] | FilePath
+
 
 def _read_report(folder: Path) -> dict[str, Any]:
     report = json.loads((folder / "report.json").read_bytes())
-    for key in ("model", "output"):
-        report[key] = report[key].removeprefix(f"{folder}/")
+    for method in (report, *report["further_methods"]):
+        for key in ("model", "output"):
+            method[key] = method[key].removeprefix(f"{folder}/")
     return report
 
 
@@ -44,19 +49,58 @@ def _graphs_missing_from(program: bytes, delegates: list[dict[str, Any]], artifa
     return {file.name: file.read_bytes() for file in files}
 
 
+def _kept_graphs(program: bytes, report: dict[str, Any], artifacts: Path) -> dict[str, bytes]:
+    graphs = _graphs_missing_from(program, report["delegates"], artifacts)
+    for method in report["further_methods"]:
+        own = _graphs_missing_from(program, method["delegates"], artifacts / method["method"])
+        graphs |= {f"{method['method']}/{file}": content for file, content in own.items()}
+    return graphs
+
+
+def _as_files(
+    model: Model, examples: Examples, samples: Samples | None, stem: Path, own_ops: Sequence[str]
+) -> tuple[Path, Path | None]:
+    """The paths of a model and of its calibration data. What is no file yet is saved, under names that start so."""
+    source = Path(model) if isinstance(model, str | os.PathLike) else stem.with_suffix(".pt2")
+    if not isinstance(model, str | os.PathLike):
+        _inputs.save_model(model, examples, source)
+    if samples is None or isinstance(samples, str | os.PathLike):
+        return source, None if samples is None else Path(samples)
+    data = stem.with_name("calibration.npz" if stem.name == "model" else f"{stem.name}.npz")
+    _calibration.save_samples(samples, _signature.inputs_of(source, own_ops, stem.parent), data)
+    return source, data
+
+
+def _method_arguments(
+    models: Mapping[str, Model], examples: Any, samples: Any, folder: Path, own_ops: Sequence[str]
+) -> tuple[list[str], list[str]]:
+    """The operands and the options that name each method's files."""
+    for name, given in (("example_inputs", examples), ("calibration", samples)):
+        if given is not None and not (isinstance(given, Mapping) and given.keys() <= models.keys()):
+            raise ValueError(f"with several models, {name} is a dictionary with keys among {list(models)}")
+    operands, options = [], []
+    for index, (method, model) in enumerate(models.items()):
+        own = [(given or {}).get(method) for given in (examples, samples)]
+        source, data = _as_files(model, own[0], own[1], folder / f"method_{index}", own_ops)
+        operands.append(f"{method}={source}")
+        options += [f"--calibration={method}={data}"] if data else []
+    return operands, options
+
+
 def compile(
-    model: torch.export.ExportedProgram | torch.nn.Module | FilePath,
-    example_inputs: tuple[Any, ...] | torch.Tensor | None = None,
+    model: Model | Mapping[str, Model],
+    example_inputs: Examples | Mapping[str, Examples] = None,
     *,
     target: FilePath,
     quantize: Literal["int8", "a16w8"] | None = None,
-    calibration: Iterable[Any] | FilePath | None = None,
+    calibration: Samples | Mapping[str, Samples] | None = None,
     options: Sequence[FilePath] = (),
 ) -> Program:
     """Compiles a model to an ExecuTorch program.
 
     Args:
         model: An export, a module in evaluation mode, or the path of a `.pt2`, `.rir` or `.rwb` file.
+            A dictionary of these gives a method for each key; `example_inputs` and `calibration` use those keys.
         example_inputs: For a module, the positional arguments to export it with.
         target: A target's name such as "ethos-u55-128", a TOSA string, or a descriptor file.
         quantize: How to quantize. A model that PyTorch has quantized needs none.
@@ -71,25 +115,21 @@ def compile(
     own_ops = _options.for_own_ops(target, arguments)
     with tempfile.TemporaryDirectory(prefix="rewrite-") as name:
         folder = Path(name)
-        if isinstance(model, str | os.PathLike):
-            source = Path(model)
+        if isinstance(model, Mapping):
+            operands, data_options = _method_arguments(model, example_inputs, calibration, folder, own_ops)
         else:
-            source = folder / "model.pt2"
-            _inputs.save_model(model, example_inputs, source)
-        if calibration is not None and not isinstance(calibration, str | os.PathLike):
-            inputs = _signature.inputs_of(source, own_ops, folder)
-            _calibration.save_samples(calibration, inputs, folder / "calibration.npz")
-            calibration = folder / "calibration.npz"
+            source, data = _as_files(model, example_inputs, calibration, folder / "model", own_ops)
+            operands, data_options = [str(source)], [f"--calibration={data}"] if data else []
 
         users_artifacts = _options.values_of("--artifacts", arguments)
         artifacts = Path(users_artifacts[0]) if users_artifacts else folder / "artifacts"
-        named = [("target", target), ("quantize", quantize), ("calibration", calibration)]
+        named = [("target", target), ("quantize", quantize)]
         named += [("output", folder / "model.pte"), ("artifacts", None if users_artifacts else artifacts)]
         named += [("report", folder / "report.json"), ("report", folder / "report.html")]
         ours = [f"--{option}={os.fspath(value)}" for option, value in named if value is not None]
-        said = _process.run(["compile", *ours, *arguments, "--", str(source)], folder)
+        said = _process.run(["compile", *ours, *data_options, *arguments, "--", *operands], folder)
         _process.warn_caller(said.warnings)
 
-        data, report = (folder / "model.pte").read_bytes(), _read_report(folder)
-        graphs = _graphs_missing_from(data, report["delegates"], artifacts)
-        return Program(data, report, said.printed, _read_page(folder), graphs, own_ops)
+        program, report = (folder / "model.pte").read_bytes(), _read_report(folder)
+        graphs = _kept_graphs(program, report, artifacts)
+        return Program(program, report, said.printed, _read_page(folder), graphs, own_ops)

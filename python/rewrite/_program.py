@@ -1,6 +1,7 @@
 """The result of a compile."""
 
 import json
+import os
 import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,10 +48,11 @@ class Program:
             raise ValueError("the report must end in .json or .html")
         _write_whole(path, forms[extension].encode())
 
-    def run(self, *inputs: Any) -> Any:
+    def run(self, *inputs: Any, method: str | None = None, state: FilePath | None = None) -> Any:
         """Evaluates the program on this machine, and returns a NumPy array, or a tuple if there isn't just one result.
 
-        The inputs are tensors or arrays of the types in `report["inputs"]`. Each call starts from the saved state.
+        The inputs are tensors or arrays of the types in `report["inputs"]`. `method` names one of several. A call
+        starts from the initial state, unless `state` names an `.npz` file, in which calls then hand it on.
 
         Raises:
             CompileError: The inputs don't suit the program.
@@ -58,8 +60,11 @@ class Program:
         with tempfile.TemporaryDirectory(prefix="rewrite-") as name:
             folder = Path(name)
             for file, content in {"model.pte": self.data, **self._artifacts}.items():
+                (folder / file).parent.mkdir(exist_ok=True)
                 (folder / file).write_bytes(content)
             arguments = [*self._own_ops, *([f"--artifacts={folder}"] if self._artifacts else [])]
+            named = {"method": method, "state": state}
+            arguments += [f"--{option}={os.fspath(value)}" for option, value in named.items() if value is not None]
             results, warnings = _run.evaluate(folder / "model.pte", inputs, arguments, folder)
         _process.warn_caller(warnings)
         return results

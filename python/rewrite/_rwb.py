@@ -18,12 +18,12 @@ from rewrite._graph import Delegate, Graph, Node, Origin, Value
 
 Item = TypeVar("Item")
 
-VERSION = 1
+VERSION = 2
 ALIGNMENT = 64
 LONGEST_SHARED_STRING = 128
 STORED_AS = {"bool": "?", "u8": "u1", "i8": "i1", "i16": "<i2", "i32": "<i4", "i48": "<i8", "i64": "<i8"}
 STORED_AS |= {"f16": "<f2", "bf16": "<u2", "f32": "<f4", "f64": "<f8"}
-NONE, BOOL, INT, FLOAT, DTYPE, STRING, VALUE, LIST = range(8)
+NONE, BOOL, INT, FLOAT, DTYPE, STRING, VALUE, LIST, REGION = range(9)
 
 
 class _Unreadable(Exception):
@@ -122,10 +122,12 @@ class _Reader:
             self.tensor_types.append((dtype, shape))
 
     def _argument(self, position: int, values: list[Value]) -> tuple[str, Any]:
-        name, kind, number, text, items = self.fields(position, "text", "B", "q", "text", "[table]")
+        name, kind, number, text, items, region = self.fields(position, "text", "B", "q", "text", "[table]", "table")
         kind, number = kind or NONE, number or 0
         if kind == VALUE:
             return name, _at(values, number)
+        if kind == REGION:
+            return name, self._graph(region)
         if kind == LIST:
             return name, [self._argument(item, values)[1] for item in items]
         (real,) = struct.unpack("<d", struct.pack("<q", number))

@@ -190,7 +190,10 @@ void MethodWriter::add_while(Frame& frame, NodeId node) {
   const std::size_t start = steps_.size();
   const ValueIndex goes_on = add_region(frame, node, 0, inputs).front().index;
   const std::size_t to_end = reserve_step();
-  add_copies(carried, add_region(frame, node, 1, inputs));
+  const std::vector<Held> next = add_region(frame, node, 1, inputs);
+  for (std::size_t i = 0; i < carried.size(); ++i) {
+    if (next[i].storage.arena_offset != carried[i].storage.arena_offset) add_copies({carried[i]}, {next[i]});
+  }
   set_jump(reserve_step(), values_.add_scalar(false), start);
   set_jump(to_end, goes_on, steps_.size());
 }

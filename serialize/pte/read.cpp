@@ -99,13 +99,20 @@ class GraphReader {
   }
 
   void add_all(const Statements& statements) {
+    std::vector<std::int64_t> just_copied;
     for (const Statement& each : statements) {
       if (each.step != nullptr) {
         add_step(*each.step);
       } else if (each.repeats) {
-        add_loop(each);
+        add_loop(each, just_copied);
       } else {
         add_branches(each);
+      }
+      if (const std::optional<std::int64_t> to =
+              each.step != nullptr ? destination_of_copy(*each.step) : std::nullopt) {
+        just_copied.push_back(*to);
+      } else {
+        just_copied.clear();
       }
     }
   }
@@ -135,13 +142,8 @@ class GraphReader {
     hold_results(add_cond(graph_, predicate, first, std::move(otherwise).closure_giving(results)), results);
   }
 
-  /// The loop carries the tensors that were copied to before it, and that its body copies to again.
-  void add_loop(const Statement& statement) {
-    std::vector<std::int64_t> carried;
-    for (const Statement& each : statement.second) {
-      const std::optional<std::int64_t> to = each.step != nullptr ? destination_of_copy(*each.step) : std::nullopt;
-      if (to && overwritten_.contains(*to)) carried.push_back(*to);
-    }
+  /// A loop carries the tensors that are copied to just before it.
+  void add_loop(const Statement& statement, Indices carried) {
     const auto region = [&](const Statements& statements, Indices results) {
       GraphReader reader(shared_, this);
       for (const std::int64_t index : carried) reader.memory_.add_input(values_.slot(index));

@@ -68,3 +68,13 @@ def run_tosa():
 def run_vgf():
     """`run_vgf(path, inputs, output_types)` runs a graph on Arm's emulation layer."""
     return vgf.run_vgf
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that take minutes, or download models")
+
+
+def pytest_collection_modifyitems(config, items):
+    for item in items:
+        if item.get_closest_marker("long") and not config.getoption("--long"):
+            item.add_marker(pytest.mark.skip(reason="run it with scripts/test --long"))

@@ -463,13 +463,22 @@ def test_a_delegates_graph_holds_enough_to_give_pytorchs_answer(torch, tmp_path)
     assert [node.origin.module for node in graph.nodes if node.op != "const"] == ["0", "1", "2"]
 
 
+def test_a_region_is_a_graph(rewrite, tmp_path):
+    (tmp_path / "if.rir").write_text(
+        "(p: bool[], x: f32[2]) -> flow.cond(p, { (x: f32[2]) -> neg(x) }, { (x: f32[2]) -> abs(x) }, [x])"
+    )
+    rewrite("opt", "if.rir", "-o", "if.rwb")
+    (node,) = read_graph("if.rwb").nodes
+    assert [node.arguments[name].nodes[0].op for name in ("then", "otherwise")] == ["neg", "abs"]
+
+
 def test_a_newer_version_and_another_format_are_named(first_version, tmp_path):
     content = bytearray(first_version.read_bytes())
     root = 4 + struct.unpack_from("<I", content, 4)[0]
     vtable = root - struct.unpack_from("<i", content, root)[0]
-    content[root + struct.unpack_from("<H", content, vtable + 4)[0]] = 2
+    content[root + struct.unpack_from("<H", content, vtable + 4)[0]] = 3
     (tmp_path / "newer.rwb").write_bytes(content)
-    with pytest.raises(ValueError, match=r"^newer\.rwb: this is \.rwb format version 2, .* up to version 1$"):
+    with pytest.raises(ValueError, match=r"^newer\.rwb: this is \.rwb format version 3, .* up to version 2$"):
         read_graph("newer.rwb")
     with pytest.raises(ValueError, match=r"^sum\.rir: this is not an \.rwb file$"):
         read_graph("sum.rir")

@@ -70,7 +70,7 @@ TEST_CASE("text: a mistake is shown in place") {
   check_contains(parse_error("(x: f32[2]) -> neg(x"), "but the file ends");
   check_contains(parse_error("(x: f32[2]) -> x = view(x, [1,2])"), "`x` is f32[2], but is updated with f32[1,2]");
   check_contains(parse_error("(x: f32[4294967296,4294967296]) -> x"), "past the limit");
-  check_contains(parse_error("version 2\n(x: f32[2]) -> x"), "format version 2");
+  check_contains(parse_error("version 3\n(x: f32[2]) -> x"), "format version 3");
   check_contains(parse_error("() -> " + std::string(100000, '[')), "nests deeper than the limit");
 }
 

@@ -211,8 +211,8 @@ TEST_CASE("remedies: a sample that is unlike the others is not kept from calibra
 }
 
 TEST_CASE("remedies: a model whose answers are flags has no gradient, and compiles as it is") {
-  Patient patient("(x: f32[64]) -> equal(mul(x, x), f32[]{inf})");
-  patient.shaped = [](const Tensor& x) { return run_op("exp", {run_op("mul", {x, testing::tensor_of("f32[]{40}")})}); };
+  Patient patient("(x: f32[64]) -> greater(mul(x, x), f32[]{1})");
+  patient.shaped = [](const Tensor& x) { return run_op("exp", {run_op("mul", {x, testing::tensor_of("f32[]{5}")})}); };
   (void)patient.run();
   CHECK(patient.accuracy().widened.empty());
 }

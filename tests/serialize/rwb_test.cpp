@@ -91,8 +91,8 @@ TEST_CASE("rwb: a newer version and a foreign file are diagnosed") {
   std::string file = first_version();
   const std::size_t root = 4 + field_at<std::uint32_t>(file, 4);
   const std::size_t vtable = root - field_at<std::int32_t>(file, root);
-  file[root + field_at<std::uint16_t>(file, vtable + 4)] = 2;
-  check_contains(rwb_error(file), "this is .rwb format version 2, but this release reads only up to version 1");
+  file[root + field_at<std::uint16_t>(file, vtable + 4)] = 3;
+  check_contains(rwb_error(file), "this is .rwb format version 3, but this release reads only up to version 2");
   check_contains(rwb_error("graph () -> ()"), "this is not an .rwb file");
   CHECK(is_rwb(Bytes(file)));
   CHECK(!is_rwb(Bytes()));

@@ -1,5 +1,6 @@
 """Reads a .pte with ExecuTorch's own schema, and runs it with the TOSA reference model in place of the accelerator."""
 
+import copy
 import json
 import math
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 import numpy as np
 from ml_dtypes import bfloat16
 
-from harness.runtime import EXECUTORCH, DelegateRunner, Method
+from harness.runtime import EXECUTORCH, DelegateRunner, Method, Module
 from harness.tensors import TensorType
 from harness.tosa import Tosa
 
@@ -30,14 +31,14 @@ DTYPES = {
 }
 
 
-def _read_plan(path: Path) -> dict:
+def _read_plans(path: Path) -> dict[str, dict]:
     with tempfile.TemporaryDirectory() as folder:
         flatc = [EXECUTORCH / "data/bin/flatc", "--json", "--strict-json", "--defaults-json", "-o", folder]
         subprocess.run([*flatc, EXECUTORCH / "schema/program.fbs", "--", path], check=True)
         text = (Path(folder) / f"{path.stem}.json").read_text()
     # flatc and Python spell the floats that JSON lacks differently.
     text = re.sub(r"(?<=\s)(-?)inf(?=,?\n)", r"\1Infinity", re.sub(r"(?<=\s)-?nan(?=,?\n)", "NaN", text))
-    return json.loads(text)["execution_plan"][0]
+    return {plan["name"]: plan for plan in json.loads(text)["execution_plan"]}
 
 
 def _fits(declared: TensorType, passed: TensorType) -> bool:
@@ -47,17 +48,29 @@ def _fits(declared: TensorType, passed: TensorType) -> bool:
 
 
 class Pte:
-    """A loaded program. Its buffers keep their state from one `run` to the next.
+    """The first method of a loaded program. Its buffers keep their state from one `run` to the next.
 
     A payload that only hardware can run is replaced by the graph that `--artifacts` kept in `artifacts`, unless
     `run_delegate` is given to run it some other way.
     """
 
     def __init__(self, path: Path, artifacts: Path | None = None, run_delegate: DelegateRunner | None = None) -> None:
-        self._method = Method(path)
+        self._module = Module(path)
         self._artifacts = artifacts
         self._run_delegate = run_delegate
-        self.plan = _read_plan(path)
+        self.plans = _read_plans(path)
+        self._load(next(iter(self.plans)))
+
+    def method(self, name: str) -> "Pte":
+        """Loads a further method, which shares this one's memory."""
+        other = copy.copy(self)
+        other._artifacts = self._artifacts and self._artifacts / name
+        other._load(name)
+        return other
+
+    def _load(self, name: str) -> None:
+        self._method = Method(self._module, name)
+        self.plan = self.plans[name]
         self.inputs = self._tensor_types(self.plan["inputs"])
         self.outputs = self._tensor_types(self.plan["outputs"])
         self.backend_ids: list[str] = [delegate["id"] for delegate in self.plan["delegates"]]

@@ -50,7 +50,7 @@ struct CallbackBackend final : et::BackendInterface {
 
   void destroy(et::DelegateHandle* handle) const override { delete static_cast<Delegate*>(handle); }
 
-  mutable int next_index = 0;        ///< within the program being loaded
+  mutable int next_index = 0;        ///< within the method being loaded
   OnDelegate on_delegate = nullptr;  ///< for the call in progress
 };
 
@@ -64,17 +64,20 @@ et::Error pte_register_backend(const char* id) { return et::register_backend({id
 
 /// `*module` needs `pte_close` even if this fails.
 et::Error pte_open(const char* path, Module** module) {
-  *module = new Module(path, Module::LoadMode::File);
+  *module = new Module(path, Module::LoadMode::File, nullptr, nullptr, nullptr, /*share_memory_arenas=*/true);
+  return (*module)->load(et::Program::Verification::InternalConsistency);
+}
+
+et::Error pte_load(Module* module, const char* name) {
   backend.next_index = 0;
-  const et::Error error = (*module)->load(et::Program::Verification::InternalConsistency);
-  return error == et::Error::Ok ? (*module)->load_forward() : error;
+  return module->load_method(name);
 }
 
 void pte_close(Module* module) { delete module; }
 
 /// `inputs` holds only the tensors, each in the program's own dim order.
-et::Error pte_forward(Module* module, void* const* inputs, OnDelegate on_delegate, OnOutput on_output) {
-  auto method = module->method("forward");
+et::Error pte_call(Module* module, const char* name, void* const* inputs, OnDelegate on_delegate, OnOutput on_output) {
+  auto method = module->method(name);
   if (!method.ok()) return method.error();
   const et::MethodMeta meta = (*method)->method_meta();
   std::vector<executorch::extension::TensorPtr> tensors;
@@ -92,7 +95,7 @@ et::Error pte_forward(Module* module, void* const* inputs, OnDelegate on_delegat
   }
 
   backend.on_delegate = on_delegate;
-  auto outputs = module->forward(values);
+  auto outputs = module->execute(name, values);
   if (!outputs.ok()) return outputs.error();
   for (const et::EValue& output : *outputs) {
     if (output.isTensor()) on_output(buffer_of(output));

@@ -69,14 +69,23 @@ def _library() -> ctypes.CDLL:
     return library
 
 
-class Method:
-    """A program's `forward`, verified and loaded. It keeps its state from call to call."""
+class Module:
+    """A verified program, whose methods share their memory."""
 
     def __init__(self, path: Path) -> None:
-        self._module = ctypes.c_void_p()
-        code = _library().pte_open(bytes(path), ctypes.byref(self._module))
-        weakref.finalize(self, _library().pte_close, self._module)
+        self.handle = ctypes.c_void_p()
+        code = _library().pte_open(bytes(path), ctypes.byref(self.handle))
+        weakref.finalize(self, _library().pte_close, self.handle)
         _check(code, f"load {path.name}")
+
+
+class Method:
+    """A loaded method. It keeps its state from call to call."""
+
+    def __init__(self, program: Path | Module, name: str = "forward") -> None:
+        self.module = program if isinstance(program, Module) else Module(program)
+        self._name = name.encode()
+        _check(_library().pte_load(self.module.handle, self._name), f"load {name}")
 
     def __call__(self, inputs: Sequence[bytes], run_delegate: DelegateRunner) -> list[bytes]:
         failures: list[BaseException] = []
@@ -96,7 +105,7 @@ class Method:
         buffers = [ctypes.create_string_buffer(content) for content in inputs]
         pointers = (ctypes.c_void_p * len(buffers))(*map(ctypes.addressof, buffers))
         on_output = OnOutput(lambda buffer: outputs.append(buffer.read()))
-        code = _library().pte_forward(self._module, pointers, on_delegate, on_output)
+        code = _library().pte_call(self.module.handle, self._name, pointers, on_delegate, on_output)
         if failures:
             raise failures[0]
         _check(code, "run the program")
