@@ -59,8 +59,21 @@ def efficient_attention(
 STAND_INS: dict[str, Callable[..., Any]] = {"aten._scaled_dot_product_efficient_attention": efficient_attention}
 
 
+def from_pairs(argument: Any) -> Any:
+    """An argument of a `complex` op, as PyTorch's own op takes it."""
+    if isinstance(argument, list):
+        return [from_pairs(item) for item in argument]
+    if isinstance(argument, torch.Tensor):
+        return torch.view_as_complex(argument.contiguous()) if argument.shape[-1] == 2 else argument.squeeze(-1)
+    return argument.to_complex() if isinstance(argument, torch.dtype) else argument
+
+
 def call_op(name: str, positional: list[Any], named: dict[str, Any]) -> list[torch.Tensor]:
     namespace, base, *overload = name.split(".")
+    if namespace == "complex":
+        named = {key: from_pairs(value) for key, value in named.items()}
+        found = call_op(name.replace("complex", "aten", 1), from_pairs(positional), named)
+        return [torch.view_as_real(each.resolve_conj()) if each.is_complex() else each for each in found]
     op = getattr(getattr(getattr(torch.ops, namespace), base), overload[0] if overload else "default")
     parameters = op._schema.arguments
     names = [parameter.name for parameter in parameters if parameter.name not in PLACEMENT_PARAMETERS]

@@ -65,7 +65,7 @@ Attr read_tagged(std::string_view tag, Json payload, const Lookup& lookup) {
     throw error("`{}` is a Python value that is only known at run time", payload.string())
         .with_help("compute it with tensors, and export the model without `dynamic_shapes`");
   }
-  if (tag == "as_complex") throw error("complex numbers are not supported");
+  if (tag == "as_complex") return std::vector<Attr>{read_float(payload["real"]), read_float(payload["imag"])};
   throw error("arguments of the kind `{}` are not supported", tag);
 }
 

@@ -23,7 +23,7 @@ struct Lookup {
   std::function<std::optional<Attr>(std::string_view)> number;  ///< a Python value, unless it is unknown
 };
 
-/// A layout or a memory format becomes c10's number for it, and a device a string.
+/// A layout or a memory format becomes c10's number for it, a device a string, and a complex number a list of two.
 [[nodiscard]] Attr read_argument(Json argument, const Lookup& lookup);
 
 /// Null unless PyTorch's op `name` is declared, or is the in-place or `out` spelling of one that is.

@@ -80,7 +80,10 @@ void copy_calls(Interface& interface, Json module, bool keeps_types) {
   for (const auto& [input, spec] : ranges::views::zip(inputs, input_specs)) {
     if (!spec.find("user_input") && !spec.find("constant_input")) continue;
     Leaf& leaf = interface.arguments.emplace_back(leaf_of(input, spec));
-    if (leaf.literal.empty() && keeps_types) leaf.strides = read_tensor_meta(graph["tensor_values"][leaf.name]).strides;
+    if (!leaf.literal.empty() || !keeps_types) continue;
+    const TensorMeta meta = read_tensor_meta(graph["tensor_values"][leaf.name]);
+    leaf.strides = meta.strides;
+    if (meta.is_complex) interface.samples = {};  // the new graph takes its parts
   }
   const std::vector<Json> outputs = graph["outputs"].items();
   const std::vector<Json> output_specs = module["signature"]["output_specs"].items();
@@ -134,14 +137,15 @@ Interface interface_of(const Graph& graph, const ExportedModel* source) {
     const Package package(source->file);
     const Json module = package.program()["graph_module"];
     const bool keeps_types = argument_types(graph) == argument_types(source->graph);
+    if (keeps_types) interface.samples = source->samples;
     copy_weights(interface, module);
     copy_stacks(interface, module);
     copy_calls(interface, module, keeps_types);
     if (has_tensors(interface.arguments, argument_types(graph).size()) &&
         has_tensors(interface.results, count_results(graph))) {
-      if (keeps_types) interface.samples = source->samples;
       return interface;
     }
+    interface.samples = {};
     interface.arguments.clear();
     interface.results.clear();
   }

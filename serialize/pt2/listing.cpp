@@ -9,6 +9,7 @@
 
 #include "ir/framework.hpp"
 #include "serialize/pt2/arguments.hpp"
+#include "serialize/pt2/complex.hpp"
 #include "serialize/pt2/input_names.hpp"
 #include "serialize/pt2/origin.hpp"
 #include "serialize/within.hpp"
@@ -236,6 +237,7 @@ class Lister {
 
     Listing::Step step{.op = find_op(ops_, origin.op, given), .origin = origin};
     for (const std::string_view name : names) step.results.push_back(scope.values[name] = add_result(scope, name));
+    if (touches_complex(node, given, step, listing_)) use_complex_op(node, given, step, listing_, ops_);
     if (step.op == nullptr) {
       // No definition could give a size to the first such result, as that of `nonzero`.
       const auto first = std::ranges::find_if(listing_.values, &Listing::Value::sized_by_data);

@@ -73,11 +73,11 @@ StoredTensor SavedTensors::tensor(Handle handle) {
   // The id is ("storage", class, key, device, count).
   const Object& id = item(item(arguments, Storage, Kind::PersistentId), 0, Kind::Sequence);
   const std::string_view storage_class = item(id, 1, Kind::Global).text;
-  const DType dtype = dtype_of_storage_class(storage_class.substr(storage_class.find('\n') + 1));
+  const std::int64_t dtype = code_of_storage_class(storage_class.substr(storage_class.find('\n') + 1));
   const std::string_view key = item(id, 2, Kind::String).text;
   if (!storages_.contains(key)) storages_.emplace(key, archive_.read(fmt::format("{}data/{}", root_, key)));
-  return {{Type(dtype, integers(item(arguments, Sizes, Kind::Sequence))),
-           integers(item(arguments, Strides, Kind::Sequence)), item(arguments, Offset, Kind::Int).number},
+  return {tensor_meta_of(dtype, integers(item(arguments, Sizes, Kind::Sequence)),
+                         integers(item(arguments, Strides, Kind::Sequence)), item(arguments, Offset, Kind::Int).number),
           storages_.at(key)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <limits>
 #include <optional>
 
 #include "ir/support/diagnostic.hpp"
@@ -28,9 +29,9 @@ constexpr std::array<ScalarType, 21> kScalarTypes{{
     {6, "float16", DType::F16, "HalfStorage"},
     {7, "float32", DType::F32, "FloatStorage"},
     {8, "float64", DType::F64, "DoubleStorage"},
-    {9, "complex32"},
-    {10, "complex64"},
-    {11, "complex128"},
+    {9, "complex32", DType::F16, "ComplexHalfStorage"},
+    {10, "complex64", DType::F32, "ComplexFloatStorage"},
+    {11, "complex128", DType::F64, "ComplexDoubleStorage"},
     {12, "bool", DType::Bool, "BoolStorage"},
     {13, "bfloat16", DType::BF16, "BFloat16Storage"},
     {28, "uint16"},
@@ -45,7 +46,7 @@ constexpr std::array<ScalarType, 21> kScalarTypes{{
 
 Error unsupported_dtype(std::string_view name) {
   return error("the dtype {} is not supported", name)
-      .with_help("use bool, uint8, int8 to int64, float16, bfloat16, float32 or float64");
+      .with_help("use bool, uint8, int8 to int64, float16, bfloat16, float32, float64 or a complex dtype");
 }
 
 /// The hint is the size in the example inputs, so there is none for a size that follows from their values.
@@ -88,9 +89,8 @@ Error sized_by_data_error() {
 
 TensorMeta read_tensor_meta(Json meta) {
   require_strided(meta["layout"].integer());
-  const DType dtype = dtype_of_code(meta["dtype"].integer());
-  TensorMeta tensor{Type(dtype, static_sizes(meta["sizes"])), static_sizes(meta["strides"]),
-                    static_size(meta["storage_offset"])};
+  TensorMeta tensor = tensor_meta_of(meta["dtype"].integer(), static_sizes(meta["sizes"]),
+                                     static_sizes(meta["strides"]), static_size(meta["storage_offset"]));
   if (std::ssize(tensor.strides) != tensor.type.rank()) {
     throw error("{} can't have the strides {}", to_string(tensor.type), to_string(tensor.strides));
   }
@@ -109,7 +109,7 @@ std::string write_tensor_meta(Type type, const Shape& strides, bool requires_gra
 
 std::int64_t code_of_dtype(DType dtype) {
   for (const ScalarType& type : kScalarTypes) {
-    if (type.dtype == dtype) return type.code;
+    if (type.dtype == dtype && !is_complex_code(type.code)) return type.code;
   }
   throw error("PyTorch has no dtype {}", to_string(dtype));
 }
@@ -123,11 +123,30 @@ DType dtype_of_code(std::int64_t code) {
   throw unsupported_dtype(fmt::format("number {}", code));
 }
 
-DType dtype_of_storage_class(std::string_view name) {
+bool is_complex_code(std::int64_t code) {
+  return std::ranges::any_of(
+      kScalarTypes, [&](const ScalarType& type) { return type.code == code && type.name.starts_with("complex"); });
+}
+
+std::int64_t code_of_storage_class(std::string_view name) {
   for (const ScalarType& type : kScalarTypes) {
-    if (type.dtype && type.storage_class == name) return *type.dtype;
+    if (type.dtype && type.storage_class == name) return type.code;
   }
   throw unsupported_dtype(fmt::format("of {}", name));
+}
+
+TensorMeta tensor_meta_of(std::int64_t dtype_code, Shape sizes, Shape strides, std::int64_t offset) {
+  const DType dtype = dtype_of_code(dtype_code);
+  if (!is_complex_code(dtype_code)) return {Type(dtype, sizes), std::move(strides), offset};
+  const auto in_parts = [](std::int64_t count) {
+    if (count < 0 || count > std::numeric_limits<std::int64_t>::max() / 2)
+      throw error("a tensor can't have the stride or offset {}", count);
+    return 2 * count;
+  };
+  std::ranges::transform(strides, strides.begin(), in_parts);
+  sizes.push_back(2);
+  strides.push_back(1);
+  return {Type(dtype, sizes), std::move(strides), in_parts(offset), true};
 }
 
 void require_strided(std::int64_t layout_code) {

@@ -15,6 +15,7 @@ struct TensorMeta {
   Type type;
   Shape strides;
   std::int64_t offset = 0;
+  bool is_complex = false;  ///< then the rest describes its real and imaginary parts, on a last axis of 2
 };
 
 /// A tensor whose data is in an archive.
@@ -35,10 +36,13 @@ struct StoredTensor {
 [[nodiscard]] std::string write_tensor_meta(Type type, const Shape& strides, bool requires_grad);
 /// Throws if PyTorch has no such dtype.
 [[nodiscard]] std::int64_t code_of_dtype(DType dtype);
-/// From the export's numbering, which is not that of `c10::ScalarType`.
+/// From the export's numbering, which is not that of `c10::ScalarType`. A complex dtype gives that of its parts.
 [[nodiscard]] DType dtype_of_code(std::int64_t code);
+[[nodiscard]] bool is_complex_code(std::int64_t code);
 /// From a pickle's name for a storage class, such as `FloatStorage`.
-[[nodiscard]] DType dtype_of_storage_class(std::string_view name);
+[[nodiscard]] std::int64_t code_of_storage_class(std::string_view name);
+/// From what PyTorch says of a tensor, whose sizes, strides and offset count whole complex numbers.
+[[nodiscard]] TensorMeta tensor_meta_of(std::int64_t dtype_code, Shape sizes, Shape strides, std::int64_t offset);
 void require_strided(std::int64_t layout_code);
 
 }  // namespace rewrite::pt2

@@ -233,7 +233,7 @@ TEST_CASE("pt2: what can't be compiled is named") {
   check_contains(pt2_error(fixture("data_dependent")), "its size depends on the data");
   check_contains(pt2_error(fixture("cond")), "control flow is not supported");
   check_contains(pt2_error(fixture("training")), "aten.batch_norm: the model was exported in training mode");
-  check_contains(pt2_error(with_json("nested", R"("dtype": 5)", R"("dtype": 10)")), "complex64 is not supported");
+  check_contains(pt2_error(with_json("nested", R"("dtype": 5)", R"("dtype": 29)")), "float8_e4m3fn is not supported");
   check_contains(pt2_error(with_json("nested", R"("layout": 7)", R"("layout": 1)")), "sparse");
   check_contains(pt2_error(with_json("arguments", "_assert_tensor_metadata", "_print")), "it has no result");
   check_contains(pt2_error(with_json("arguments", R"("alpha")", R"("beta")")), "has no parameter `beta`");
