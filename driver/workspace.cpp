@@ -3,7 +3,6 @@
 #include <range/v3/view/enumerate.hpp>
 
 #include "backends/table.hpp"
-#include "ir/regions.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
 #include "ir/support/words.hpp"
@@ -95,9 +94,14 @@ Loaded Workspace::read(const Bytes& file, const LoadRequest& request, const Read
 
 Loaded Workspace::read_export(const Bytes& file, const std::string& path, const ReadOptions& options) {
   const auto model = std::make_shared<ExportedModel>(read_pt2(file, path, library_.ops(), options));
+  const auto samples = [this, model] {
+    std::vector<Tensor> tensors = read_samples(*model);
+    if (model->is_resized) note("the example inputs are cut or repeated to the sizes that were chosen");
+    return tensors;
+  };
   return {.program = {model->graph},
-          .layouts = {std::move(model->strides), std::move(model->storage_offsets)},
-          .samples = [model] { return read_samples(*model); },
+          .layouts = std::move(model->layouts),
+          .samples = samples,
           .source = model,
           .notes = model->notes};
 }
@@ -142,12 +146,7 @@ Graph Workspace::functional_graph(Loaded& loaded, const std::string& path) const
   return about_file(path, [&] {
     if (!loaded.program.delegates.empty())
       throw error("this is a compiled program, not a model").with_help("give the file that it was made from");
-    Graph graph = functionalize(std::move(loaded.program.main), loaded.layouts, library_.ops());
-    replace_regions(graph, [&](Graph region) {
-      apply_throughout(region, [&](Graph& each) { each = functionalize(std::move(each), {}, library_.ops()); });
-      return region;
-    });
-    return graph;
+    return functionalize(std::move(loaded.program.main), loaded.layouts, library_.ops());
   });
 }
 

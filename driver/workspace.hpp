@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "driver/files.hpp"
+#include "ir/functionalize.hpp"
 #include "ir/program.hpp"
-#include "passes/functionalize.hpp"
 #include "serialize/model.hpp"
 #include "serialize/pte/named_data.hpp"
 #include "targets/catalog.hpp"

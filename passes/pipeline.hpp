@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/functionalize.hpp"
+#include "ir/functionalize.hpp"
 #include "passes/partition.hpp"
 #include "passes/ports.hpp"
 #include "passes/precision.hpp"

@@ -39,7 +39,7 @@ std::string_view item_tag(std::string_view tag) {
 }
 
 Attr read_tagged(std::string_view tag, Json payload, const Lookup& lookup) {
-  if (tag == "as_tensor") return lookup.tensor(payload["name"].string());
+  if (tag == "as_tensor") return lookup(payload["name"].string());
   if (tag == "as_none") return {};
   if (tag == "as_int") return payload.integer();
   if (tag == "as_float") return read_float(payload);
@@ -60,19 +60,9 @@ Attr read_tagged(std::string_view tag, Json payload, const Lookup& lookup) {
     for (const Json item : payload.items()) items.push_back(read_tagged(inner, item, lookup));
     return items;
   }
-  if (tag == "as_name") {
-    if (const std::optional<Attr> number = lookup.number(payload.string())) return *number;
-    throw error("`{}` is a Python value that is only known at run time", payload.string())
-        .with_help("compute it with tensors, and export the model without `dynamic_shapes`");
-  }
+  if (tag == "as_name") return lookup(payload.string());
   if (tag == "as_complex") return std::vector<Attr>{read_float(payload["real"]), read_float(payload["imag"])};
   throw error("arguments of the kind `{}` are not supported", tag);
-}
-
-Attr argument_named(std::span<const NamedArgument> given, std::initializer_list<std::string_view> names) {
-  const auto found = std::find_first_of(given.begin(), given.end(), names.begin(), names.end(),
-                                        [](const NamedArgument& a, std::string_view name) { return a.name == name; });
-  return found == given.end() ? Attr() : found->value;
 }
 
 bool is_dropped(const OpDef& op, std::string_view name) {
@@ -102,6 +92,18 @@ Attr read_argument(Json argument, const Lookup& lookup) {
   return read_tagged(tag, payload, lookup);
 }
 
+Attr read_literal(Json argument) {
+  return read_argument(argument, [](std::string_view name) -> Attr {
+    throw error("the export is damaged: `{}` stands where a literal should", name);
+  });
+}
+
+Attr argument_named(std::span<const NamedArgument> given, std::initializer_list<std::string_view> names) {
+  const auto found = std::find_first_of(given.begin(), given.end(), names.begin(), names.end(),
+                                        [](const NamedArgument& a, std::string_view name) { return a.name == name; });
+  return found == given.end() ? Attr() : found->value;
+}
+
 const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedArgument> given) {
   if (const OpDef* op = ops.find_with_in_place(name)) return op->vocabulary == Vocabulary::Framework ? op : nullptr;
   if (!argument_named(given, {"out"}).is_value()) return nullptr;
@@ -113,12 +115,15 @@ const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedA
 
 const OpDef* overload_for_tensors(const OpDef& op, OpTable& ops, std::span<const NamedArgument> given) {
   if (accepts(op, given)) return &op;
-  const std::string_view name = op.name;
-  for (const OpDef* overload : ops.overloads(name.substr(0, name.find('.', name.find('.') + 1)))) {
-    if (overload->vocabulary == Vocabulary::Framework && accepts(*overload, given)) return overload;
+  const bool in_place = op.has(Trait::InPlace) && !op.writes_to_out();
+  const auto stem_of = [](std::string_view name) { return name.substr(0, name.find('.', name.find('.') + 1)); };
+  const std::string_view stem = stem_of(in_place ? op.functional->name : op.name);
+  for (const OpDef* overload : ops.overloads(stem)) {
+    if (overload->vocabulary != Vocabulary::Framework || !accepts(*overload, given)) continue;
+    return in_place ? ops.find_with_in_place(std::string(stem_of(op.name)) + overload->name.substr(stem.size()))
+                    : overload;
   }
-  throw error("it needs a fixed number, but is given the result of item()")
-      .with_help("keep the number in a Python attribute of the module, or compute with tensors");
+  return nullptr;
 }
 
 std::vector<Attr> bind_arguments(const OpDef& op, std::span<const NamedArgument> given) {

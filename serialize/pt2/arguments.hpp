@@ -17,19 +17,22 @@ struct NamedArgument {
   Attr value;
 };
 
-/// What the names in an argument stand for.
-struct Lookup {
-  std::function<ValueId(std::string_view)> tensor;
-  std::function<std::optional<Attr>(std::string_view)> number;  ///< a Python value, unless it is unknown
-};
+/// What a name in an argument stands for: a tensor, or a Python number.
+using Lookup = std::function<Attr(std::string_view)>;
 
 /// A layout or a memory format becomes c10's number for it, a device a string, and a complex number a list of two.
 [[nodiscard]] Attr read_argument(Json argument, const Lookup& lookup);
+/// The same for one that has no names in it.
+[[nodiscard]] Attr read_literal(Json argument);
+
+/// The first that has one of these names, or none.
+[[nodiscard]] Attr argument_named(std::span<const NamedArgument> given, std::initializer_list<std::string_view> names);
 
 /// Null unless PyTorch's op `name` is declared, or is the in-place or `out` spelling of one that is.
 [[nodiscard]] const OpDef* find_op(OpTable& ops, std::string_view name, std::span<const NamedArgument> given);
 
 /// `op`, or the overload of it that takes a tensor where one stands in for a number, as `gt.Tensor` for `gt.Scalar`.
+/// Null if there is none.
 [[nodiscard]] const OpDef* overload_for_tensors(const OpDef& op, OpTable& ops, std::span<const NamedArgument> given);
 
 /// An argument for each parameter. Those that only say where a result lives, such as `device`, may lack a parameter.

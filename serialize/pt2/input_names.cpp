@@ -12,8 +12,7 @@ std::size_t count_leaves(Json tree) {
   return count;
 }
 
-}  // namespace
-
+/// For each of the user's inputs, scalars included, its parameter in `forward`, or empty.
 std::vector<std::string_view> forward_parameter_names(Json graph_module) {
   const std::vector<Json> modules = graph_module["module_call_graph"].items();
   const std::optional<Json> signature = modules.empty() ? std::nullopt : modules.front().find("signature");
@@ -34,6 +33,27 @@ std::vector<std::string_view> forward_parameter_names(Json graph_module) {
     }
   }
   return position == parameters.size() ? names : std::vector<std::string_view>();
+}
+
+}  // namespace
+
+std::vector<UserInput> user_inputs(Json graph_module) {
+  const std::vector<std::string_view> parameters = forward_parameter_names(graph_module);
+  std::vector<UserInput> inputs;
+  std::size_t position = 0;
+  for (const Json spec : graph_module["signature"]["input_specs"].items()) {
+    const auto [kind, details] = spec.choice();
+    if (kind != "user_input" && kind != "constant_input") continue;
+    const std::string_view parameter = position < parameters.size() ? parameters[position] : "";
+    ++position;
+    if (kind == "constant_input") continue;
+    const auto [tag, payload] = details["arg"].choice();
+    const bool is_tensor = tag == "as_tensor";
+    if (!is_tensor && !tag.starts_with("as_sym_")) continue;
+    if (const std::optional<Json> name = is_tensor ? payload["name"] : payload.find("as_name"))
+      inputs.push_back({parameter.empty() ? name->string() : parameter, name->string(), is_tensor});
+  }
+  return inputs;
 }
 
 }  // namespace rewrite::pt2

@@ -8,8 +8,15 @@
 
 namespace rewrite::pt2 {
 
-/// For each of the user's inputs, scalars included, its parameter in `forward`, or empty if it is inside a list or a
-/// dict. The graph's own names are a last resort, since they lose capitals and avoid Python's built-in names.
-[[nodiscard]] std::vector<std::string_view> forward_parameter_names(Json graph_module);
+/// A tensor, or a Python value that is symbolic. Other Python values are baked into the nodes.
+struct UserInput {
+  /// Its parameter in `forward`. Inside a list or a dict it is the placeholder, which is a last resort, since that
+  /// loses capitals and avoids Python's built-in names.
+  std::string_view name;
+  std::string_view placeholder;  ///< the graph's name for it
+  bool is_tensor = true;
+};
+
+[[nodiscard]] std::vector<UserInput> user_inputs(Json graph_module);
 
 }  // namespace rewrite::pt2

@@ -9,6 +9,7 @@
 #include "serialize/pt2/names.hpp"
 #include "serialize/pt2/origin.hpp"
 #include "serialize/pt2/package.hpp"
+#include "serialize/pt2/symbols.hpp"
 
 namespace rewrite::pt2 {
 namespace {
@@ -81,7 +82,7 @@ void copy_calls(Interface& interface, Json module, bool keeps_types) {
     if (!spec.find("user_input") && !spec.find("constant_input")) continue;
     Leaf& leaf = interface.arguments.emplace_back(leaf_of(input, spec));
     if (!leaf.literal.empty() || !keeps_types) continue;
-    const TensorMeta meta = read_tensor_meta(graph["tensor_values"][leaf.name]);
+    const TensorMeta meta = Symbols().tensor_meta(graph["tensor_values"][leaf.name]).value_or(TensorMeta());
     leaf.strides = meta.strides;
     if (meta.is_complex) interface.samples = {};  // the new graph takes its parts
   }
@@ -126,7 +127,10 @@ void copy_stacks(Interface& interface, Json module) {
 }
 
 bool has_tensors(const std::vector<Leaf>& leaves, std::size_t count) {
-  return std::cmp_equal(std::ranges::count(leaves, "", &Leaf::literal), count);
+  // A symbolic Python value names a node of the old graph.
+  const auto is_symbolic = [](const Leaf& leaf) { return leaf.literal.starts_with(R"({"as_sym_)"); };
+  return std::ranges::none_of(leaves, is_symbolic) &&
+         std::cmp_equal(std::ranges::count(leaves, "", &Leaf::literal), count);
 }
 
 }  // namespace
@@ -136,7 +140,7 @@ Interface interface_of(const Graph& graph, const ExportedModel* source) {
   if (source != nullptr) {
     const Package package(source->file);
     const Json module = package.program()["graph_module"];
-    const bool keeps_types = argument_types(graph) == argument_types(source->graph);
+    const bool keeps_types = !source->is_resized && argument_types(graph) == argument_types(source->graph);
     if (keeps_types) interface.samples = source->samples;
     copy_weights(interface, module);
     copy_stacks(interface, module);

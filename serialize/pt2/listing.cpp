@@ -1,16 +1,12 @@
 #include "serialize/pt2/listing.hpp"
 
 #include <algorithm>
-#include <span>
-#include <unordered_map>
-#include <unordered_set>
 
 #include <range/v3/view/zip.hpp>
 
 #include "ir/framework.hpp"
-#include "serialize/pt2/arguments.hpp"
-#include "serialize/pt2/complex.hpp"
 #include "serialize/pt2/input_names.hpp"
+#include "serialize/pt2/lister.hpp"
 #include "serialize/pt2/origin.hpp"
 #include "serialize/within.hpp"
 
@@ -18,71 +14,18 @@ namespace rewrite::pt2 {
 namespace {
 
 constexpr std::string_view kHigherOrder = "higher_order.";
-constexpr const char* kDecompose = "save the result of run_decompositions() instead, which may do without it";
-
-/// The names of one graph. A subgraph has its own, which may repeat those outside it.
-struct Scope {
-  explicit Scope(Json graph) {
-    for (const Json::Member& member : graph["tensor_values"].members()) metas.insert(member);
-  }
-
-  [[nodiscard]] Json meta(std::string_view name) const {
-    const auto found = metas.find(name);
-    if (found == metas.end()) throw error("the export is damaged: `{}` has no type", name);
-    return found->second;
-  }
-
-  std::unordered_map<std::string_view, Json> metas;
-  std::unordered_map<std::string_view, ValueId> values;
-  std::unordered_map<std::string_view, Attr> numbers;  ///< the Python values that we can stand in for
-};
-
-/// The name of a node's only result, if that is a Python value.
-std::optional<std::string_view> python_result(Json node) {
-  const std::vector<Json> outputs = node["outputs"].items();
-  if (outputs.size() != 1) return std::nullopt;
-  const auto [tag, payload] = outputs.front().choice();
-  const std::optional<Json> name = tag.starts_with("as_sym_") ? payload.find("as_name") : std::nullopt;
-  return name ? std::optional(name->string()) : std::nullopt;
-}
-
-/// The names of a node's results, of which a list counts as many. One that is None has an empty name.
-std::vector<std::string_view> result_names(Json node) {
-  std::vector<std::string_view> names;
-  bool has_tensor = false;
-  for (const Json output : node["outputs"].items()) {
-    const auto [tag, payload] = output.choice();
-    has_tensor = has_tensor || tag != "as_none";
-    if (tag == "as_none") {
-      names.emplace_back();
-    } else if (tag == "as_tensor") {
-      names.push_back(payload["name"].string());
-    } else if (tag == "as_tensors") {
-      for (const Json tensor : payload.items()) names.push_back(tensor["name"].string());
-    } else {
-      throw error("its result is a Python value that is only known at run time, and only tensors are supported")
-          .with_help("keep the value in a tensor, without item(), and export without `dynamic_shapes`");
-    }
-  }
-  return has_tensor ? names : std::vector<std::string_view>();
-}
 
 bool is_assertion(std::string_view op) {
   return op.starts_with("aten._assert") || op.starts_with("aten.sym_constrain");
 }
 
-/// Where the graph is among the arguments of a higher-order op that simply runs it. Its operands follow.
-std::size_t position_of_body(std::string_view op, std::span<const Json> inputs) {
-  if (op == "wrap_with_set_grad_enabled" && inputs.size() > 1) return 1;
-  if (op == "wrap_with_autocast" && inputs.size() > 4) {
-    if (!inputs[2]["arg"]["as_bool"].boolean()) return 4;
-    throw error("the export leaves out the casts that torch.autocast makes").with_help(kDecompose);
-  }
-  if (op == "cond" || op == "while_loop" || op == "map_impl" || op.ends_with("scan")) {
-    throw error("control flow is not supported")
-        .with_help("compute both sides and choose with torch.where, or use a Python loop, which exports unrolled");
-  }
-  throw error("this higher-order op is not supported");
+/// A result that is None becomes an empty tensor, so that the others keep their places.
+TensorMeta meta_of_none() { return {Type(DType::F32, {0}), {1}}; }
+
+Error sized_by_data_error() {
+  return error("its size depends on the data, and only static shapes are supported")
+      .with_help(
+          "keep the size fixed, as with torch.where in place of a boolean index, or narrow() in place of a slice");
 }
 
 Error unknown_ops_error(const std::vector<Origin>& uses, const OpTable& ops) {
@@ -103,228 +46,255 @@ Error unknown_ops_error(const std::vector<Origin>& uses, const OpTable& ops) {
   return Error(std::move(diagnostic));
 }
 
-class Lister {
- public:
-  explicit Lister(OpTable& ops) : ops_(ops) {}
-
-  Listing list(Json module) && {
-    const Json graph = module["graph"];
-    Scope scope(graph);
-    list_inputs(module, scope);
-    list_nodes(graph, scope);
-    if (!unknown_.empty()) throw unknown_ops_error(unknown_, ops_);
-    list_outputs(module, scope);
-    return std::move(listing_);
-  }
-
- private:
-  ValueId add_value(TensorMeta meta) {
-    const ValueId value{static_cast<std::uint32_t>(listing_.values.size())};
-    listing_.values.push_back({std::move(meta), value});
-    return value;
-  }
-
-  ValueId add_result(const Scope& scope, std::string_view name) {
-    // None becomes an empty tensor, so that the other results keep their places.
-    if (name.empty()) return add_value({Type(DType::F32, {0}), {1}});
-    const Json meta = scope.meta(name);
-    if (!is_sized_by_data(meta)) return add_value(read_tensor_meta(meta));
-    const ValueId value = add_value({Type(dtype_of_code(meta["dtype"].integer()), {0}), {}});
-    (*this)[value].sized_by_data = true;
-    return value;
-  }
-
-  Listing::Value& operator[](ValueId value) { return listing_.values[value.index]; }
-
-  /// A weight's type is read at its first use, so that an unused one may be of any kind.
-  ValueId use(const Scope& scope, std::string_view name) {
-    const auto found = scope.values.find(name);
-    if (found == scope.values.end()) throw error("the export is damaged: `{}` is used before it is defined", name);
-    Listing::Value& value = (*this)[found->second];
-    if (value.meta.type == Type()) value.meta = read_tensor_meta(scope.meta(name));
-    value.used = true;
-    return found->second;
-  }
-
-  Attr read(Json argument, const Scope& scope) {
-    const auto number = [&](std::string_view name) -> std::optional<Attr> {
-      const auto found = scope.numbers.find(name);
-      if (found == scope.numbers.end()) return std::nullopt;
-      read_item_ = read_item_ || found->second.is_value();
-      return found->second;
-    };
-    return read_argument(argument, {[&](std::string_view name) { return use(scope, name); }, number});
-  }
-
-  void list_inputs(Json module, Scope& scope) {
-    const std::vector<std::string_view> parameters = forward_parameter_names(module);
-    std::size_t position = 0;
-    for (const Json spec : module["signature"]["input_specs"].items()) {
-      const auto [kind, details] = spec.choice();
-      if (kind == "parameter" || kind == "buffer" || kind == "tensor_constant") {
-        const std::string_view name = details["arg"]["name"].string();
-        const std::string_view path = details[std::string(kind) + "_name"].string();
-        listing_.weights.push_back({path, scope.values[name] = add_value({})});
-        placeholders_[path] = name;
-      } else if (kind == "user_input") {
-        list_user_input(details["arg"], position < parameters.size() ? parameters[position] : "", scope);
-      }
-      if (kind == "user_input" || kind == "constant_input") ++position;
-    }
-  }
-
-  /// A scalar is dropped, since its value is baked into the nodes.
-  void list_user_input(Json argument, std::string_view parameter, Scope& scope) {
-    const std::optional<Json> tensor = argument.find("as_tensor");
-    if (!tensor) return;
-    const std::string_view name = (*tensor)["name"].string();
-    if (parameter.empty()) parameter = name;
-    try {
-      listing_.inputs.push_back({parameter, scope.values[name] = add_value(read_tensor_meta(scope.meta(name)))});
-    } catch (const Error& failure) {
-      throw within(fmt::format("the input `{}`", parameter), failure);
-    }
-  }
-
-  void list_nodes(Json graph, Scope& scope) {
-    for (const Json node : graph["nodes"].items()) {
-      const Origin origin = origin_of(node);
-      try {
-        if (origin.op.starts_with(kHigherOrder)) {
-          inline_body(node, std::string_view(origin.op).substr(kHigherOrder.size()), scope);
-        } else if (const std::optional<std::string_view> name = python_result(node)) {
-          list_python_value(node, *name, origin, scope);
-        } else {
-          list_node(node, origin, scope);
-        }
-      } catch (const Error& failure) {
-        throw within(to_string(origin), failure);
-      }
-    }
-  }
-
-  /// Most Python values serve only assertions, so one that we can't stand in for is refused only where it is used.
-  void list_python_value(Json node, std::string_view name, const Origin& origin, Scope& scope) {
-    const std::vector<Json> inputs = node["inputs"].items();
-    if (origin.op == "aten.sym_size.int" && inputs.size() == 2) {
-      const Listing::Value& tensor = (*this)[read(inputs[0]["arg"], scope).value()];
-      const Type type = tensor.meta.type;
-      const std::int64_t dim = read(inputs[1]["arg"], scope).integer();
-      if (!tensor.sized_by_data && dim >= 0 && dim < type.rank()) scope.numbers[name] = type.shape()[dim];
-    } else if ((origin.op == "aten.item" || origin.op == "aten._local_scalar_dense") && inputs.size() == 1) {
-      const OpDef* op = ops_.find(origin.op);
-      if (op == nullptr) return;
-      const ValueId tensor = read(inputs[0]["arg"], scope).value();
-      const ValueId item = add_value({Type((*this)[tensor].meta.type.dtype(), Shape()), {}});
-      listing_.steps.push_back({op, {Attr(tensor)}, {item}, origin});
-      scope.numbers[name] = item;
-    }
-  }
-
-  void list_node(Json node, const Origin& origin, Scope& scope) {
-    const std::vector<std::string_view> names = result_names(node);
-    if (names.empty()) {
-      if (is_assertion(origin.op)) return;
-      throw error("it has no result, and ops that only have side effects are not supported").with_help(kDecompose);
-    }
-    std::vector<NamedArgument> given;
-    read_item_ = false;
-    for (const Json input : node["inputs"].items())
-      given.push_back({input["name"].string(), read(input["arg"], scope)});
-    if (origin.op.starts_with("aten.") && asks_for_training(given)) {
-      throw error("the model was exported in training mode").with_help("call model.eval() before exporting it");
-    }
-
-    Listing::Step step{.op = find_op(ops_, origin.op, given), .origin = origin};
-    for (const std::string_view name : names) step.results.push_back(scope.values[name] = add_result(scope, name));
-    if (touches_complex(node, given, step, listing_)) use_complex_op(node, given, step, listing_, ops_);
-    if (step.op == nullptr) {
-      // No definition could give a size to the first such result, as that of `nonzero`.
-      const auto first = std::ranges::find_if(listing_.values, &Listing::Value::sized_by_data);
-      if (first != listing_.values.end() && first->base == step.results.front()) throw sized_by_data_error();
-      if (unknown_names_.insert(origin.op).second) unknown_.push_back(origin);
-      return;
-    }
-    if (read_item_) step.op = overload_for_tensors(*step.op, ops_, given);
-    step.arguments = bind_arguments(*step.op, given);
-    follow_aliases(step);
-    listing_.steps.push_back(std::move(step));
-  }
-
-  void follow_aliases(const Listing::Step& step) {
-    const OpDef& op = *step.op;
-    const bool in_place = op.has(Trait::InPlace);
-    if (!in_place && !op.has(Trait::Aliases) && !op.has(Trait::MayAlias)) return;
-    if (step.arguments.empty()) throw error("it has no tensor to view or to write to");
-    const Attr& shared = op.writes_to_out() ? step.arguments.back() : step.arguments.front();
-    if (!in_place && !shared.is_value()) return;
-    const Listing::Value& source = (*this)[shared.value()];
-    if (in_place) (*this)[source.base].written = true;
-    for (const ValueId result : step.results) {
-      const bool converts = op.has(Trait::MayAlias) && (*this)[result].meta.type.dtype() != source.meta.type.dtype();
-      if (!converts) (*this)[result].base = source.base;
-    }
-  }
-
-  /// Operands and results pair with those of the body by position.
-  void inline_body(Json node, std::string_view op, Scope& outer) {
-    const std::vector<Json> inputs = node["inputs"].items();
-    const std::size_t position = position_of_body(op, inputs);
-    const Json body = inputs[position]["arg"]["as_graph"]["graph"];
-    const std::span<const Json> operands = std::span(inputs).subspan(position + 1);
-    const std::vector<Json> parameters = body["inputs"].items();
-    if (parameters.size() != operands.size()) throw error("the export is damaged: the body takes other operands");
-
-    Scope inner(body);
-    for (const auto& [parameter, operand] : ranges::views::zip(parameters, operands)) {
-      if (const std::optional<Json> tensor = parameter.find("as_tensor")) {
-        inner.values[(*tensor)["name"].string()] = read(operand["arg"], outer).value();
-      }
-    }
-    list_nodes(body, inner);
-
-    const std::vector<std::string_view> names = result_names(node);
-    const std::vector<Json> results = body["outputs"].items();
-    if (names.size() > results.size()) throw error("the export is damaged: the body gives too few results");
-    for (const auto& [name, result] : ranges::views::zip(names, results)) {
-      if (!name.empty()) outer.values[name] = read(result, inner).value();
-    }
-  }
-
-  void list_outputs(Json module, const Scope& scope) {
-    const std::vector<Json> outputs = module["graph"]["outputs"].items();
-    const std::vector<Json> specs = module["signature"]["output_specs"].items();
-    if (outputs.size() != specs.size()) throw error("the export is damaged: its signature has other outputs");
-    for (const auto& [listed, spec] : ranges::views::zip(outputs, specs)) {
-      const Attr output = read(listed, scope);
-      if (output.holds_values()) listing_.results.push_back({output.value(), updated_by(spec, scope)});
-    }
-  }
-
-  ValueId updated_by(Json output_spec, const Scope& scope) {
-    const auto [kind, details] = output_spec.choice();
-    if (kind == "user_output") return {};
-    if (kind == "user_input_mutation") return written(use(scope, details["user_input_name"].string()));
-    if (kind == "buffer_mutation") return written(use(scope, placeholders_[details["buffer_name"].string()]));
-    if (kind == "parameter_mutation") return written(use(scope, placeholders_[details["parameter_name"].string()]));
-    throw error("outputs of the kind `{}` are not supported", kind).with_help("export the model's forward pass alone");
-  }
-
-  ValueId written(ValueId value) {
-    (*this)[value].written = true;
-    return value;
-  }
-
-  OpTable& ops_;
-  Listing listing_;
-  std::unordered_map<std::string_view, std::string_view> placeholders_;  ///< the graph's name for each weight's path
-  std::vector<Origin> unknown_;                                          ///< the first use of each unknown op
-  std::unordered_set<std::string> unknown_names_;
-  bool read_item_ = false;  ///< whether the current node takes a tensor where PyTorch passed a number
-};
-
 }  // namespace
 
-Listing list_program(Json program, OpTable& ops) { return Lister(ops).list(program["graph_module"]); }
+Scope::Scope(Json graph) {
+  for (const Json::Member& member : graph["tensor_values"].members()) metas.insert(member);
+  for (const char* table : {"sym_int_values", "sym_bool_values", "sym_float_values"}) {
+    if (const std::optional<Json> entries = graph.find(table))
+      std::ranges::copy(entries->members(), std::inserter(formulas, formulas.end()));
+  }
+}
+
+Json Scope::meta(std::string_view name) const {
+  const auto found = metas.find(name);
+  if (found == metas.end()) throw error("the export is damaged: `{}` has no type", name);
+  return found->second;
+}
+
+std::vector<Slot> slots_in(Json argument) {
+  const auto [tag, payload] = argument.choice();
+  const bool are_tensors = tag.starts_with("as_tensor");
+  if (!are_tensors && !tag.starts_with("as_sym_")) return {Slot()};
+  std::vector<Slot> slots;
+  for (const Json item : tag.ends_with('s') ? payload.items() : std::vector{payload}) {
+    const std::optional<Json> name = are_tensors ? item["name"] : item.find("as_name");
+    slots.push_back({name ? name->string() : "", are_tensors});
+  }
+  return slots;
+}
+
+std::vector<Slot> slots_of(Json arguments) {
+  std::vector<Slot> slots;
+  for (const Json argument : arguments.items()) std::ranges::copy(slots_in(argument), std::back_inserter(slots));
+  return slots;
+}
+
+Listing Lister::list(Json module) && {
+  const Json graph = module["graph"];
+  Scope scope(graph);
+  list_inputs(module, scope);
+  try {
+    list_nodes(graph, scope);
+  } catch (const Error&) {
+    if (unknown_.empty()) throw;  // otherwise it may only follow from an unknown op
+  }
+  if (!unknown_.empty()) throw unknown_ops_error(unknown_, ops_);
+  list_outputs(module, scope);
+  return std::move(listing_);
+}
+
+/// A weight's type is read at its first use, so that an unused one may be of any kind.
+Attr Lister::use(const Scope& scope, std::string_view name) {
+  const auto found = scope.values.find(name);
+  if (found == scope.values.end() && scope.formulas.contains(name))
+    throw error("`{}` is a Python value that is only known at run time", name).with_help("compute it with tensors");
+  if (found == scope.values.end()) throw error("the export is damaged: `{}` is used before it is defined", name);
+  if (!found->second.is_value()) return found->second;
+  Listing::Value& value = (*this)[found->second.value()];
+  if (value.meta.type == Type()) value.meta = read_tensor_meta(scope.meta(name));
+  value.used = true;
+  return found->second;
+}
+
+Attr Lister::read(Json argument, const Scope& scope) {
+  return read_argument(argument, [&](std::string_view name) { return use(scope, name); });
+}
+
+void Lister::define(Scope& scope, Slot slot, const Attr& value) {
+  scope.values[slot.name] = value;
+  if (slot.is_tensor) {
+    const auto meta = scope.metas.find(slot.name);
+    if (meta == scope.metas.end()) return;
+    Listing::Value& tensor = (*this)[value.value()];
+    options_.symbols.learn_sizes(meta->second, tensor.meta.type.shape());
+    // Only the newest values are the node's own. Older ones, which a subgraph names anew, have their strides.
+    if (tensor.used) return;
+    tensor.meta.is_complex = is_complex_code(meta->second["dtype"].integer());
+    if (const auto stated = options_.symbols.tensor_meta(meta->second); stated && stated->type == tensor.meta.type)
+      tensor.meta = *stated;
+  } else if (value.is_value()) {
+    (*this)[value.value()].is_number = true;
+  } else if (const auto formula = scope.formulas.find(slot.name); formula != scope.formulas.end() && value.is_int()) {
+    options_.symbols.learn(formula->second, value.integer());
+  }
+}
+
+void Lister::list_inputs(Json module, Scope& scope) {
+  for (const Json spec : module["signature"]["input_specs"].items()) {
+    const auto [kind, details] = spec.choice();
+    if (kind != "parameter" && kind != "buffer" && kind != "tensor_constant") continue;
+    const std::string_view name = details["arg"]["name"].string();
+    const std::string_view path = details[std::string(kind) + "_name"].string();
+    const ValueId weight = add_value(TensorMeta());
+    (*this)[weight].weight = path;
+    if (options_.state.contains(std::string(path))) note_write(weight);
+    listing_.weights.push_back({path, weight});
+    scope.values[name] = weight;
+    placeholders_[path] = name;
+  }
+  for (const UserInput& input : user_inputs(module)) {
+    try {
+      if (!input.is_tensor) {
+        const auto formula = scope.formulas.find(input.placeholder);
+        const Attr number = formula == scope.formulas.end() ? Attr() : options_.symbols.value_of(formula->second);
+        if (!number.is_none()) scope.values[input.placeholder] = number;
+        continue;
+      }
+      const std::optional<TensorMeta> meta = options_.symbols.tensor_meta(scope.meta(input.placeholder));
+      if (!meta) throw sized_by_data_error();
+      const ValueId value = add_value(*meta);
+      (*this)[value].varies = true;
+      listing_.inputs.push_back({input.name, value});
+      scope.values[input.placeholder] = value;
+    } catch (const Error& failure) {
+      throw within(fmt::format("the input `{}`", input.name), failure);
+    }
+  }
+}
+
+void Lister::list_nodes(Json graph, Scope& scope) {
+  for (const Json node : graph["nodes"].items()) {
+    const Origin origin = origin_of(node);
+    origin_ = origin;
+    try {
+      if (origin.op.starts_with(kHigherOrder)) {
+        list_higher_order(node, std::string_view(origin.op).substr(kHigherOrder.size()), scope);
+      } else {
+        list_node(node, scope);
+      }
+    } catch (const Error& failure) {
+      throw within(to_string(origin), failure);
+    }
+  }
+}
+
+void Lister::list_node(Json node, Scope& scope) {
+  const std::vector<Slot> slots = slots_of(node["outputs"]);
+  const auto is_python_value = [](Slot slot) { return !slot.is_tensor && !slot.name.empty(); };
+  if (slots.size() == 1 && is_python_value(slots.front())) return list_python_value(node, slots.front().name, scope);
+  if (std::ranges::any_of(slots, is_python_value)) {
+    throw error("it gives a Python value that is only known at run time").with_help("keep the value in a tensor");
+  }
+  if (std::ranges::none_of(slots, &Slot::is_tensor)) {
+    if (is_assertion(origin_.op)) return check_assertion(node, scope);
+    throw error("it has no result, and ops that only have side effects are not supported").with_help(kDecompose);
+  }
+  Arguments given;
+  for (const Json input : node["inputs"].items()) given.push_back({input["name"].string(), read(input["arg"], scope)});
+  if (origin_.op.starts_with("aten.") && asks_for_training(given)) {
+    throw error("the model was exported in training mode").with_help("call model.eval() before exporting it");
+  }
+  const OpDef* op = find_op(ops_, origin_.op, given);
+  if (touches_complex(node, given, slots, scope)) {
+    const Slot first = *std::ranges::find_if(slots, &Slot::is_tensor);
+    op = &use_complex_op(node, given, dtype_of_code(scope.meta(first.name)["dtype"].integer()));
+  }
+  if (op == nullptr) return list_unknown_op(slots, scope);
+
+  std::vector<std::optional<TensorMeta>> metas;
+  metas.reserve(slots.size());
+  for (const Slot slot : slots)
+    metas.push_back(slot.is_tensor ? options_.symbols.tensor_meta(scope.meta(slot.name)) : meta_of_none());
+  const Values results = list_call(*op, std::move(given), metas);
+  for (const auto& [slot, meta, result] : ranges::views::zip(slots, metas, results)) {
+    if (meta && meta->type == type(result)) (*this)[result].meta = *meta;
+    if (slot.is_tensor && meta) scope.values[slot.name] = result;
+    if (!meta) define(scope, slot, result);
+  }
+}
+
+/// One on the data is left out. One on sizes can be told now.
+void Lister::check_assertion(Json node, const Scope& scope) {
+  const std::vector<Json> inputs = node["inputs"].items();
+  if (origin_.op != "aten._assert_scalar" || inputs.size() != 2) return;
+  const auto holds = scope.values.find(slots_in(inputs[0]["arg"]).at(0).name);
+  if (holds == scope.values.end() || !holds->second.is_number() || holds->second.real() != 0) return;
+  throw error("it fails at these sizes: {}", inputs[1]["arg"]["as_string"].string());
+}
+
+void Lister::list_unknown_op(std::span<const Slot> slots, Scope& scope) {
+  for (const Slot slot : slots) {
+    if (!slot.is_tensor) continue;
+    const std::optional<TensorMeta> meta = options_.symbols.tensor_meta(scope.meta(slot.name));
+    // No definition could give it a size.
+    if (!meta) throw sized_by_data_error();
+    const ValueId result = add_value(*meta);
+    (*this)[result].varies = true;
+    scope.values[slot.name] = result;
+  }
+  if (unknown_names_.insert(origin_.op).second) unknown_.push_back(origin_);
+}
+
+/// Where PyTorch leaves a size to the data, the op's definition gives it, if that data is constant.
+Lister::Values Lister::list_call(const OpDef& op, Arguments given, std::span<const std::optional<TensorMeta>> metas) {
+  const bool knows_sizes = std::ranges::all_of(metas, &std::optional<TensorMeta>::has_value);
+  const OpDef* called = &op;
+  bool takes_numbers = std::ranges::any_of(given, [&](const auto& each) { return has_run_time_number(each.value); });
+  if (takes_numbers && (called = overload_for_tensors(op, ops_, given)) == nullptr) {
+    if (knows_sizes && metas.size() == 1 && op.name.starts_with("aten.")) {
+      if (const ValueId result = list_with_run_time_numbers(op, given, metas.front()->type)) return {result};
+    }
+    if (!fix_numbers(given)) {
+      if (!knows_sizes) throw sized_by_data_error();
+      throw error("it needs a fixed number, but is given the result of item()")
+          .with_help("keep the number in a Python attribute of the module, or compute with tensors");
+    }
+    called = &op;
+    takes_numbers = false;
+  }
+
+  std::vector<Attr> arguments = bind_arguments(*called, given);
+  std::vector<Type> types;
+  for (const std::optional<TensorMeta>& meta : metas) types.push_back(meta ? meta->type : Type());
+  if (!knows_sizes) {
+    if (!called->expand && !called->has(Trait::InPlace)) throw sized_by_data_error();
+    types = infer_from_constants(*called, arguments);
+    if (types.size() != metas.size()) throw sized_by_data_error();
+  } else if (takes_numbers && called->expand && !called->has(Trait::InPlace) && types.size() == 1) {
+    // A tensor of rank 0 has more say in the result's dtype than a Python number has.
+    const std::vector<Type> inferred = infer(*called, arguments);
+    return {cast(add_step({called, std::move(arguments)}, inferred).at(0), types.front().dtype())};
+  }
+  return add_step({called, std::move(arguments)}, types);
+}
+
+void Lister::list_outputs(Json module, const Scope& scope) {
+  const std::vector<Json> outputs = module["graph"]["outputs"].items();
+  const std::vector<Json> specs = module["signature"]["output_specs"].items();
+  if (outputs.size() != specs.size()) throw error("the export is damaged: its signature has other outputs");
+  for (const auto& [listed, spec] : ranges::views::zip(outputs, specs)) {
+    const Attr output = read(listed, scope);
+    if (output.holds_values()) listing_.results.push_back({output.value(), updated_by(spec, scope)});
+  }
+}
+
+ValueId Lister::updated_by(Json output_spec, const Scope& scope) {
+  const auto [kind, details] = output_spec.choice();
+  const auto written = [&](std::string_view name) {
+    const ValueId value = use(scope, name).value();
+    note_write(value);
+    return value;
+  };
+  if (kind == "user_output") return {};
+  if (kind == "user_input_mutation") return written(details["user_input_name"].string());
+  if (kind == "buffer_mutation") return written(placeholders_[details["buffer_name"].string()]);
+  if (kind == "parameter_mutation") return written(placeholders_[details["parameter_name"].string()]);
+  throw error("outputs of the kind `{}` are not supported", kind).with_help("export the model's forward pass alone");
+}
+
+Listing list_program(Json program, OpTable& ops, ListingOptions options) {
+  return Lister(ops, std::move(options)).list(program["graph_module"]);
+}
 
 }  // namespace rewrite::pt2

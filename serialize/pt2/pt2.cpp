@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include <range/v3/range/conversion.hpp>
-#include <range/v3/view/enumerate.hpp>
-#include <range/v3/view/transform.hpp>
 #include <range/v3/view/zip.hpp>
 
+#include "ir/eval/tensor_ops.hpp"
 #include "ir/program.hpp"
+#include "serialize/pt2/builder.hpp"
 #include "serialize/pt2/listing.hpp"
 #include "serialize/pt2/package.hpp"
+#include "serialize/pt2/sizes.hpp"
 #include "serialize/within.hpp"
 
 namespace rewrite {
@@ -18,6 +18,19 @@ namespace {
 
 using pt2::Listing;
 using pt2::SavedTensors;
+
+pt2::StoredTensor stored_weight(pt2::Package& package, const Listing::Value& weight, std::uint64_t room) {
+  pt2::StoredTensor stored = package.weight(weight.weight);
+  if (stored.meta.type != weight.meta.type) {
+    throw error("it is stored as {}, but the graph takes {}", to_string(stored.meta.type), to_string(weight.meta.type));
+  }
+  // A stride of 0, or many views of one storage, could make a small file fill all memory.
+  if (std::cmp_greater(stored.meta.type.bytes(), room)) {
+    throw error("{} takes the weights past the limit for a file of this size", to_string(stored.meta.type))
+        .with_help("expand the tensor in forward(), or store it with contiguous()");
+  }
+  return stored;
+}
 
 class GraphBuilder {
  public:
@@ -29,11 +42,11 @@ class GraphBuilder {
     for (const auto& [name, value] : listing_.weights) {
       if (listing_.values[value.index].used) add_weight(name, value);
     }
-    for (const Listing::Step& step : listing_.steps) add_step(step);
+    for (const Listing::Step& step : listing_.steps) steps_.add(step);
     graph().set_provenance({});
     for (const auto& [value, updates] : listing_.results) {
       if (updates && !input_positions_[updates]) throw error("the export is damaged: an output updates no input");
-      graph().add_output(added_[value], updates ? input_positions_[updates] : std::nullopt);
+      graph().add_output(steps_.value_of(value), updates ? input_positions_[updates] : std::nullopt);
     }
     Program program{std::move(graph())};
     verify_interfaces(program);
@@ -45,27 +58,13 @@ class GraphBuilder {
   Graph& graph() { return model_.graph; }
   [[nodiscard]] Type type(ValueId listed) const { return listing_.values[listed.index].meta.type; }
 
-  void define(ValueId listed, ValueId value) {
-    added_[listed] = value;
-    model_.strides[value] = listing_.values[listed.index].meta.strides;
-    model_.storage_offsets[value] = listing_.values[listed.index].meta.offset;
-  }
-
   void add_input(std::string_view name, ValueId listed, Tensor state) {
     input_positions_[listed] = graph().inputs().size();
-    define(listed, graph().add_input(std::string(name), type(listed), std::move(state)));
+    steps_.define(listed, graph().add_input(std::string(name), type(listed), std::move(state)));
   }
 
   void add_weight(std::string_view name, ValueId listed) try {
-    const pt2::StoredTensor stored = package_.weight(name);
-    if (stored.meta.type != type(listed)) {
-      throw error("it is stored as {}, but the graph takes {}", to_string(stored.meta.type), to_string(type(listed)));
-    }
-    // A stride of 0, or many views of one storage, could make a small file fill all memory.
-    if (std::cmp_greater(stored.meta.type.bytes(), room_for_weights_)) {
-      throw error("{} takes the weights past the limit for a file of this size", to_string(stored.meta.type))
-          .with_help("expand the tensor in forward(), or store it with contiguous()");
-    }
+    const pt2::StoredTensor stored = stored_weight(package_, listing_.values[listed.index], room_for_weights_);
     room_for_weights_ -= stored.meta.type.bytes();
 
     const bool written = listing_.values[listed.index].written;
@@ -73,7 +72,7 @@ class GraphBuilder {
     if (written) {
       add_input(name, listed, stored.load());
     } else {
-      define(listed, graph().add_constant(model_.weights.emplace_back(name, stored.load()).second));
+      steps_.define(listed, graph().add_constant(model_.weights.emplace_back(name, stored.load()).second));
     }
   } catch (const Error& failure) {
     throw within(fmt::format("the weight `{}`", name), failure);
@@ -88,36 +87,11 @@ class GraphBuilder {
         .with_help("give each its own with clone(), or take the view in forward()");
   }
 
-  void add_step(const Listing::Step& step) try {
-    std::vector<Attr> arguments = step.arguments;
-    for (Attr& argument : arguments) argument = argument.map_values([&](ValueId listed) { return added_[listed]; });
-    const auto types =
-        step.results | ranges::views::transform([&](ValueId each) { return type(each); }) | ranges::to_vector;
-    graph().set_provenance(graph().add_origin(step.origin));
-    const auto is_open = [&](ValueId each) { return listing_.values[each.index].sized_by_data; };
-    const NodeId node = std::ranges::any_of(step.results, is_open) ? add_by_definition(step, std::move(arguments))
-                                                                   : graph().add(*step.op, std::move(arguments), types);
-    for (const auto& [i, listed] : ranges::views::enumerate(step.results)) define(listed, graph().result(node, i));
-  } catch (const Error& failure) {
-    throw within(to_string(step.origin), failure);
-  }
-
-  /// The definition knows the sizes that follow from constants. It doesn't know the strides, which a write needs.
-  NodeId add_by_definition(const Listing::Step& step, std::vector<Attr> arguments) {
-    const auto is_written = [&](ValueId each) {
-      return listing_.values[listing_.values[each.index].base.index].written;
-    };
-    if (!step.op->expand || std::ranges::any_of(step.results, is_written)) throw pt2::sized_by_data_error();
-    const NodeId node = graph().add(*step.op, std::move(arguments));
-    if (graph().results(node).size() != step.results.size()) throw pt2::sized_by_data_error();
-    return node;
-  }
-
   const Listing& listing_;
   pt2::Package& package_;
   std::uint64_t room_for_weights_;
   ExportedModel model_;
-  IdMap<ValueId, ValueId> added_;
+  pt2::StepBuilder steps_{listing_, model_.graph, model_.layouts};
   IdMap<ValueId, std::optional<std::size_t>> input_positions_;
   std::unordered_map<const std::byte*, std::pair<std::string_view, bool>> storage_users_;
 };
@@ -170,13 +144,18 @@ std::vector<Tensor> load_samples(const ExportedModel& model) {
     for (const SavedTensors::Handle handle : sample_handles(saved, model.graph)) {
       const pt2::StoredTensor stored = saved.tensor(handle);
       const Input& input = model.graph.inputs()[tensors.size()];
-      if (const Type type = model.graph.type(input.value); stored.meta.type != type) {
+      const Type type = model.graph.type(input.value);
+      Shape in_example = type.shape();
+      for (int axis = 0; axis < std::min(type.rank(), stored.meta.type.rank()); ++axis) {
+        if (is_symbolic(model.notes, input, axis)) in_example[axis] = stored.meta.type.dim(axis);
+      }
+      if (stored.meta.type != type.with_shape(in_example)) {
         throw error("`{}` is {}, but the model takes {}", input.name, to_string(stored.meta.type), to_string(type));
       }
       if (std::cmp_greater(stored.meta.type.bytes(), expansion_limit(stored.storage.size()))) {
         throw error("`{}` expands past the limit for a file of this size", input.name);
       }
-      tensors.push_back(stored.load());
+      tensors.push_back(cut_or_repeated(stored.load(), type.shape()));
     }
   }
   for (const Input& input : model.graph.inputs()) {
@@ -189,18 +168,38 @@ std::vector<Tensor> load_samples(const ExportedModel& model) {
 
 ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable& ops, const ReadOptions& options) try {
   pt2::Package package(file);
-  Listing listing = pt2::list_program(package.program(), ops);
-  for (const auto& [name, value] : listing.weights) {
-    if (options.state.contains(std::string(name))) listing.values[value.index].written = true;
-  }
-  ExportedModel model = GraphBuilder(listing, package, expansion_limit(file.size())).build();
+  const std::uint64_t limit = expansion_limit(file.size());
+  ModelNotes notes;
+  const pt2::Symbols symbols = pt2::choose_sizes(package.program(), options, file_name, notes);
+  const auto load_weight = [&](const Listing::Value& weight) { return stored_weight(package, weight, limit).load(); };
+  const Listing listing = pt2::list_program(package.program(), ops, {symbols, options.state, load_weight});
+  ExportedModel model = GraphBuilder(listing, package, limit).build();
+  model.notes = std::move(notes);
+  model.is_resized = !symbols.is_at_example();
   model.samples = package.samples();
   model.file = file;
   model.file_name = file_name;
-  model.notes.warnings = warn_of_repeated_samples(model);
+  std::ranges::move(warn_of_repeated_samples(model), std::back_inserter(model.notes.warnings));
   return model;
 } catch (const Error& failure) {
   throw failure.in(file_name);
+}
+
+bool is_symbolic(const ModelNotes& notes, const Input& input, int axis) {
+  return notes.sizes.contains(fmt::format("{}.{}", input.name, axis));
+}
+
+Tensor cut_or_repeated(Tensor tensor, const Shape& shape) {
+  for (int axis = 0; axis < tensor.type().rank(); ++axis) {
+    const std::int64_t size = tensor.type().dim(axis);
+    if (size == shape[axis]) continue;
+    if (size == 0) throw error("{} has nothing to repeat", to_string(tensor.type()));
+    Tensor positions = Tensor::allocate(Type(DType::I64, {shape[axis]}));
+    std::ranges::generate(positions.mutable_data<std::int64_t>(),
+                          [size, next = std::int64_t{0}]() mutable { return next++ % size; });
+    tensor = take(tensor, positions, axis);
+  }
+  return tensor;
 }
 
 std::vector<Tensor> read_samples(const ExportedModel& model) try {

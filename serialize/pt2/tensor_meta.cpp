@@ -49,23 +49,9 @@ Error unsupported_dtype(std::string_view name) {
       .with_help("use bool, uint8, int8 to int64, float16, bfloat16, float32, float64 or a complex dtype");
 }
 
-/// The hint is the size in the example inputs, so there is none for a size that follows from their values.
-bool follows_from_data(Json size) {
-  const auto [kind, value] = size.choice();
-  return kind != "as_int" && !value.find("hint");
-}
-
-std::int64_t static_size(Json size) {
-  const auto [kind, value] = size.choice();
-  if (kind == "as_int") return value.integer();
-  if (follows_from_data(size)) throw sized_by_data_error();
-  throw error("its size is symbolic, and only static shapes are supported")
-      .with_help("export the model without `dynamic_shapes`");
-}
-
-Shape static_sizes(Json sizes) {
+Shape read_sizes(Json sizes, const SizeReader& size_of) {
   Shape shape;
-  for (const Json size : sizes.items()) shape.push_back(static_size(size));
+  for (const Json size : sizes.items()) shape.push_back(size_of(size));
   return shape;
 }
 
@@ -77,20 +63,16 @@ std::string sizes_text(const Shape& sizes) {
 
 Tensor StoredTensor::load() const { return strided_tensor(meta.type, storage, meta.strides, meta.offset); }
 
-bool is_sized_by_data(Json meta) {
-  return std::ranges::any_of(meta["sizes"].items(), follows_from_data) ||
-         std::ranges::any_of(meta["strides"].items(), follows_from_data);
+std::int64_t static_size(Json size) {
+  const auto [kind, value] = size.choice();
+  if (kind != "as_int") throw error("its size is symbolic, which only that of an input may be");
+  return value.integer();
 }
 
-Error sized_by_data_error() {
-  return error("its size depends on the data, and only static shapes are supported")
-      .with_help("keep the size fixed, as with torch.where in place of a boolean index");
-}
-
-TensorMeta read_tensor_meta(Json meta) {
+TensorMeta read_tensor_meta(Json meta, const SizeReader& size_of) {
   require_strided(meta["layout"].integer());
-  TensorMeta tensor = tensor_meta_of(meta["dtype"].integer(), static_sizes(meta["sizes"]),
-                                     static_sizes(meta["strides"]), static_size(meta["storage_offset"]));
+  TensorMeta tensor = tensor_meta_of(meta["dtype"].integer(), read_sizes(meta["sizes"], size_of),
+                                     read_sizes(meta["strides"], size_of), size_of(meta["storage_offset"]));
   if (std::ssize(tensor.strides) != tensor.type.rank()) {
     throw error("{} can't have the strides {}", to_string(tensor.type), to_string(tensor.strides));
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -27,11 +28,11 @@ struct StoredTensor {
   [[nodiscard]] Tensor load() const;
 };
 
-/// Whether PyTorch left a size or a stride to the values of some tensor, as it does even for a constant mask.
-[[nodiscard]] bool is_sized_by_data(Json meta);
-[[nodiscard]] Error sized_by_data_error();
-/// Throws for a symbolic size, a sparse layout or an unsupported dtype.
-[[nodiscard]] TensorMeta read_tensor_meta(Json meta);
+using SizeReader = std::function<std::int64_t(Json)>;
+/// Throws for a symbolic size.
+[[nodiscard]] std::int64_t static_size(Json size);
+/// Throws for a sparse layout or an unsupported dtype.
+[[nodiscard]] TensorMeta read_tensor_meta(Json meta, const SizeReader& size_of = static_size);
 /// As JSON. Without `strides` it is row-major.
 [[nodiscard]] std::string write_tensor_meta(Type type, const Shape& strides, bool requires_grad);
 /// Throws if PyTorch has no such dtype.

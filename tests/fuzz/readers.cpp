@@ -69,7 +69,7 @@ void use(Program program, const StorageLayouts& layouts = {}) {
 void read_export(const Bytes& file) {
   const ExportedModel model = read_pt2(file, "fuzz.pt2", ops());
   if (is_small(model.graph) && !model.samples.empty()) (void)read_samples(model);
-  use({model.graph}, {model.strides, model.storage_offsets});
+  use({model.graph}, model.layouts);
 }
 
 /// As the input, and as the calibration data, of a graph that takes the last axes of each array.

@@ -127,8 +127,8 @@ TEST_CASE("pt2: row-major weights stay in the file, and PyTorch's strides are ke
   const auto output = [&](std::size_t i) { return model.graph.value_of(model.graph.outputs()[i]); };
   const std::byte* data = model.graph.constant(output(2))->bytes().data();
   CHECK((data > file.data() && data < file.data() + file.size()));
-  CHECK(model.storage_offsets.get(output(2)) == 4);
-  CHECK(model.strides.get(output(1)) == Shape{1, 3});
+  CHECK(model.layouts.offsets.get(output(2)) == 4);
+  CHECK(model.layouts.strides.get(output(1)) == Shape{1, 3});
 }
 
 TEST_CASE("pt2: arguments bind by name, and results keep their places") {
@@ -229,9 +229,7 @@ TEST_CASE("pt2: an item is a tensor, and Python values that only serve assertion
 }
 
 TEST_CASE("pt2: what can't be compiled is named") {
-  check_contains(pt2_error(fixture("symbolic")), "the input `inputs_0`: its size is symbolic");
   check_contains(pt2_error(fixture("data_dependent")), "its size depends on the data");
-  check_contains(pt2_error(fixture("cond")), "control flow is not supported");
   check_contains(pt2_error(fixture("training")), "aten.batch_norm: the model was exported in training mode");
   check_contains(pt2_error(with_json("nested", R"("dtype": 5)", R"("dtype": 29)")), "float8_e4m3fn is not supported");
   check_contains(pt2_error(with_json("nested", R"("layout": 7)", R"("layout": 1)")), "sparse");

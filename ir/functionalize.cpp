@@ -1,4 +1,4 @@
-#include "passes/functionalize.hpp"
+#include "ir/functionalize.hpp"
 
 #include <algorithm>
 
@@ -7,8 +7,10 @@
 #include <range/v3/view/zip.hpp>
 
 #include "ir/order.hpp"
+#include "ir/regions.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
+#include "ir/writing_flow.hpp"
 
 namespace rewrite {
 namespace {
@@ -54,9 +56,8 @@ class Functionalizer {
   Graph run() && {
     for (const Input& input : source_.inputs())
       define(input.value, out_.add_input(input.name, source_.type(input.value), input.state));
-    const std::vector<NodeId> order = topological_order(source_);
-    for (const NodeId node : std::span(order).subspan(source_.inputs().size())) {
-      if (source_.result_count(node) == 0) continue;
+    for (NodeId node{0}; node < source_.next_node(); ++node.index) {
+      if (!source_.is_live(node) || source_.result_count(node) == 0 || source_.is_input(source_.result(node))) continue;
       try {
         visit(node);
       } catch (const Error& failure) {
@@ -102,6 +103,7 @@ class Functionalizer {
   void visit(NodeId node) {
     const OpDef& op = source_.op(node);
     if (op.has(Trait::InPlace)) return visit_in_place(node);
+    if (op.has(Trait::HasRegions)) return visit_flow(node);
     std::vector<ValueId> operands;
     for (const ValueId operand : source_.operands(node)) operands.push_back(read(operand));
     out_.set_provenance(source_.origin_id(node));
@@ -137,6 +139,29 @@ class Functionalizer {
     }
     write(written, contents);
     same_as_[source_.result(node)] = written;
+  }
+
+  void visit_flow(NodeId node) {
+    std::vector<Attr> arguments = source_.arguments(node);
+    for (Attr& argument : arguments) argument = argument.map_values([&](ValueId value) { return read(value); });
+    std::vector<Graph> regions;
+    for (const Graph* region : regions_of(source_, node)) {
+      const auto layouts = layouts_.regions.find(region);
+      regions.push_back(
+          functionalize(*region, layouts == layouts_.regions.end() ? StorageLayouts() : *layouts->second, ops_));
+    }
+    out_.set_provenance(source_.origin_id(node));
+    const WritingFlow flow = add_writing_flow(out_, source_.op(node), std::move(arguments), regions);
+    for (const auto& [i, result] : ranges::views::enumerate(flow.results)) define(source_.result(node, i), result);
+
+    const std::vector<ValueId> fixed = source_.argument(node, "fixed").values();
+    for (const auto& [position, contents] : flow.writes) {
+      const ValueId written = canonical(fixed[position]);
+      const auto shares_memory = [&](ValueId other) { return memory_[canonical(other)].base == memory_[written].base; };
+      if (std::ranges::count_if(fixed, shares_memory) > 1)
+        throw error("it writes to an operand that shares its memory with another").with_help("clone() one of them");
+      write(written, contents);
+    }
   }
 
   /// The value's contents now. A view that predates a write is taken again.
@@ -210,6 +235,9 @@ class Functionalizer {
       } else if (name == "slice") {
         changed = out_.apply(*ops_.find("set_slice"), {shown, changed, out_.argument(step, "axis"),
                                                        out_.argument(step, "start"), out_.argument(step, "step")});
+      } else if (name == "take" && out_.type(out_.operands(step).back()).rank() == 1) {
+        changed =
+            out_.apply(builtin_op("put"), {shown, out_.operands(step).back(), changed, out_.argument(step, "axis")});
       } else {
         return written_by_index(view, whole, part);
       }
@@ -248,15 +276,24 @@ class Functionalizer {
   IdMap<ValueId, ValueId> same_as_;
 };
 
+/// Also in nodes that nothing uses, which `with_all_regions` passes over.
+bool addresses_memory(const Graph& graph) {
+  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+    if (!graph.is_live(node)) continue;
+    const OpDef& op = graph.op(node);
+    if (op.has(Trait::InPlace) || reads_storage(op)) return true;
+    if (op.has(Trait::HasRegions) &&
+        std::ranges::any_of(regions_of(graph, node), [](const Graph* region) { return addresses_memory(*region); }))
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Graph functionalize(Graph graph, const StorageLayouts& layouts, const OpTable& ops) {
-  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
-    if (graph.is_live(node) && (graph.op(node).has(Trait::InPlace) || reads_storage(graph.op(node)))) {
-      return Functionalizer(graph, layouts, ops).run();
-    }
-  }
-  graph.erase_unused();
+  if (addresses_memory(graph)) return Functionalizer(graph, layouts, ops).run();
+  apply_throughout(graph, [](Graph& each) { each.erase_unused(); });
   return graph;
 }
 
