@@ -224,7 +224,8 @@ TEST_CASE("pt2: an item is a tensor, and Python values that only serve assertion
                  "is a Python value that is only known at run time");
   const Bytes sum = with_json("python_values", "aten.gt.Scalar", "aten.add.Scalar");
   check_contains(printed_model(sum), "aten.add.Tensor(");
-  check_contains(pt2_error(with_json("python_values", "aten.gt.Scalar", "aten.clamp.default")),
+  const Bytes clamped = with_json("python_values", "aten.gt.Scalar", "aten.clamp.default");
+  check_contains(error_of([&] { (void)read_pt2(clamped, "m.pt2", declared_ops(), {.state = {"gain"}}); }),
                  "it needs a fixed number");
 }
 
