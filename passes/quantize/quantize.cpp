@@ -100,10 +100,14 @@ class Quantizer {
   /// By group.
   [[nodiscard]] std::vector<Codes> choose_codes(const std::vector<Observer>& observers) const {
     std::vector<Codes> codes(observers.size(), codes_);
-    if (!options_.width) return codes;
-    const std::vector<std::optional<Width>> widths = group_widths(graph_, observers, options_);
-    for (auto&& [chosen, width] : ranges::views::zip(codes, widths)) {
-      if (width) chosen = width->is_wide ? kInt16Codes : kInt8Codes;
+    const std::vector<bool> asked_wide = groups_asked_wide(graph_, observers);
+    const std::vector<std::optional<Width>> widths =
+        options_.width ? group_widths(graph_, observers, options_) : std::vector<std::optional<Width>>(codes.size());
+    for (std::size_t group = 0; group < codes.size(); ++group) {
+      const std::optional<Width>& width = widths[group];
+      if (width) codes[group] = width->is_wide ? kInt16Codes : kInt8Codes;
+      // A rule outranks only the scheme.
+      if (asked_wide[group] && (!width || width->rank == 0)) codes[group] = kInt16Codes;
     }
     return codes;
   }

@@ -1,9 +1,11 @@
 #include "passes/quantize/sharing.hpp"
 
+#include <algorithm>
 #include <optional>
 
 #include <boost/pending/disjoint_sets.hpp>
 #include <range/v3/view/enumerate.hpp>
+#include <range/v3/view/reverse.hpp>
 
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
@@ -79,6 +81,33 @@ std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::ve
     });
   }
   return widths;
+}
+
+std::vector<bool> groups_asked_wide(const Graph& graph, const std::vector<Observer>& observers) {
+  // One more than the number of layers that the request may still pass, or 0 where none has come.
+  IdMap<NodeId, std::int64_t> reach;
+  IdMap<NodeId, bool> is_observer;
+  for (const Observer& observer : observers) {
+    is_observer[observer.node] = true;
+    const std::int64_t layers = graph.argument(observer.node, "wide_layers").integer();
+    if (layers > 0) reach[observer.node] = std::min<std::int64_t>(layers, std::ssize(observers)) + 1;
+  }
+  const std::vector<NodeId> order = topological_order(graph);
+  for (const NodeId node : order | ranges::views::reverse) {
+    const bool is_layer = graph.op(node).has(Trait::Multiplies);
+    const std::int64_t left = reach.get(node) - (is_layer ? 1 : 0);
+    if (left <= 0) continue;
+    const std::span<const ValueId> operands = graph.operands(node);
+    for (const ValueId operand : is_layer || is_observer.get(node) ? operands.first(1) : operands) {
+      const NodeId producer = graph.producer(operand);
+      reach[producer] = std::max(reach.get(producer), left);
+    }
+  }
+  std::vector<bool> is_wide(observers.size());
+  for (const Observer& observer : observers) {
+    if (reach.get(observer.node) > 0) is_wide[observer.group] = true;
+  }
+  return is_wide;
 }
 
 }  // namespace rewrite

@@ -20,4 +20,7 @@ struct Observer {
 [[nodiscard]] std::vector<std::optional<Width>> group_widths(const Graph& graph, const std::vector<Observer>& observers,
                                                              const QuantizerOptions& options);
 
+/// For each group: whether the `wide_layers` of an observer reach it.
+[[nodiscard]] std::vector<bool> groups_asked_wide(const Graph& graph, const std::vector<Observer>& observers);
+
 }  // namespace rewrite

@@ -150,3 +150,40 @@ def written_conjugate(x):
 def test_what_has_no_definition_is_refused(rewrite, tmp_path, function, message):
     save(Model(function), torch.zeros(4), tmp_path / "model.pt2")
     assert message in rewrite("opt", "model.pt2", status=1).stderr
+
+
+def voice(samples):
+    """Harmonics that fall off and swell, over faint noise. Its power spans about 70 dB."""
+    time = torch.arange(samples) / 16000
+    orders = torch.arange(1, 25)[:, None]
+    tones = torch.sin(2 * np.pi * (100 + 120 * torch.rand(())) * orders * time + 6 * torch.rand(24, 1)) / orders**1.5
+    swell = torch.sin(20 * time + 6 * torch.rand(())).relu() ** 2
+    return 0.3 * tones.sum(0) * swell + 1e-3 * torch.randn(samples)
+
+
+MAGNITUDES = Model(
+    lambda *given: as_torchaudio(*given, power=1), window=torch.hann_window(400), filters=mel_filters(40, 257)
+)
+DECIBELS = Model(
+    lambda x, w: 10 * (torch.stft(x, 256, window=w, return_complex=True).abs() ** 2).clamp(1e-5).log10(),
+    w=torch.hann_window(256),
+)
+QUANTIZED = FRONT_ENDS | {"magnitudes": (MAGNITUDES, (1, 3200)), "decibels": (DECIBELS, (2, 1600))}
+# The filters' 8 bits leak a loud frequency into the quiet ones, which shows most where no bands are summed.
+LEAST_DB = {"torchaudio": 32, "whisper": 31, "magnitudes": 26, "decibels": 20}
+
+
+@pytest.mark.parametrize(("target", "scheme"), [("ethos-u55-128", "int8"), ("ethos-u85-256", "a16w8")])
+@pytest.mark.parametrize("name", QUANTIZED)
+def test_a_quantized_front_end_is_accurate_on_the_npu(rewrite, load_pte, tmp_path, name, target, scheme):
+    model, shape = QUANTIZED[name]
+    torch.manual_seed(2)
+    sounds = [voice(np.prod(shape)).view(shape) for _ in range(12)]
+    save(model, sounds[0], tmp_path / "model.pt2")
+    np.save(tmp_path / "samples.npy", torch.stack(sounds[:8]))
+    options = ["--target", target, "--quantize", scheme, "--calibration", "samples.npy", "--require-full-delegation"]
+    rewrite("compile", "model.pt2", *options, "--artifacts", "kept", "-o", "model.pte")
+    program = load_pte(tmp_path / "model.pte", tmp_path / "kept")
+    wanted = np.stack([model(x) for x in sounds[8:]])
+    errors = np.stack([program.run([x.numpy()])[0] for x in sounds[8:]]) - wanted
+    assert 10 * np.log10(wanted.var() / np.mean(errors**2)) > LEAST_DB[name]
