@@ -66,6 +66,7 @@ embed(targets shipped_descriptor_files *.target targets/descriptors)
 add_layer(passes PUBLIC rewrite_targets)
 add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::flatbuffers PkgConfig::simdjson PkgConfig::zlib
           PkgConfig::deflate)
+target_include_directories(rewrite_serialize SYSTEM PRIVATE ${PROTOZERO_HEADERS})
 add_layer(backends PUBLIC rewrite_passes rewrite_serialize PRIVATE PkgConfig::flatbuffers)
 add_layer(driver PUBLIC rewrite_backends)
 target_compile_definitions(rewrite_driver PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")

@@ -38,6 +38,9 @@ formats = [
   dependency('zlib', not_found_message: hint + 'zlib1g-dev'),
   dependency('libdeflate', not_found_message: hint + 'libdeflate-dev'),
 ]
+if not meson.get_compiler('cpp').has_header('protozero/pbf_reader.hpp')
+  error(hint + 'libprotozero-dev')
+endif
 program_options = dependency(
   'boost',
   version: '>=1.74',

@@ -10,12 +10,29 @@
 #include "ir/eval/flow.hpp"
 #include "ir/support/os/file.hpp"
 #include "serialize/npy/bind.hpp"
+#include "serialize/onnx/onnx.hpp"
 
 namespace rewrite {
 namespace {
 
 /// Samples without elements take no room, so a tiny file could ask for any number of calls.
 constexpr std::int64_t kMostSamples = 1 << 24;
+
+/// An ONNX model has no example inputs, so the sizes that it leaves open come from those that it is run on.
+/// A pipe can be read only once, so the request keeps what is read here.
+RunRequest with_sizes_of_inputs(RunRequest request) {
+  Source& model = request.program.file;
+  model.contents = contents_of(model);
+  if (!is_onnx(*model.contents)) return request;
+  std::map<std::string, Shape> shapes;
+  for (const Tensor& input : request.inputs) shapes.emplace(fmt::format("arr_{}", shapes.size()), input.shape());
+  if (std::optional<Source>& data = request.input_file; data && shapes.empty()) {
+    data->contents = contents_of(*data);
+    for (const NpyArray& array : read_raw_arrays(*data->contents, data->path)) shapes[array.name] = array.shape;
+  }
+  request.program.sizes.merge(about_file(model.path, [&] { return onnx_sizes_in(*model.contents, shapes); }));
+  return request;
+}
 
 /// A tensor for each of the graph's inputs, state included.
 std::vector<Tensor> arguments_for(const Loaded& loaded, const RunRequest& request, const Workspace& workspace) {
@@ -137,7 +154,8 @@ std::vector<Tensor> call_in_turn(const Graph& graph, std::span<const Tensor> sam
 
 }  // namespace
 
-RunResult run(const RunRequest& request) {
+RunResult run(const RunRequest& original) {
+  const RunRequest request = with_sizes_of_inputs(original);
   const LoadRequest& file = request.program;
   const std::string& path = file.file.path;
   Workspace workspace(file.rules, file.target, file.listener);

@@ -8,6 +8,7 @@
 #include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
+#include "serialize/onnx/onnx.hpp"
 #include "serialize/pt2/pt2.hpp"
 #include "serialize/pte/pte.hpp"
 #include "serialize/rwb/rwb.hpp"
@@ -87,6 +88,10 @@ Loaded Workspace::read(const Bytes& file, const LoadRequest& request, const Read
   if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
   if (is_pte(file)) return read_program(file, request);
   if (is_tosa(file)) return {{read_tosa(file, path)}};
+  if (is_onnx(file) || (extension == ".onnx" && !file.text().starts_with("PK"))) {
+    Model model = read_onnx(file, path, library_.ops(), options);
+    return {.program = {std::move(model.graph)}, .notes = std::move(model.notes)};
+  }
   if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa"}))
     throw error("this is not a {} file, or it is cut short", extension);
   return read_export(file, path, options);

@@ -24,6 +24,8 @@ pkg_check_modules(zlib QUIET IMPORTED_TARGET zlib)
 need(zlib_FOUND zlib1g-dev)
 pkg_check_modules(deflate QUIET IMPORTED_TARGET libdeflate)
 need(deflate_FOUND libdeflate-dev)
+find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp)
+need(PROTOZERO_HEADERS libprotozero-dev)
 # The one beside the headers: Python packages put other versions of flatc on PATH, whose code these reject.
 if(flatbuffers_FOUND)
   pkg_get_variable(flatbuffers_headers flatbuffers includedir)
