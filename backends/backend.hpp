@@ -24,6 +24,7 @@ struct Costs {
   struct Layer {
     std::size_t op = 0;  ///< a position among `Backend::nodes_in_file`
     std::int64_t cycles = 0;
+    std::int64_t sram_bytes = 0;  ///< in use while it runs; 0 if that is unknown
   };
 
   /// Estimates.

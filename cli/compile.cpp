@@ -40,6 +40,17 @@ BackendOptions backend_options_of(const CommandLine& line) {
   return options;
 }
 
+Result compile_or_report(const Request& request, const Console& console) try {
+  return compile(request);
+} catch (const FailedCompile& failure) {
+  try {
+    write_files(failure.reports());
+  } catch (const Error& unwritten) {
+    console.err(unwritten.what());
+  }
+  throw;
+}
+
 int compile_main(const CommandLine& line, const Console& console) {
   Request request = pipeline_request_of(line, console);
   request.output = line.required("output");
@@ -53,7 +64,7 @@ int compile_main(const CommandLine& line, const Console& console) {
   request.reports = line.all("report");
   request.artifacts = line.find("artifacts");
 
-  const Result result = compile(request);
+  const Result result = compile_or_report(request, console);
   save(result);
   console.out(result.summary);
   if (console.leave) console.leave(0);

@@ -6,6 +6,8 @@
 #include <cmath>
 #include <filesystem>
 
+#include "cli/port_options.hpp"
+
 namespace rewrite {
 namespace {
 
@@ -104,21 +106,26 @@ LoadRequest load_request_of(const CommandLine& line, const Console& console) {
 }
 
 std::vector<Option> pipeline_options() {
-  return {{"target,t", "T", "a target's name, a TOSA string or a descriptor file; see `rewrite targets`"},
-          {"level,O", "1|2", "-O2 keeps all it can on the accelerator; the default is 1"},
-          {"quantize", "int8|a16w8", "quantize the model, with 8-bit or 16-bit activations"},
-          {"calibration", "DATA.npz",
-           "samples of the inputs, to choose the scales by; METHOD=DATA.npz is for one method", true},
-          {"validation", "DATA.npz", "other samples, with `labels` or without, to measure accuracy on", true},
-          {"size", "NAME=N[,N]", "the value of a symbolic size; several give a method each; may be repeated", true},
-          {"per-tensor", nullptr, "one scale for each weight, not for each of its channels"},
-          {"ranges", "histogram|minmax", "how an activation's range is chosen"},
-          {"precision", "PATTERN=P", "give the modules that match int8, a16w8 or float; may be repeated", true},
-          {"min-snr", "DB", "reach this signal-to-noise ratio with as few more cycles as it takes"},
-          {"max-cost", "RATIO", "the cycles and SRAM that accuracy may cost; 1 is none, and the default is 1.5"},
-          {"io", "int8|uint8|int16", "take and return integers in place of floats"},
-          {"io-layout", "nchw|nhwc", "take and return tensors of rank 4 with their channels last"},
-          kRulesOption};
+  return {
+      {"target,t", "T", "a target's name, a TOSA string or a descriptor file; see `rewrite targets`"},
+      {"level,O", "1|2", "-O2 keeps all it can on the accelerator; the default is 1"},
+      {"quantize", "int8|a16w8", "quantize the model, with 8-bit or 16-bit activations"},
+      {"calibration", "DATA.npz", "samples of the inputs, to choose the scales by; METHOD=DATA.npz is for one method",
+       true},
+      {"validation", "DATA.npz", "other samples, with `labels` or without, to measure accuracy on", true},
+      {"size", "NAME=N[,N]", "the value of a symbolic size; several give a method each; may be repeated", true},
+      {"per-tensor", nullptr, "one scale for each weight, not for each of its channels"},
+      {"ranges", "histogram|minmax", "how an activation's range is chosen"},
+      {"precision", "PATTERN=P", "give the modules that match int8, a16w8 or float; may be repeated", true},
+      {"min-snr", "DB", "reach this signal-to-noise ratio with as few more cycles as it takes"},
+      {"max-cost", "RATIO", "the cycles and SRAM that accuracy may cost; 1 is none, and the default is 1.5"},
+      {"io", "[PORT=]TYPE",
+       "take and return int8, uint8 or int16 in place of floats; for one port also float, or TYPE,SCALE,ZERO_POINT; "
+       "may be repeated",
+       true},
+      {"io-layout", "[PORT=]nhwc",
+       "take and return tensors of rank 4 with their channels last, or with nchw as they are; may be repeated", true},
+      kRulesOption};
 }
 
 Request pipeline_request_of(const CommandLine& line, const Console& console) {
@@ -135,9 +142,7 @@ Request pipeline_request_of(const CommandLine& line, const Console& console) {
   parse_data(line, "validation", request.validation, request.method_validation);
   if (const std::optional<std::string> method = line.choice("ranges", {"histogram", "minmax"}))
     request.ranges = *method == "minmax" ? RangeMethod::MinMax : RangeMethod::Histogram;
-  if (const std::optional<std::string> codes = line.choice("io", {"int8", "uint8", "int16"}))
-    request.io.codes = *codes == "int8" ? DType::I8 : *codes == "uint8" ? DType::U8 : DType::I16;
-  request.io.channels_last = line.choice("io-layout", {"nchw", "nhwc"}) == "nhwc";
+  request.io = port_options_of(line);
   for (const std::string& text : line.all("precision"))
     request.precision.modules.push_back(parse_module_precision(text));
   if (const std::optional<std::string> text = line.find("min-snr"))

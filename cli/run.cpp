@@ -13,6 +13,7 @@ int run_main(const CommandLine& line, const Console& console) {
   if (const std::optional<std::string> path = line.find("input")) request.input_file = {*path};
   const std::optional<std::string> output = line.find("output");
   if (output) check_output(*output, {".npz", ".npy"}, inputs_of(request));
+  if (output && line.has("named")) check_output(*output, {".npz"}, {});
   const std::optional<std::string> state = line.find("state");
   if (state) {
     std::vector<std::string> others = inputs_of(request);
@@ -24,10 +25,16 @@ int run_main(const CommandLine& line, const Console& console) {
   const RunResult result = run(request);
   for (const Lap& time : result.times)
     console.err(fmt::format("evaluate: {:.2f} ms, {:.2f} ms of CPU time\n", time.milliseconds, time.cpu_milliseconds));
-  if (output) {
+  if (output && line.has("named")) {
+    save_by_name(result, *output);
+  } else if (output) {
     save(result.outputs, *output);
   } else {
-    for (const Tensor& tensor : result.outputs) console.out(print_constant(tensor, kMostElementsShown) + "\n");
+    for (std::size_t i = 0; i < result.outputs.size(); ++i) {
+      const bool is_named = line.has("named") || result.names[i] != fmt::format("output_{}", i);
+      console.out((is_named ? result.names[i] + " = " : "") + print_constant(result.outputs[i], kMostElementsShown) +
+                  "\n");
+    }
   }
   if (state) save_state(result.state, *state);
   return 0;
@@ -43,6 +50,7 @@ Verb run_verb() {
           1,
           {{"input,i", "X.npz", "an array for each input; the default is the model's example inputs"},
            {"output,o", "Y.npz", "where to write the results; the default is to print them"},
+           {"named", nullptr, "write each result under the name of its output, and not as arr_0, arr_1 and so on"},
            kMethodOption,
            {"state", "S.npz", "start from the state in this file, if it exists, and leave the new state there"},
            kSizeOption,

@@ -16,8 +16,8 @@
 namespace rewrite {
 namespace {
 
-/// As ExecuTorch names them, for the ports whose caller does the converting. Those of further methods begin with its
-/// name.
+/// As ExecuTorch names them, for the ports whose caller does the converting. An output with a name of its own has one
+/// for that. Those of further methods begin with the method's name.
 std::vector<ConstantMethod> coding_methods(std::span<const CompiledMethod> methods) {
   std::vector<ConstantMethod> constants;
   for (const CompiledMethod& method : methods) {
@@ -26,6 +26,8 @@ std::vector<ConstantMethod> coding_methods(std::span<const CompiledMethod> metho
     for (const auto& [side, list] : {std::pair{"input", &ports.inputs}, std::pair{"output", &ports.outputs}}) {
       for (std::size_t i = 0; i < list->size(); ++i) {
         const Port& port = (*list)[i];
+        if (list == &ports.outputs && port.name != fmt::format("output_{}", i))
+          constants.push_back({fmt::format("{}output{}_name", prefix, i), Symbol(port.name)});
         if (!port.coding || is_float(port.type.dtype())) continue;
         constants.push_back({fmt::format("{}{}{}_scale", prefix, side, i), port.coding->scale});
         constants.push_back({fmt::format("{}{}{}_zp", prefix, side, i), port.coding->zero});

@@ -105,6 +105,14 @@ std::vector<Bytes> plain_output(const std::string& path, const Compiled& compile
                                                                         : write_tosa(delegate.graph)};
 }
 
+std::vector<OutputFile> report_files(const Request& request, const Report& report) {
+  std::vector<OutputFile> files;
+  files.reserve(request.reports.size());
+  for (const std::string& file : request.reports)
+    files.push_back({file, {Bytes(extension_of(file) == ".json" ? write_json(report) : write_html(report))}});
+  return files;
+}
+
 /// The steps of one compile, and what they share.
 class Compilation {
  public:
@@ -113,7 +121,8 @@ class Compilation {
         options_(std::move(options)),
         workspace_(workspace),
         target_(workspace.target()),
-        payloads_(target_, request.backend, {!request.reports.empty() || request.quantize, request.verify}) {
+        payloads_(target_, request.backend,
+                  {!request.reports.empty() || request.quantize || request.budget.sram, request.verify}) {
     options_.build_payload = std::bind_front(&PayloadMaker::build, &payloads_);
     options_.price = std::bind_front(&PayloadMaker::price_of, &payloads_);
     // These formats hold nothing but the delegate.
@@ -136,9 +145,7 @@ class Compilation {
       if (request_.artifacts) add_artifacts(i, result);
       (i == 0 ? result.report : result.report.further_methods.emplace_back()) = report_on(i, image);
     }
-    for (const std::string& file : request_.reports)
-      result.files.push_back(
-          {file, {Bytes(extension_of(file) == ".json" ? write_json(result.report) : write_html(result.report))}});
+    std::ranges::move(report_files(request_, result.report), std::back_inserter(result.files));
     const std::vector<std::string> inputs = inputs_of(request_);
     for (const OutputFile& file : result.files) refuse_to_overwrite(inputs, file.path);
 
@@ -151,6 +158,13 @@ class Compilation {
     return std::move(methods_.front().compiled.program);
   }
 
+  /// After `run` has failed: on the methods that were compiled by then.
+  void report_so_far(Report& report) {
+    report.target = target_.name;
+    for (std::size_t i = 0; i < methods_.size(); ++i)
+      (i == 0 ? report : report.further_methods.emplace_back()) = report_on(i, std::nullopt);
+  }
+
  private:
   /// It keeps state as the methods before it do.
   void compile_method(Method& method, CompileOptions& options) {
@@ -158,8 +172,8 @@ class Compilation {
     Compiled compiled = about_file(method.path, [&] {
       return compile(std::move(method.graph), workspace_.library(), target_, workspace_.host(), options);
     });
-    if (request_.require_full_delegation) require_full_delegation(compiled, target_, method.path);
     methods_.push_back({method.name, method.path, std::move(compiled)});
+    if (request_.require_full_delegation) require_full_delegation(methods_.back().compiled, target_, method.path);
   }
 
   /// Adds the output, and its header.
@@ -216,14 +230,27 @@ class Compilation {
 Result compile(const Request& request) {
   CompileOptions options = pass_options_of(request);
   check_file_names(request);
-  const auto workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
-  check_output_format(request.output, workspace->target());
-  if (const BoardFormat* format = board_format_of(request.output)) {
-    if (const std::string host = format->host(request); !host.empty()) workspace->use_host(host);
+  std::shared_ptr<Workspace> workspace;
+  std::optional<Compilation> compilation;
+  try {
+    workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
+    check_output_format(request.output, workspace->target());
+    if (const BoardFormat* format = board_format_of(request.output)) {
+      if (const std::string host = format->host(request); !host.empty()) workspace->use_host(host);
+    }
+    Result result;
+    result.program = keeping_alive(workspace, compilation.emplace(request, std::move(options), *workspace).run(result));
+    return result;
+  } catch (const UsageError&) {
+    throw;
+  } catch (const Error& failure) {
+    if (request.reports.empty()) throw;
+    const Source& model = request.methods.empty() ? request.model : request.methods.front().model;
+    Report report{model.path, request.output, request.target, {{"rewrite", std::string(version())}}};
+    if (compilation) compilation->report_so_far(report);
+    report.error = failure.what();
+    throw FailedCompile(failure, report_files(request, report));
   }
-  Result result;
-  result.program = keeping_alive(workspace, Compilation(request, std::move(options), *workspace).run(result));
-  return result;
 }
 
 void save(const Result& result) {

@@ -77,6 +77,18 @@ struct Result {
   std::shared_ptr<const Program> program;
 };
 
+/// What `compile` throws in place of a plain `Error` if reports were asked for.
+class FailedCompile : public Error {
+ public:
+  FailedCompile(const Error& cause, std::vector<OutputFile> reports) : Error(cause), reports_(std::move(reports)) {}
+
+  /// Each has the error, and what was known by then.
+  [[nodiscard]] const std::vector<OutputFile>& reports() const { return reports_; }
+
+ private:
+  std::vector<OutputFile> reports_;
+};
+
 /// Writes no file. Throws a `UsageError` for options that don't go together, and an `Error` for all else.
 [[nodiscard]] Result compile(const Request& request);
 

@@ -144,6 +144,23 @@ std::function<std::vector<Tensor>()> sample_for(const Method& method, bool has_d
   };
 }
 
+/// Gives each method the names of its outputs. A port that the options name must be in one method at least.
+void assign_ports(const std::vector<Method>& methods, std::vector<CompileOptions>& options) {
+  std::vector<std::string> known;
+  for (auto&& [method, own] : ranges::views::zip(methods, options)) {
+    if (own.ports.output_names.empty()) own.ports.output_names = method.model.notes.output_names;
+    if (!own.ports.each.empty()) std::ranges::move(names_of_ports(method.graph, own.ports), std::back_inserter(known));
+  }
+  for (const PortChoice& choice : options.front().ports.each) {
+    if (std::ranges::count(known, choice.name) > 0) continue;
+    constexpr std::size_t kMostListed = 12;
+    throw error("the model has no input or output `{}`", choice.name)
+        .in(methods.front().path)
+        .with_help(fmt::format("it has {}{}", joined(std::span(known).first(std::min(known.size(), kMostListed))),
+                               known.size() > kMostListed ? ", and more" : ""));
+  }
+}
+
 /// Each method is calibrated with the state that the others leave, and all keep it on the same grids.
 void calibrate_together(const std::vector<Method>& methods, std::vector<CompileOptions>& options) {
   std::vector<const Graph*> graphs;
@@ -203,6 +220,7 @@ std::vector<CompileOptions> options_for_each(const std::vector<Method>& methods,
       return !is_covered(method) && std::ranges::any_of(methods, is_covered);
     });
   }
+  assign_ports(methods, all);
   const auto is_stateful = [](const Method& method) { return has_state(method.graph); };
   if (common.quantize && std::ranges::count_if(methods, is_stateful) > 1) calibrate_together(methods, all);
   return all;

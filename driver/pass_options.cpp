@@ -23,9 +23,27 @@ void check_quantizer_options(const Request& request) {
   require(request.accuracy, "accuracy", request.quantize.has_value());
   if (request.precision.min_snr_db && request.quantize != Scheme::Int8)
     throw UsageError("--min-snr needs --quantize int8");
-  if (const std::optional<DType> codes = request.io.codes;
-      codes && codes != DType::I8 && codes != DType::U8 && codes != DType::I16)
-    throw UsageError(fmt::format("--io can't be {}", to_string(*codes)));
+}
+
+void check_port_options(const PortOptions& options) {
+  const auto check_codes = [](std::optional<DType> codes) {
+    if (codes && codes != DType::I8 && codes != DType::U8 && codes != DType::I16)
+      throw UsageError(fmt::format("--io can't be {}", to_string(*codes)));
+  };
+  check_codes(options.codes);
+  for (const PortChoice& port : options.each) {
+    if (port.codes != DType::F32) check_codes(port.codes);
+    if (!port.scale) continue;
+    const auto refusal = [&](const std::string& why) { return UsageError(fmt::format("--io {}: {}", port.name, why)); };
+    if (!port.codes || is_float(*port.codes)) throw refusal("only integers have a scale");
+    // Kernels hold a scale as a float.
+    if (!(*port.scale >= 1e-30 && *port.scale <= 1e30)) throw refusal("a scale is from 1e-30 to 1e30");
+    if (port.codes == DType::I16 && port.zero != 0) throw refusal("the zero point of int16 is 0");
+    if (port.zero < lowest_integer(*port.codes) || port.zero > highest_integer(*port.codes)) {
+      throw refusal(fmt::format("the zero point is one of the codes, from {} to {}", lowest_integer(*port.codes),
+                                highest_integer(*port.codes)));
+    }
+  }
 }
 
 Samples samples_in(const Source& source, const Graph& graph) {
@@ -59,6 +77,7 @@ std::string_view lack_of_variety(const Samples& samples, const Graph& graph) {
 
 CompileOptions pass_options_of(const Request& request) {
   check_quantizer_options(request);
+  check_port_options(request.io);
   CompileOptions options{.optimize = request.optimize,
                          .quantize = request.quantize,
                          .per_tensor = request.per_tensor,

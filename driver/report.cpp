@@ -67,9 +67,9 @@ void add_delegate(Report& report, const Delegate& delegate, const std::optional<
 }
 
 void add_accuracy(Report& report, const Accuracy& accuracy) {
-  report.snr_db = accuracy.snr_db;
+  if (accuracy.has_signal) report.snr_db = accuracy.snr_db;
   report.measurement = {accuracy.samples, accuracy.held_out, accuracy.worst_part};
-  if (!accuracy.top_one) return;
+  if (!accuracy.top_one || !accuracy.has_signal) return;
   report.measurement->agreement = accuracy.top_one->agreement;
   report.measurement->top1 = accuracy.top_one->right;
   report.measurement->float_top1 = accuracy.top_one->right_in_float;
@@ -106,6 +106,8 @@ Report make_report(const Outcome& outcome, const std::string& model, const std::
   report.inputs = ports_of(compiled.ports.inputs);
   report.outputs = ports_of(compiled.ports.outputs);
   report.kernel_calls = add_work(compiled.program.main, report.host_work);
+  report.npu_share = {compiled.work.npu.macs, compiled.work.npu.elements};
+  report.host_share = {compiled.work.host.macs, compiled.work.host.elements};
   report.kernels = outcome.kernels != nullptr ? *outcome.kernels : kernels_of(compiled.program.main, outcome.host);
   for (const Input& input : compiled.program.main.inputs()) {
     if (!input.state) continue;

@@ -9,6 +9,7 @@
 #include "driver/workspace.hpp"
 #include "ir/eval/flow.hpp"
 #include "ir/support/os/file.hpp"
+#include "passes/ports.hpp"
 #include "serialize/npy/bind.hpp"
 #include "serialize/onnx/onnx.hpp"
 
@@ -184,8 +185,15 @@ RunResult run(const RunRequest& original) {
   for (const auto& [output, tensor] : ranges::views::zip(main.outputs(), results)) {
     if (!output.updates) result.outputs.push_back(tensor);
   }
+  result.names = names_of_outputs(main, loaded.notes.output_names);
   result.state = state_after(main, arguments, results, request.state);
   return result;
+}
+
+void save_by_name(const RunResult& result, const std::string& path) {
+  std::vector<NamedTensor> named;
+  for (const auto& [name, tensor] : ranges::views::zip(result.names, result.outputs)) named.push_back({name, tensor});
+  write_file(path, {write_npz(named)});
 }
 
 std::vector<NamedTensor> load_state(const std::string& path) {

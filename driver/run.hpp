@@ -29,9 +29,14 @@ struct RunResult {
   std::vector<Lap> times;
   /// The state of the request, as the last call has left it, and all other state of the method.
   std::vector<NamedTensor> state;
+  /// One for each output: the model's own, or else `output_N`.
+  std::vector<std::string> names;
 };
 
 [[nodiscard]] RunResult run(const RunRequest& request);
+
+/// Writes an .npz file with each output under its name.
+void save_by_name(const RunResult& result, const std::string& path);
 
 /// State in an .npz file, which need not exist yet.
 [[nodiscard]] std::vector<NamedTensor> load_state(const std::string& path);

@@ -13,7 +13,6 @@ namespace {
 /// More than these would push the rest off the screen.
 constexpr std::size_t kMostDelegatesListed = 4;
 constexpr std::size_t kMostPortsListed = 3;
-constexpr std::size_t kMostKernelsListed = 8;
 constexpr std::size_t kMostReasonsListed = 5;
 
 template <typename T>
@@ -50,17 +49,14 @@ std::string describe_host(const Report& report) {
     text += ", only to convert at the edges";
   if (report.memory) text += fmt::format("; {} arena", size_text(report.memory->arena_bytes));
   if (report.kernels.empty()) return text + "\n";
-  const std::span<const std::string> listed = at_most(kMostKernelsListed, report.kernels);
-  text += "\n  kernels to link: " + joined(listed);
-  if (report.kernels.size() > listed.size())
-    text += fmt::format(", and {} more", report.kernels.size() - listed.size());
-  return text + "\n";
+  return text + "\n  kernels to link: " + joined(report.kernels) + "\n";
 }
 
 std::string describe_work(const Report& report) {
   if (report.delegates.empty()) return {};
-  const Report::Work& npu = report.npu_work;
-  const Report::Work& host = report.host_work;
+  const Report::Work& npu = report.npu_share;
+  const Report::Work& host = report.host_share;
+  if (npu.elements + host.elements == 0) return {};
   std::string text = "  on the NPU: ";
   if (npu.macs + host.macs > 0)
     text += fmt::format("{} of {} multiply-accumulates, ", share_text(npu.macs, host.macs),
@@ -160,6 +156,7 @@ std::string describe_method(const Report& report, const std::string& title, bool
   text +=
       describe_ports("input", report.inputs) + describe_ports("output", report.outputs) + describe_state(report.state);
   if (report.snr_db && report.measurement) text += describe_figure(*report.snr_db, *report.measurement);
+  if (!report.snr_db && report.measurement) text += "  accuracy: unknown, since the outputs are zero on every sample\n";
   text += fmt::format("  tools: {}\n", tools_text(report.tools));
   if (!report.host_ops.empty()) text += "  left on the host:\n" + describe_reasons(report.host_ops);
   for (const std::string& note : report.notes) text += fmt::format("note: {}\n", note);

@@ -124,6 +124,7 @@ Loaded Workspace::read_program(const Bytes& file, const LoadRequest& request) {
   };
   Loaded loaded{read_pte(file, path, library_.ops(), host().kernels, context)};
   loaded.named_data = std::move(context.named_data);
+  loaded.notes.output_names = pte_output_names(file, request.method, loaded.program.main.outputs().size());
   std::optional<std::string> artifacts = request.artifacts;
   if (std::vector<std::string> methods = pte_method_names(file); methods.size() > 1) {
     const std::string read = !request.method.empty()                     ? request.method

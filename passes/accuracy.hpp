@@ -70,6 +70,9 @@ struct Accuracy {
   double unseen_loss_db = 0;          ///< by how much those do worse than the others
   std::optional<TopOne> top_one;      ///< for a classifier
   Remedies remedies;
+  /// The positions of the outputs that are zero on every sample. The figure says nothing of them.
+  std::vector<std::size_t> silent_outputs;
+  bool has_signal = true;  ///< if not, all are silent, and `snr_db` means nothing
 };
 
 /// Whether so little of the model's answer is left that the user must be told.

@@ -63,6 +63,11 @@ class LayoutChooser {
 
   bool works_in_any_order(NodeId node) {
     if (graph_.result_count(node) != 1 || rank_of(node) < 2) return false;
+    // TOSA can only convert unsigned codes.
+    const auto is_unsigned = [](Type type) { return type.dtype() == DType::U8; };
+    if (target_.vocabulary == TargetVocabulary::Tosa && (std::ranges::any_of(graph_.operand_types(node), is_unsigned) ||
+                                                         is_unsigned(graph_.result_types(node).front())))
+      return false;
     const auto [known, is_new] = follows_a_rotation_.try_emplace(&graph_.prototype(node));
     if (is_new) {
       Shape rotation = counting(rank_of(node));

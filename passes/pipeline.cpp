@@ -301,9 +301,12 @@ class Pipeline {
     };
     Accuracy accuracy = quantize_and_measure(
         graph, {quantizing, plan, options_.precision, options_.ports, samples, options_.validation, quantizer, selects,
-                [&](Graph& form) { decompose(form); },
+                [&](Graph& form) {
+                  fix_port_grids(form, options_.ports, options_.quantize == Scheme::A16W8 ? DType::I16 : DType::I8);
+                  decompose(form);
+                },
                 [&](const Graph& form, const Terms& terms) { return price_of(form, terms, plan); },
-                options_.tries_remedies && options_.quantize, options_.may_use_host && !options_.ports.codes,
+                options_.tries_remedies && options_.quantize, options_.may_use_host && !options_.ports.has_codes(),
                 options_.measures_layers, exact ? &*exact : nullptr});
     for (const Accuracy& part : of_regions) add_remedies_of_part(accuracy, part);
     return accuracy;
@@ -322,6 +325,7 @@ void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library&
   CompileOptions options{
       .optimize = true, .quantize = given.quantize, .per_tensor = given.per_tensor, .last_phase = Phase::Legalize};
   options.precision.modules = given.precision.modules;
+  options.ports = given.ports;
   options.quantizer.method = RangeMethod::MinMax;
   options.tries_remedies = false;
   const std::vector<Type> input_types = graph.input_types();
@@ -333,12 +337,22 @@ void note_what_o2_would_delegate(Compiled& compiled, Graph graph, const Library&
     return Samples{1, [ones](std::size_t) { return ones; }};
   };
   try {
-    // By op too, because -O2 may leave a cast on the host for the op that it moves.
-    std::set<std::pair<OriginId, const OpDef*>> stay;
-    for (const HostOp& op : Pipeline(library, target, facts, options).place(std::move(graph), false).host_ops)
-      stay.emplace(op.origin, op.op);
-    for (HostOp& op : compiled.host_ops)
-      op.o2_would_delegate = !stay.contains({op.origin, op.op}) && op.why.cause != Rejection::Cause::Backend;
+    const Compiled tried = Pipeline(library, target, facts, options).place(std::move(graph));
+    // An op that no reason keeps there may still be on the host, as a view is between two others that are.
+    std::set<OriginId> stay;
+    for (const Graph* main : with_all_regions(tried.program.main)) {
+      for (const NodeId node : topological_order(*main)) {
+        const OpDef& op = main->op(node);
+        if (!main->operands(node).empty() && !op.has(Trait::Quantizes) && !op.has(Trait::Dequantizes) &&
+            op.name != "cast")
+          stay.insert(main->origin_id(node));
+      }
+    }
+    for (const HostOp& op : tried.host_ops) stay.insert(op.origin);
+    for (HostOp& op : compiled.host_ops) {
+      op.o2_would_delegate =
+          !stay.contains(op.origin) && !tried.program.delegates.empty() && op.why.cause != Rejection::Cause::Backend;
+    }
   } catch (const Error&) {
     return;  // then -O2 is nothing to recommend
   }
@@ -352,6 +366,19 @@ void warn_of_float_work(Compiled& compiled, const Target& target, const CompileO
       Diagnostic::warning(fmt::format("{} float {} on the host; {} runs only integers", count,
                                       count == 1 ? "op stays" : "ops stay", target.name),
                           options.quantize ? "" : "--quantize int8 quantizes what the model leaves in float"));
+}
+
+void warn_of_silence(Compiled& compiled) {
+  if (!compiled.accuracy) return;
+  const std::vector<Output>& outputs = compiled.program.main.outputs();
+  for (const std::size_t position : compiled.accuracy->silent_outputs) {
+    if (position >= outputs.size()) continue;
+    const auto port =
+        std::ranges::count_if(std::span(outputs).first(position), [](const Output& each) { return !each.updates; });
+    compiled.warnings.push_back(Diagnostic::warning(
+        fmt::format("`{}` is zero on every sample, so its accuracy is unknown", compiled.ports.outputs.at(port).name),
+        "give samples on which the model has an answer"));
+  }
 }
 
 void warn_of_ruin(Compiled& compiled, const Target& target, const CompileOptions& options) {
@@ -388,12 +415,16 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
 
   const bool may_recommend_o2 =
       !options.optimize && options.last_phase == Phase::Host && target.vocabulary != TargetVocabulary::Host;
+  const IdMap<OriginId, Work> work =
+      options.last_phase == Phase::Host ? work_by_origin(graph) : IdMap<OriginId, Work>();
   Graph kept = may_recommend_o2 ? graph : Graph();
   Compiled compiled = Pipeline(library, target, facts, options).place(std::move(graph));
   if (may_recommend_o2 && !compiled.host_ops.empty())
     note_what_o2_would_delegate(compiled, std::move(kept), library, target, facts, options);
+  if (options.last_phase == Phase::Host) compiled.work = share_work(work, compiled.program, compiled.host_ops);
   warn_of_float_work(compiled, target, options);
   warn_of_ruin(compiled, target, options);
+  warn_of_silence(compiled);
   if (options.last_phase == Phase::Host) {
     const Engine for_host{library, capabilities_for(host, options), options.watcher};
     apply_throughout(compiled.program.main, [&](Graph& each) { lower_for_host(each, host, for_host); });

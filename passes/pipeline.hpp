@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "ir/functionalize.hpp"
+#include "passes/model_work.hpp"
 #include "passes/partition.hpp"
 #include "passes/ports.hpp"
 #include "passes/precision.hpp"
@@ -50,6 +51,7 @@ struct Compiled {
   std::optional<Accuracy> accuracy;  ///< if our quantizer ran
   std::vector<std::string> repairs;  ///< as `Partitioned::repairs`
   StateCodings state;                ///< `CompileOptions::state`, and how the rest of its state is kept
+  WorkShares work;
 };
 
 /// `graph` is functional. If `target` is the host, nothing is delegated.

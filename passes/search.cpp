@@ -284,8 +284,9 @@ class Search {
         max_cost() ? fmt::format("within --max-cost {}", *max_cost()) : std::string("with 16-bit activations");
     return error("--min-snr {} can't be reached: the best is {:.1f} dB, {}", aim_db(),
                  std::floor(best.accuracy.snr_db * 10) / 10, limit)
-        .with_note(job_.ports.codes ? "the figure includes the rounding of --io, and weights keep 8 bits"
-                                    : "weights keep 8 bits, and modules that --precision names keep their precision")
+        .with_note(job_.ports.has_codes()
+                       ? "the figure includes the rounding of --io, and weights keep 8 bits"
+                       : "weights keep 8 bits, and modules that --precision names keep their precision")
         .with_help("ask for less, or keep the layers that --accuracy ranks first with --precision MODULE=float");
   }
 

@@ -11,7 +11,7 @@ namespace rewrite {
 namespace {
 
 /// Whether an operand of this arithmetic is an integer tensor that the same source op cast to a float. A known
-/// scalar is only a number.
+/// scalar is only a number, and a sensor's samples that are scaled by a constant are codes already.
 bool has_promoted_operand(const Graph& graph, NodeId node) {
   static const OpDef& cast = builtin_op("cast");
   const std::span<const ValueId> operands = graph.operands(node);
@@ -20,6 +20,9 @@ bool has_promoted_operand(const Graph& graph, NodeId node) {
     const NodeId producer = graph.producer(operand);
     if (&graph.op(producer) != &cast || graph.origin_id(producer) != graph.origin_id(node)) return false;
     const ValueId source = graph.operands(producer).front();
+    const ValueId other = operands[operand == operands.front() ? 1 : 0];
+    if (bit_width(graph.type(source).dtype()) <= 16 && !is_static(graph, source) && is_static(graph, other))
+      return false;
     return is_float(graph.type(operand).dtype()) && is_integer(graph.type(source).dtype()) &&
            (graph.type(source).rank() > 0 || !is_constant(graph, source));
   });

@@ -76,12 +76,13 @@ std::vector<Costs::Layer> layers_of(std::string_view database) {
 
   const std::vector<double> sources = column_of(debug_table(database, "perf"), "source_id");
   const std::vector<double> cycles = column_of(debug_table(database, "perf"), "op_cycles");
+  const std::vector<double> usage = column_of(debug_table(database, "perf"), "staging_usage");
   std::vector<Costs::Layer> layers;
   std::size_t position = 0;  // an operation that Vela added on its own is charged to the one before it
   for (std::size_t i = 0; i < std::min(sources.size(), cycles.size()); ++i) {
     const auto found = position_by_id.find(std::llround(sources[i]));
     if (found != position_by_id.end()) position = found->second;
-    layers.push_back({position, std::llround(cycles[i])});
+    layers.push_back({position, std::llround(cycles[i]), i < usage.size() ? std::llround(usage[i]) : 0});
   }
   return layers;
 }

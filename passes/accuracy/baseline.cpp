@@ -173,6 +173,13 @@ Accuracy Baseline::measure(const Graph& quantized) const {
     const auto view = static_cast<std::size_t>(worse.worst() - worse.views.begin());
     accuracy.worst_part = answers_[view / 2].describe(view % 2);
   }
+  for (const auto& [i, answer] : ranges::views::enumerate(answers_)) {
+    const auto is_silent = [first = 2 * i](const Tally& part) {
+      return !part.has_failed && (part.views.empty() || part.views[first].signal + part.views[first + 1].signal == 0);
+    };
+    if (is_silent(seen) && is_silent(held_out)) accuracy.silent_outputs.push_back(answer.position());
+  }
+  accuracy.has_signal = answers_.empty() || accuracy.silent_outputs.size() < answers_.size();
   const auto share = [](std::int64_t count, std::int64_t of) {
     return static_cast<double>(count) / static_cast<double>(of);
   };

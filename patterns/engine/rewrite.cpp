@@ -116,6 +116,24 @@ std::optional<Attr> apply_counting_steps(Interpreter& interpreter, const Rule& r
   }
 }
 
+bool is_shipped_import(const Rule& rule) {
+  const SourceFile* file = rule.span().file;
+  const auto is_its_file = [&](const SourceFile& each) { return each.text.data() == file->text.data(); };
+  return rule.root != nullptr && rule.root->vocabulary == Vocabulary::Framework && file != nullptr &&
+         std::ranges::any_of(shipped_rule_files(), is_its_file);
+}
+
+/// A model's file states the types of its results, and only what an op means shows that they can't be right. The
+/// error has no place, so it gets that file's.
+Error contradiction_in_model(const Graph& graph, NodeId node, const Rule& rule, const Error& failure) {
+  return error("{} doesn't fit the types that this file gives it: {}", to_string(*graph.origin(node)),
+               failure.message())
+      .with_note(
+          fmt::format("the file has {}, giving {}", print_node(graph, node), to_string(graph.result_types(node))))
+      .with_note(fmt::format("what it means is defined at {}", rule.span().place()))
+      .with_help("export the model again; if its framework runs this file, that definition is too narrow");
+}
+
 }  // namespace
 
 std::vector<NodeId> Rewrite::added(const Graph& graph) const {
@@ -158,6 +176,7 @@ std::optional<Rewrite> Engine::try_rule(Graph& graph, const Rule& rule, NodeId n
   } catch (const Error& failure) {
     graph.erase_unused(first_new);
     const Origin* origin = graph.origin(node);
+    if (origin != nullptr && is_shipped_import(rule)) throw contradiction_in_model(graph, node, rule, failure);
     throw failure.at(rule.body.result.span)
         .with_note(fmt::format("while applying {} `{}` to {}{}", rule.is_definition ? "the definition of" : "the rule",
                                rule.name.text(), print_node(graph, node),

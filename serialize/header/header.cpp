@@ -50,6 +50,16 @@ std::string c_array(std::string_view declaration, std::int64_t count, const Item
   return text + "};\n";
 }
 
+/// The name of a port or a memory mode is the user's. In octal, no character can end the string or form a trigraph.
+std::string c_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const unsigned char c : text) {
+    const bool is_plain = c >= ' ' && c < 0x7F && c != '"' && c != '\\' && c != '?';
+    quoted += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
+  }
+  return quoted + '"';
+}
+
 std::string describe_tensors(const std::string& prefix, const std::vector<HeaderTensor>& tensors) {
   std::string text = fmt::format("\n#define {}_COUNT {}\n", upper_case(prefix), tensors.size());
   for (std::size_t i = 0; i < tensors.size(); ++i) {
@@ -59,6 +69,7 @@ std::string describe_tensors(const std::string& prefix, const std::vector<Header
     text += fmt::format("\n/* {}: {} */\ntypedef {} {}_t;\n", identifier(tensors[i].name), to_string(value.type()),
                         c_type(value.dtype()), name);
     text += fmt::format("#define {0}_RANK {1}\n#define {0}_SIZE {2}\n", macro, value.type().rank(), value.size());
+    text += fmt::format("#define {}_NAME {}\n", macro, c_string(tensors[i].name));
     if (const auto& coding = tensors[i].coding) {
       text += fmt::format("#define {0}_SCALE {1:.8e}f\n#define {0}_ZERO_POINT ({2})\n", macro, coding->first,
                           coding->second);
@@ -69,16 +80,6 @@ std::string describe_tensors(const std::string& prefix, const std::vector<Header
                     [&](std::int64_t index) { return c_literal(value, index); });
   }
   return text;
-}
-
-/// A memory mode's name is the user's. In octal, no character can end the string or form a trigraph.
-std::string c_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const unsigned char c : text) {
-    const bool is_plain = c >= ' ' && c < 0x7F && c != '"' && c != '\\' && c != '?';
-    quoted += is_plain ? std::string(1, static_cast<char>(c)) : fmt::format("\\{:03o}", c);
-  }
-  return quoted + '"';
 }
 
 std::string describe_setup(const std::string& prefix, const ChipSetup& setup) {

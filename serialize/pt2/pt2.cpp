@@ -9,6 +9,7 @@
 #include "ir/program.hpp"
 #include "serialize/pt2/builder.hpp"
 #include "serialize/pt2/listing.hpp"
+#include "serialize/pt2/output_names.hpp"
 #include "serialize/pt2/package.hpp"
 #include "serialize/pt2/sizes.hpp"
 #include "serialize/within.hpp"
@@ -178,6 +179,11 @@ ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable&
   model.is_resized = !symbols.is_at_example();
   model.samples = package.samples();
   model.file = file;
+  model.notes.output_names = pt2::returned_names(package.program()["graph_module"]);
+  // A returned number may have become a tensor, and then the names would be out of step.
+  const auto is_returned = [](const Output& output) { return !output.updates; };
+  if (std::ranges::count_if(model.graph.outputs(), is_returned) != std::ssize(model.notes.output_names))
+    model.notes.output_names.clear();
   model.file_name = file_name;
   std::ranges::move(warn_of_repeated_samples(model), std::back_inserter(model.notes.warnings));
   return model;

@@ -15,7 +15,7 @@
 
 namespace rewrite {
 
-/// A further method of the file, which takes nothing and returns one number.
+/// A further method of the file, which takes nothing and returns one number or text.
 struct ConstantMethod {
   std::string name;
   Attr value;
@@ -56,6 +56,9 @@ struct PteContext {
 
 /// In their order, less those that only return a number.
 [[nodiscard]] std::vector<std::string> pte_method_names(const Bytes& file);
+
+/// What the methods `output0_name` and so on return for the `count` outputs of a method; empty where there is none.
+[[nodiscard]] std::vector<std::string> pte_output_names(const Bytes& file, std::string_view method, std::size_t count);
 
 /// Reads one method. A kernel that is not among `kernels` is declared in `ops`, without a
 /// definition. The graphs of the delegates are left empty; a call passes its tensors as they lie in memory.

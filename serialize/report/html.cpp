@@ -113,9 +113,9 @@ std::string cards(const Report& report) {
   const auto card = [&](std::string_view title, const std::string& figure, const std::string& detail) {
     html += fmt::format("<div><small>{}</small><b>{}</b><small>{}</small></div>", title, figure, detail);
   };
-  const bool has_macs = report.npu_work.macs + report.host_work.macs > 0;
-  const double npu = has_macs ? report.npu_work.macs : report.npu_work.elements;
-  const double host = has_macs ? report.host_work.macs : report.host_work.elements;
+  const bool has_macs = report.npu_share.macs + report.host_share.macs > 0;
+  const double npu = has_macs ? report.npu_share.macs : report.npu_share.elements;
+  const double host = has_macs ? report.host_share.macs : report.host_share.elements;
   card("On the NPU", share_text(npu, host),
        fmt::format("of {} {}", count_text(npu + host), has_macs ? "MACs" : "elements"));
   if (report.estimate) {
@@ -221,6 +221,7 @@ std::string method_sections(const Report& report, bool is_one_of_several) {
   for (const std::string& warning : report.warnings)
     html += fmt::format("<section class=\"warning\">Warning: {}</section>\n", markup(warning));
   for (const std::string& note : report.notes) html += fmt::format("<section>Note: {}</section>\n", markup(note));
+  if (!report.error.empty() && report.steps.empty()) return html;
   html += cards(report) + plots(shown(report.modules));
   if (!report.host_ops.empty())
     html += section("Left on the host", host_table(shown(report.host_ops)), report.host_ops.size());
@@ -237,6 +238,9 @@ std::string write_html(const Report& report) {
   std::string html(kHead);
   html += fmt::format("<title>{0}</title></head><body>\n<h1>{0}</h1><small>From {1}, by {2}</small>\n", title,
                       markup(report.model), markup(tools_text(report.tools)));
+  if (!report.error.empty())
+    html += fmt::format("<section class=\"warning\"><h2>The compile failed</h2><pre>{}</pre></section>\n",
+                        markup(report.error));
   html += method_sections(report, !report.further_methods.empty());
   for (const Report& method : report.further_methods) html += method_sections(method, true);
   return html.append(kScript) + "</body></html>\n";

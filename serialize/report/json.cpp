@@ -170,6 +170,8 @@ std::string write_json(const Report& report) {
                         {"notes", rows(report.notes)},
                         {"modules", rows(report.modules)},
                         {"steps", rows(report.steps)},
+                        {"share", object({{"npu", json(report.npu_share)}, {"host", json(report.host_share)}})},
+                        {"error", text_or_null(report.error)},
                         {"state", rows(report.state)},
                         {"method", json(report.method)},
                         {"further_methods", "[" + joined(report.further_methods, write_json, ",") + "]"}};

@@ -122,6 +122,11 @@ struct Report {
   /// The memory is that of the whole program, and the rest is about this method.
   std::string method = "forward";
   std::vector<Report> further_methods;
+  /// The work of the model as it was written, by where it runs. `npu_work` and `host_work` count the lowered ops.
+  Work npu_share;
+  Work host_share;
+  /// If the compile failed, the message. The rest then holds what was known by that time.
+  std::string error;
 };
 
 [[nodiscard]] std::string write_json(const Report& report);
