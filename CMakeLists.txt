@@ -67,6 +67,7 @@ add_layer(passes PUBLIC rewrite_targets)
 add_layer(serialize PUBLIC rewrite_targets PRIVATE PkgConfig::flatbuffers PkgConfig::simdjson PkgConfig::zlib
           PkgConfig::deflate)
 target_include_directories(rewrite_serialize SYSTEM PRIVATE ${PROTOZERO_HEADERS})
+embed(serialize shipped_tflite_schema tflite.fbs serialize/tflite)
 add_layer(backends PUBLIC rewrite_passes rewrite_serialize PRIVATE PkgConfig::flatbuffers)
 add_layer(driver PUBLIC rewrite_backends)
 target_compile_definitions(rewrite_driver PRIVATE REWRITE_VERSION="${PROJECT_VERSION}")

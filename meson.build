@@ -65,8 +65,9 @@ foreach embedded : [
   ['shipped_recordings', '*.recorded', 'patterns/rules'],
   ['shipped_manual', 'rules.md', 'docs'],
   ['shipped_descriptor_files', '*.target', 'targets/descriptors'],
+  ['shipped_tflite_schema', 'tflite.fbs', 'serialize/tflite'],
 ]
-  layer = embedded[2].startswith('targets') ? 'targets' : 'patterns'
+  layer = embedded[2] == 'docs' ? 'patterns' : embedded[2].split('/')[0]
   generated = custom_target(output: embedded[0] + '.cpp', command: [embed, '@OUTPUT@', embedded], build_always_stale: true)
   sources += {layer: sources[layer] + [generated]}
 endforeach

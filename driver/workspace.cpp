@@ -12,6 +12,7 @@
 #include "serialize/pt2/pt2.hpp"
 #include "serialize/pte/pte.hpp"
 #include "serialize/rwb/rwb.hpp"
+#include "serialize/tflite/read.hpp"
 #include "serialize/tosa/tosa.hpp"
 
 namespace rewrite {
@@ -88,11 +89,15 @@ Loaded Workspace::read(const Bytes& file, const LoadRequest& request, const Read
   if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
   if (is_pte(file)) return read_program(file, request);
   if (is_tosa(file)) return {{read_tosa(file, path)}};
+  if (is_tflite(file)) {
+    Model model = read_tflite(file, path, library_.ops(), options);
+    return {.program = {std::move(model.graph)}, .notes = std::move(model.notes)};
+  }
   if (is_onnx(file) || (extension == ".onnx" && !file.text().starts_with("PK"))) {
     Model model = read_onnx(file, path, library_.ops(), options);
     return {.program = {std::move(model.graph)}, .notes = std::move(model.notes)};
   }
-  if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa"}))
+  if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa", ".tflite"}))
     throw error("this is not a {} file, or it is cut short", extension);
   return read_export(file, path, options);
 }
