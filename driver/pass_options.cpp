@@ -1,7 +1,10 @@
 #include "driver/pass_options.hpp"
 
+#include <range/v3/view/zip.hpp>
+
 #include "backends/table.hpp"
 #include "serialize/npy/bind.hpp"
+#include "serialize/pt2/pt2.hpp"
 
 namespace rewrite {
 namespace {
@@ -55,6 +58,40 @@ Samples samples_in(const Source& source, const Graph& graph) {
   return samples;
 }
 
+/// The graph's inputs, with the sizes that the file has along their symbolic axes. Any number of items may stand for a
+/// batch anyway.
+Graph inputs_as_in(const Source& source, const Graph& graph, const ModelNotes& notes) {
+  const std::vector<Shape> given = shapes_of_arrays(graph, contents_of(source), source.path);
+  Graph inputs;
+  for (const auto& [input, array] : ranges::views::zip(graph.inputs(), given)) {
+    const Type type = graph.type(input.value);
+    Shape shape = type.shape();
+    const std::int64_t leading = std::ssize(array) - type.rank();
+    for (int axis = leading == 0 ? 1 : 0; axis < type.rank() && (leading == 0 || leading == 1); ++axis) {
+      if (is_symbolic(notes, input, axis)) shape[axis] = array[axis + leading];
+    }
+    inputs.add_input(input.name, type.with_shape(shape), input.state);
+  }
+  return inputs;
+}
+
+/// One file may calibrate a model at several sizes.
+Samples fitted_samples_in(const Source& source, const Graph& graph, const ModelNotes& notes,
+                          const Workspace& workspace) {
+  if (notes.sizes.empty()) return samples_in(source, graph);
+  const Graph as_given = inputs_as_in(source, graph, notes);
+  const std::vector<Type> types = graph.input_types();
+  Samples samples = samples_in(source, as_given);
+  if (as_given.input_types() == types) return samples;
+  workspace.note(fmt::format("the samples in {} are cut or repeated to the sizes that were chosen", source.path));
+  return {samples.count, [types, at = samples.at](std::size_t index) {
+            std::vector<Tensor> tensors = at(index);
+            for (auto&& [tensor, type] : ranges::views::zip(tensors, types))
+              tensor = cut_or_repeated(tensor, type.shape());
+            return tensors;
+          }};
+}
+
 /// What is wrong if the samples are placeholders, and not data; otherwise empty. A mask beside real data may be
 /// constant.
 std::string_view lack_of_variety(const Samples& samples, const Graph& graph) {
@@ -94,7 +131,7 @@ CompileOptions pass_options_of(const Request& request) {
 std::function<Samples()> calibration_of(const std::optional<Source>& source, const Workspace& workspace,
                                         const Loaded& model, const Graph& graph) {
   if (source) {
-    Samples samples = samples_in(*source, graph);
+    Samples samples = fitted_samples_in(*source, graph, model.notes, workspace);
     if (const std::string_view lack = lack_of_variety(samples, graph); !lack.empty()) {
       workspace.warn(Diagnostic::warning(fmt::format("the calibration data in {} is constant: {}", source->path, lack),
                                          "scales that suit it may ruin real inputs, whatever the figure says"));

@@ -55,6 +55,14 @@ std::vector<NpyArray> in_input_order(const Graph& graph, std::vector<NpyArray> a
   return ordered;
 }
 
+std::optional<NpyArray> take_labels(std::vector<NpyArray>& arrays, const Graph& graph) {
+  const auto found = std::ranges::find(arrays, "labels", &NpyArray::name);
+  if (found == arrays.end() || std::ranges::count(graph.inputs(), "labels", &Input::name) > 0) return std::nullopt;
+  NpyArray labels = std::move(*found);
+  arrays.erase(found);
+  return labels;
+}
+
 /// The array, with a dtype that `converted` can turn into the input's.
 NpyArray with_usable_dtype(NpyArray array, const Input& input, DType wanted) {
   if (wanted == DType::BF16 && array.descr.ends_with("u2")) array.descr[1] = 'V';
@@ -155,14 +163,19 @@ std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std
   throw failure.in(file_name);
 }
 
+std::vector<Shape> shapes_of_arrays(const Graph& graph, const Bytes& file, const std::string& file_name) try {
+  std::vector<NpyArray> arrays = read_raw_arrays(file, file_name);
+  (void)take_labels(arrays, graph);
+  std::vector<Shape> shapes;
+  for (const NpyArray& array : in_input_order(graph, std::move(arrays))) shapes.push_back(array.shape);
+  return shapes;
+} catch (const Error& failure) {
+  throw failure.in(file_name);
+}
+
 SampleFile::SampleFile(const Graph& graph, const Bytes& file, const std::string& file_name) try {
   std::vector<NpyArray> arrays = read_raw_arrays(file, file_name);
-  std::optional<NpyArray> labels;
-  if (const auto found = std::ranges::find(arrays, "labels", &NpyArray::name);
-      found != arrays.end() && std::ranges::count(graph.inputs(), "labels", &Input::name) == 0) {
-    labels = *found;
-    arrays.erase(found);
-  }
+  const std::optional<NpyArray> labels = take_labels(arrays, graph);
   arrays = in_input_order(graph, std::move(arrays));
   const NpyArray* previous = nullptr;
   bool has_data = false;

@@ -16,6 +16,9 @@ namespace rewrite {
 /// A tensor for each of `graph.inputs()`, state included. One may have a further, leading axis of samples.
 [[nodiscard]] std::vector<Tensor> bind_inputs(const Graph& graph, const Bytes& file, const std::string& file_name);
 
+/// The shape of the array for each of `graph.inputs()`, with any axis of samples. It is empty for state.
+[[nodiscard]] std::vector<Shape> shapes_of_arrays(const Graph& graph, const Bytes& file, const std::string& file_name);
+
 /// Calibration data. A sample is read from the file when it is asked for, so memory doesn't grow with their number.
 class SampleFile {
  public:

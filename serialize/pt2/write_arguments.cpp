@@ -61,7 +61,7 @@ Tagged tagged(const Attr& argument, const NameOfTensor& name_of) {
     case Attr::Kind::DType: return {"as_scalar_type", std::to_string(code_of_dtype(argument.dtype()))};
     case Attr::Kind::String: return {"as_string", json_string(argument.string())};
     case Attr::Kind::Value: return {"as_tensor", json_name(name_of(argument.value()))};
-    case Attr::Kind::Region: throw error("control flow can't be written to a .pt2");
+    case Attr::Kind::Region: throw error("only the ops of control flow take a graph in a .pt2");
     case Attr::Kind::List: break;
   }
   return tagged_list(argument, name_of);
