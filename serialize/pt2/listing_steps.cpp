@@ -75,15 +75,18 @@ std::vector<Type> Lister::infer(const OpDef& op, std::vector<Attr> arguments) {
 
 std::vector<Type> Lister::infer_from_constants(const OpDef& op, std::vector<Attr>& arguments) {
   if (op.has(Trait::InPlace) && !arguments.empty()) return {type(arguments.front().value())};
-  try {
-    return infer(op, arguments);
-  } catch (const Error&) {
-    const auto folded = [&](ValueId value) {
-      return base_of(value).varies || is_float(type(value).dtype()) ? value : fold(value);
-    };
-    for (Attr& argument : arguments) argument = argument.map_values(folded);
-    return infer(op, arguments);
+  // No more is folded than is needed, since what is indexed may turn out to be state.
+  for (const bool only_masks : {true, false}) {
+    try {
+      return infer(op, arguments);
+    } catch (const Error&) {
+      const auto folded = [&](ValueId value) {
+        return base_of(value).varies || (only_masks && type(value).dtype() != DType::Bool) ? value : fold(value);
+      };
+      for (Attr& argument : arguments) argument = argument.map_values(folded);
+    }
   }
+  return infer(op, arguments);
 }
 
 void Lister::follow_aliases(const Step& step) {

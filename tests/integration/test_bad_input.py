@@ -67,7 +67,6 @@ def test_foreign_files(refusal, tmp_path):
     ("name", "remedy"),
     [
         ("checkpoint.pt", "torch.export.save"),
-        ("symbolic.pt2", "dynamic_shapes"),
         ("training.pt2", "eval()"),
         ("data_dependent.pt2", "torch.where"),
     ],

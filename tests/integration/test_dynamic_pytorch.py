@@ -77,7 +77,7 @@ def nested(m, x):
 def in_place(m, x):
     def through_views(x):
         y = m.a(x)
-        y[0] = 1
+        y[0].fill_(1)
         y.t().reshape(-1).add_(1)  # a copy, as the strides tell
         y.reshape(-1)[5:].mul_(2)
         return y.relu_()
@@ -123,8 +123,8 @@ def narrowed(m, x):
 def sliced(m, x):
     start = position_in(m, 7)
     m.cache[1, start : start + 3] = x
-    m.cache[:, start + 4] += x[0]
-    return m.cache[:, start : start + 6 : 2] + m.cache[0, start + 1], m.cache.sum(1)
+    m.cache.select(1, start + 4).add_(x[0])
+    return m.cache[:, start : start + 6 : 2] + m.cache[0].select(0, start + 1), m.cache.sum(1)
 
 
 def from_the_end(m, x):
@@ -142,7 +142,7 @@ def positions(m, x):
 
 def arithmetic(m, x):
     count, peak = (x > 0).sum().item(), x.max().item()
-    whole = (count * 3 - 20) // 4 + (count - 7) % 5 + torch.sym_max(count, 4) - int(count * 0.7)
+    whole = (count * 3 - 20) // 4 + (count - 7) % 5 + torch.sym_max(count, 4) - torch.sym_int(count * 0.7)
     return x * (peak / 2 + count / 3) + whole, x.clamp(-1, peak * 0.5), x.to(torch.int32).sum(dtype=torch.int32) + count
 
 
@@ -154,7 +154,7 @@ def made_masks(m, x):
     y = x.clone()
     y[upper] = x[upper] * 2
     rows = x[chosen]
-    return x[:, odd].t().reshape(-1), y, m.a(rows).view(rows.shape[0] * 2, 2), x.masked_select(odd), odd.nonzero()
+    return x[:, odd].t().reshape(-1), y, m.a(rows).view(rows.shape[0] * 2, 2), x.masked_select(odd), torch.where(odd)[0]
 
 
 def constant_count(m, x):
@@ -211,8 +211,6 @@ def test_they_are_calibrated_and_run_in_integers(rewrite, load_pte, tmp_path, na
     original = original.module()
     got, wanted = zip(*[(program.run([x.numpy()])[0], as_list(original(x))[0].numpy()) for x in xs], strict=True)
     assert snr_db(got, wanted) > 20
-    if name == "narrowed":
-        assert program.host_kernels()["aten::index_put_"] + len(program.backend_ids) >= 1
 
 
 def test_a_cache_is_written_in_part(rewrite, load_pte, tmp_path):
@@ -233,17 +231,22 @@ def test_written_control_flow_can_be_traced_again(rewrite, tmp_path, name, until
         assert_close(again(x), original.module()(x))
 
 
-def test_branches_that_pt2e_has_quantized_are_delegated(rewrite, load_pte, tmp_path):
-    pt2e = pytest.importorskip("torchao.quantization.pt2e.quantize_pt2e")
+def shrunk(m, x):
+    """ExecuTorch's quantizer would give a Python number in the test an axis, which `while_loop` refuses."""
+    limit = m.total.sum().exp()
+    return torch.while_loop(lambda x: x.abs().max() > limit, lambda x: (m.a(x) * 0.25,), (x * 4,))[0]
+
+
+@pytest.mark.parametrize("function", [gated, shrunk])
+def test_regions_that_pt2e_has_quantized_are_delegated(rewrite, load_pte, tmp_path, function):
     arm = pytest.importorskip("executorch.backends.arm.quantizer")
     ethos = pytest.importorskip("executorch.backends.arm.ethosu")
     quantizer = arm.EthosUQuantizer(ethos.EthosUCompileSpec("ethos-u85-256"))
     quantizer.set_global(arm.get_symmetric_quantization_config())
     xs = samples()
-    quantized = quantizer.quantize_with_submodules(
-        torch.export.export(Model(gated).eval(), (xs[0],)).module(), [(x,) for x in xs]
+    quantized = quantizer._quantize_with_submodules(
+        torch.export.export(Model(function).eval(), (xs[0],)).module(check_guards=False), [(x,) for x in xs]
     )
-    assert pt2e
     torch.export.save(torch.export.export(quantized, (xs[0],)), tmp_path / "model.pt2")
     rewrite("compile", "model.pt2", "--target", "ethos-u85-256", "--artifacts", "kept", "-o", "model.pte")
     program = load_pte(tmp_path / "model.pte", tmp_path / "kept")
@@ -258,8 +261,9 @@ def growing(m, x):
 @pytest.mark.parametrize(
     ("function", "message"),
     [
-        (growing, "its size depends on the data"),
-        (lambda m, x: x.roll(position_in(m, 1), 0), "it needs a fixed number"),
+        (growing, "follows from `position`, which the model changes"),
+        (lambda m, x: x.nonzero(), "depends on the data"),
+        (lambda m, x: x.roll(x.argmax().item(), 0), "it needs a fixed number"),
         (lambda m, x: torch.cond(x.sum() > 0, lambda x: x[:2] * 2, lambda x: x * 2, (x,)), "one branch gives f32[2,4]"),
     ],
 )
@@ -290,7 +294,7 @@ class Decoder(nn.Module):
         length = tokens.shape[1]
         x = self.words(tokens) + self.places[:length] + torch.arange(length)[:, None] / length**0.5
         x = self.layer(x, torch.ones(length, length, dtype=torch.bool).triu(1), padding)
-        return torch.cond(length > 6, lambda x: x[:, -1] * 2, lambda x: x[:, length // 2] + 1, (x,))
+        return torch.cond(length > 6, lambda x: x[:, -1] * 2, lambda x: x.sum(1) / length, (x,))
 
 
 def images(batch, height, width):

@@ -1,8 +1,11 @@
 #include "serialize/pt2/pt2.hpp"
 
+#include "ir/regions.hpp"
 #include "ir/support/os/file.hpp"
 #include "ir/text/print.hpp"
 #include "ir/text/signature.hpp"
+#include "patterns/library.hpp"
+#include "serialize/pt2/expression.hpp"
 #include "serialize/zip/zip.hpp"
 #include "tests/support/testing.hpp"
 
@@ -18,6 +21,8 @@ constexpr std::string_view kSignatures = R"(
   aten.gt.Scalar(self: tensor, other: number)
   aten.gt.Tensor(self: tensor, other: operand)
   aten.item(self: tensor)
+  aten.neg(self: tensor)
+  aten.abs(self: tensor)
   aten.clamp(self: tensor, min: number? = none, max: number? = none)
   aten.dropout(input: tensor, p: float, train: bool)
   aten.index.Tensor(self: tensor, indices: tensor?[])
@@ -227,6 +232,72 @@ TEST_CASE("pt2: an item is a tensor, and Python values that only serve assertion
   const Bytes clamped = with_json("python_values", "aten.gt.Scalar", "aten.clamp.default");
   check_contains(error_of([&] { (void)read_pt2(clamped, "m.pt2", declared_ops(), {.state = {"gain"}}); }),
                  "it needs a fixed number");
+}
+
+TEST_CASE("pt2: the branches of a cond become regions") {
+  const ExportedModel model = model_of(fixture("cond"));
+  const std::vector<const Graph*> graphs = with_all_regions(model.graph);
+  REQUIRE(graphs.size() == 3);
+  check_contains(print_graph(*graphs[1]), "aten.neg(x0)");
+  check_contains(print_graph(*graphs[2]), "aten.abs(x0)");
+  check_contains(pt2_error(with_json("cond", "higher_order.cond", "higher_order.other")), "is not supported");
+}
+
+ExportedModel sized(const Bytes& file, std::map<std::string, std::int64_t> sizes) {
+  static Library library;
+  return read_pt2(file, "m.pt2", library.ops(), {.sizes = std::move(sizes)});
+}
+
+TEST_CASE("pt2: symbolic sizes are those of the example, unless others are chosen") {
+  using Sizes = std::map<std::string, std::int64_t>;
+  const ExportedModel example = sized(fixture("sizes"), {});
+  CHECK(example.notes.sizes == Sizes{{"x.0", 3}, {"x.1", 4}, {"longer.0", 4}, {"times", 5}});
+  check_contains(example.notes.notices.at(0), "longer.0=4, times=5, x.0=3, x.1=4");
+
+  const ExportedModel chosen = sized(fixture("sizes"), {{"longer.0", 5}, {"x.1", 4}, {"times", 7}, {"unknown", 1}});
+  CHECK(to_string(chosen.graph.input_types()) == "f32[4,4], f32[5]");
+  CHECK(chosen.notes.notices.empty());
+  CHECK(chosen.notes.warnings.empty());
+  check_contains(print_graph(chosen.graph), "aten.view(x, [8,2])");
+  check_contains(print_constant(read_samples(chosen).front()), "10.0, 11.0, 0.0, 1.0, 2.0, 3.0}");
+}
+
+TEST_CASE("pt2: sizes that the export excludes are refused") {
+  const auto refusal = [](const std::map<std::string, std::int64_t>& sizes, const Bytes& file = fixture("sizes")) {
+    return error_of([&] { sized(file, sizes); });
+  };
+  check_contains(refusal({{"x.0", 2}}), "`x.0` can't be 2: the export needs it to be at least 3");
+  check_contains(refusal({{"longer.0", 8}}), "at most 7");
+  check_contains(refusal({{"x.1", 0}}), "at least 2");
+  check_contains(refusal({{"x.1", 5}}), "a multiple of 2");
+  check_contains(refusal({{"x.0", 4}, {"longer.0", 4}}), "ties it to `x.0`, which makes it 5");
+  const auto guarded = [](const std::string& guard) {
+    return with_json("sizes", R"("guards_code": [)", R"("guards_code": [")" + guard + R"("], "others": [)");
+  };
+  CHECK(refusal({{"x.0", 5}}, guarded("L['x'].size()[0] % 2 == 1")) == "no error");
+  check_contains(refusal({{"x.0", 4}}, guarded("L['x'].size()[0] % 2 == 1")), "since it assumes `L['x'].size()[0] % 2");
+  check_contains(sized(guarded("f(L['x'])"), {{"x.0", 4}}).notes.warnings.at(0).message, "was not checked");
+}
+
+TEST_CASE("pt2: formulas are evaluated as Python does") {
+  const auto value = [](const std::string& text) {
+    return to_string(pt2::evaluate_expression(
+        text, [](const std::string& name) { return name == "s0" || name == "pair_0.1" ? Attr(7) : Attr(); }));
+  };
+  CHECK(value("FloorDiv(Add(Symbol('s0', positive=True, integer=True), Integer(-10)), Integer(2))") == "-2");
+  CHECK(value("PythonMod(Integer(-7), Integer(3))") == "2");
+  CHECK(value("TruncToInt(Mul(Float('1.5', precision=53), ToFloat(Symbol('s0'))))") == "10");
+  CHECK(
+      value(
+          "Piecewise(ExprCondPair(Integer(1), LessThan(Symbol('s0'), Integer(6))), ExprCondPair(Integer(2), true))") ==
+      "2");
+  CHECK(value("Max(Integer(1), CeilToInt(IntTrueDiv(Symbol('s0'), Integer(2))), Integer(3))") == "4");
+  CHECK(value("1 + 2*L['pair'][0].size()[1] // 3 - -2**2") == "9");
+  CHECK(value("not 1 < 0 and (3 if math.floor(2.5) == 2 else 4) == torch.sym_max(1, 3)") == "true");
+  CHECK(value("1 == 1 or L['other'] > 0") == "true");
+  for (const std::string& unknown : {"Symbol('u0')"s, "1 // 0"s, "Add(1"s, "f(1)"s, ""s, std::string(100'000, '(')})
+    CHECK(value(unknown) == "none");
+  check_contains(error_of([&] { value("4611686018427387904 * 2"); }), "overflows");
 }
 
 TEST_CASE("pt2: what can't be compiled is named") {
