@@ -130,7 +130,7 @@ def test_target_that_does_not_suit(options, remedy, refusal):
     ("arrays", "cause"),
     [
         ({"feature": SAMPLES}, "features"),
-        ({"features": SAMPLES, "labels": SAMPLES}, "2 arrays"),
+        ({"features": SAMPLES, "others": SAMPLES}, "2 arrays"),
         ({"features": SAMPLES[:, :, :48]}, "48"),
         ({"features": SAMPLES.astype(np.int32)}, "i32"),
         ({"features": SAMPLES[:0]}, "no samples"),
