@@ -108,6 +108,7 @@ LoadRequest load_request_of(const CommandLine& line, const Console& console) {
 std::vector<Option> pipeline_options() {
   return {
       {"target,t", "T", "a target's name, a TOSA string or a descriptor file; see `rewrite targets`"},
+      {"host", "H", "the kernels for what stays on the processor; cortex-m55 and its like compute in integers"},
       {"level,O", "1|2", "-O2 keeps all it can on the accelerator; the default is 1"},
       {"quantize", "int8|a16w8", "quantize the model, with 8-bit or 16-bit activations"},
       {"calibration", "DATA.npz", "samples of the inputs, to choose the scales by; METHOD=DATA.npz is for one method",
@@ -137,6 +138,7 @@ Request pipeline_request_of(const CommandLine& line, const Console& console) {
   if (const std::optional<std::string> scheme = line.choice("quantize", {"int8", "a16w8"}))
     request.quantize = *scheme == "int8" ? Scheme::Int8 : Scheme::A16W8;
   parse_models(line, request);
+  request.host = line.find("host").value_or("");
   request.sizes = parse_sizes(line);
   parse_data(line, "calibration", request.calibration, request.method_calibration);
   parse_data(line, "validation", request.validation, request.method_validation);

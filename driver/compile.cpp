@@ -65,6 +65,15 @@ void check_output_format(const std::string& output, const Target& target) {
     throw UsageError(fmt::format("{} makes no {} file", target.name, extension));
 }
 
+void choose_host(const Request& request, Workspace& workspace) {
+  const BoardFormat* format = board_format_of(request.output);
+  const std::string required = format != nullptr ? format->host(request) : "";
+  if (!required.empty() && !request.host.empty())
+    throw UsageError(
+        fmt::format("--host chooses among ExecuTorch's kernels; a {} file has its own", format->extension));
+  if (!required.empty() || !request.host.empty()) workspace.use_host(required + request.host);
+}
+
 const Delegate& only_delegate(const Compiled& compiled, const std::string& output) {
   const std::vector<Delegate>& delegates = compiled.program.delegates;
   if (delegates.size() != 1 || !compiled.host_ops.empty()) {
@@ -235,9 +244,7 @@ Result compile(const Request& request) {
   try {
     workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
     check_output_format(request.output, workspace->target());
-    if (const BoardFormat* format = board_format_of(request.output)) {
-      if (const std::string host = format->host(request); !host.empty()) workspace->use_host(host);
-    }
+    choose_host(request, *workspace);
     Result result;
     result.program = keeping_alive(workspace, compilation.emplace(request, std::move(options), *workspace).run(result));
     return result;
@@ -271,6 +278,7 @@ std::vector<std::string> inputs_of(const Request& request) {
       if (!samples.contents) paths.push_back(samples.path);
     }
   }
+  if (!request.host.empty()) paths.push_back(request.host);
   for (const auto& [name, values] : request.backend.values) paths.insert(paths.end(), values.begin(), values.end());
   return paths;
 }

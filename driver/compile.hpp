@@ -62,6 +62,9 @@ struct Request {
   std::map<std::string, Source> method_validation;
   /// Values for symbolic sizes. Each combination of them gives a method.
   std::map<std::string, std::vector<std::int64_t>> sizes;
+
+  /// The target whose kernels run what no delegate does, as `cortex-m55`. Without one, the output's format chooses.
+  std::string host;
 };
 
 struct Result {

@@ -29,6 +29,7 @@ OptResult opt(const OptRequest& request) {
                                               : passes.quantize ? Phase::Quantize
                                                                 : Phase::Canonicalize);
   const auto workspace = std::make_shared<Workspace>(passes.rules, target, passes.listener);
+  if (!passes.host.empty()) workspace->use_host(passes.host);
   Tracer tracer(workspace->library(), request.tracing, request.trace);
   if (request.tracing.any()) options.watcher = &tracer;
   CustomOpKeeper keeper(options.watcher);

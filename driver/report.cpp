@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "driver/compile.hpp"
+#include "driver/float_work.hpp"
 #include "driver/work.hpp"
 #include "ir/order.hpp"
 #include "ir/regions.hpp"
@@ -99,6 +100,8 @@ Report make_report(const Outcome& outcome, const std::string& model, const std::
       report.estimator = tool->name;
     }
   }
+  if (std::optional<std::string> note = describe_float_work(compiled.program.main, outcome.target, outcome.host))
+    report.notes.push_back(std::move(*note));
   if (const std::optional<Footprint>& size = outcome.footprint)
     report.memory = {size->scratch_bytes, size->arena_bytes,        size->ram_bytes(),
                      size->flash_bytes,   size->fast_scratch_bytes, size->temporary_bytes};

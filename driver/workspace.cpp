@@ -8,6 +8,7 @@
 #include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "ir/text/print.hpp"
+#include "passes/integer_host.hpp"
 #include "serialize/onnx/onnx.hpp"
 #include "serialize/pt2/pt2.hpp"
 #include "serialize/pte/pte.hpp"
@@ -47,7 +48,13 @@ void Workspace::note(std::string_view text) const {
   if (listener_.note && told_.emplace(text).second) listener_.note(text);
 }
 
-void Workspace::use_host(const std::string& name) { chosen_host_ = catalog_.find(name); }
+void Workspace::use_host(const std::string& name) {
+  chosen_host_ = catalog_.find(name);
+  if (chosen_host_->vocabulary != TargetVocabulary::Host)
+    throw UsageError(fmt::format("{} is an accelerator, so name it with --target, not --host", chosen_host_->name));
+  // Without an accelerator, the model is quantized to suit these kernels.
+  if (has_integer_kernels(*chosen_host_) && (!target_ || target_->name == "host")) target_ = chosen_host_;
+}
 
 const Target& Workspace::host() {
   if (chosen_host_) return *chosen_host_;

@@ -8,6 +8,7 @@
 #include "passes/calls.hpp"
 #include "passes/control_flow.hpp"
 #include "passes/idioms.hpp"
+#include "passes/integer_host.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
 #include "passes/search.hpp"
@@ -87,6 +88,7 @@ void refuse_float_layers(const Graph& model, const Target& target) {
 
 void lower_for_host(Graph& graph, const Target& host, const Engine& engine) {
   static const OpDef& delegate_call = builtin_op("delegate");
+  if (has_integer_kernels(host)) lay_out_for_host(graph, host, engine);
   Lowerer lowerer(host, engine);
   const std::vector<NodeId> order = topological_order(graph);
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
@@ -172,7 +174,8 @@ class Pipeline {
         .accept = [&](const Rewrite& rewrite) { return !stays_float(graph, rewrite.node, plan); }};
     const bool delegates = target_.vocabulary != TargetVocabulary::Host;
     const auto prepare = [&] {
-      if (delegates && runs(Phase::Prepare)) simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize}, sparing);
+      if ((delegates || has_integer_kernels(target_)) && runs(Phase::Prepare))
+        simplify(graph, engine_, {Phase::Prepare, Phase::Canonicalize}, sparing);
     };
     prepare();
     Compiled compiled{.ports = arrange_ports(graph, options_.ports), .state = options_.state};

@@ -63,4 +63,18 @@ constexpr std::array<std::pair<DType, std::int8_t>, 10> kScalarTypes{{
   return std::find(kernel.omitted.begin(), kernel.omitted.end(), param.name) != kernel.omitted.end();
 }
 
+/// The dim order of a tensor that has the sizes [batch, channels, height, width], and its channels last in memory.
+inline const Shape kChannelsLast{0, 2, 3, 1};
+
+/// Whether the op has the channels of its first operand and its result last, and the kernel sees that same memory with
+/// PyTorch's sizes and the dim order `kChannelsLast`. ExecuTorch tells such twins apart by the ends of their names.
+[[nodiscard]] inline bool takes_channels_last(const HostKernel& kernel) {
+  return kernel.op->name.ends_with("_nhwc") && !kernel.name.ends_with("_nhwc");
+}
+
+/// Whether the kernel only works in this tensor, whatever it holds.
+[[nodiscard]] inline bool is_scratch(const Param& param) {
+  return param.type.is(AttrType::Base::Tensor) && param.name.ends_with("scratch");
+}
+
 }  // namespace rewrite::pte

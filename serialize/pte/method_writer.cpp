@@ -116,6 +116,8 @@ void MethodWriter::add_node(Frame& frame, NodeId node) {
     Storage storage = frame[graph.operands(node).front()].storage;
     if (storage.arena_offset) storage.data_index = 0;  // state is loaded once, through its own tensor
     define(frame, graph.result(node), storage);
+  } else if (op == "scratch") {
+    define_results(frame, node);
   } else if (op == "delegate") {
     add_delegate_call(frame, node);
   } else if (op == "flow.cond") {
@@ -156,7 +158,14 @@ void MethodWriter::add_kernel_call(Frame& frame, NodeId node) {
       return add_call(schema::Action::KernelCall, kernel_index(kernel.in_place, ""), arguments);
     }
   }
-  const std::vector<ValueIndex> results = define_results(frame, node);
+  std::vector<ValueIndex> results = define_results(frame, node);
+  if (takes_channels_last(kernel)) {
+    const auto image = [&](ValueId value) {
+      return values_.add_channels_last(graph.type(value), frame[value].storage);
+    };
+    arguments.front() = image(graph.operands(node).front());
+    results.front() = image(graph.result(node));
+  }
   arguments.insert(arguments.end(), results.begin(), results.end());
   arguments.push_back(results.size() == 1 ? results.front() : values_.add_tensor_list(results));
   add_call(schema::Action::KernelCall, kernel_index(kernel.name, kernel.overload), arguments);

@@ -246,11 +246,38 @@ class GraphReader {
     const HostKernel kernel = listed != shared_.kernels.end()
                                   ? *listed->second
                                   : HostKernel{&undefined_op(op_name_of(name, overload), arguments.size(), types)};
+    if (takes_channels_last(kernel)) return add_image_call(kernel, arguments, outputs);
     const NodeId node = graph_.add(*kernel.op, op_arguments(kernel, arguments, types), types);
     for (const auto& [i, index] : ranges::views::enumerate(outputs)) {
       memory_.write(values_.slot(index), graph_.result(node, i));
       shared_.newest_value = std::max(shared_.newest_value, index);
     }
+  }
+
+  /// With one channel or one pixel, other dim orders give the same memory.
+  [[nodiscard]] Slot image_slot(std::int64_t index) const {
+    Slot slot = values_.slot(index);
+    if (slot.type.rank() != 4 ||
+        !keeps_element_order(slot.stored_type().shape(), permuted(inverse_permutation(slot.dim_order), kChannelsLast)))
+      throw error("it takes images with their channels last, but value {} is none", index);
+    slot.dim_order = kChannelsLast;
+    return slot;
+  }
+
+  void add_image_call(const HostKernel& kernel, Indices arguments, Indices outputs) {
+    if (outputs.size() != 1) throw error("it has {} results instead of 1", outputs.size());
+    const Slot result = image_slot(outputs.front());
+    const std::vector types{result.stored_type()};
+    memory_.write_stored(result, graph_.result(graph_.add(*kernel.op, op_arguments(kernel, arguments, types), types)));
+    shared_.newest_value = std::max(shared_.newest_value, outputs.front());
+  }
+
+  Attr given_argument(const HostKernel& kernel, const Param& param, std::int64_t index) {
+    if (is_scratch(param)) return graph_.apply(builtin_op("scratch"), {values_.slot(index).type.bytes()});
+    if (&param != kernel.op->params.data() || !takes_channels_last(kernel)) return values_.argument(index);
+    const Type image = image_slot(index).stored_type();
+    const ValueId stored = values_.read_stored(index);
+    return graph_.type(stored) == image ? stored : graph_.apply(builtin_op("view"), {stored, image.shape()});
   }
 
   std::vector<Attr> op_arguments(const HostKernel& kernel, Indices given, const std::vector<Type>& results) {
@@ -262,7 +289,7 @@ class GraphReader {
     for (const Param& param : params) {
       const bool is_dtype = param.type.is(AttrType::Base::DType);
       if (!omits(kernel, param)) {
-        const Attr argument = values_.argument(*next++);
+        const Attr argument = given_argument(kernel, param, *next++);
         arguments.push_back(is_dtype && argument.is_int() ? dtype_of(argument.integer()) : argument);
       } else if (is_dtype && !results.empty()) {
         arguments.emplace_back(results.front().dtype());

@@ -1,7 +1,5 @@
 #include "serialize/pte/value_writer.hpp"
 
-#include <numeric>
-
 #include "serialize/pte/format.hpp"
 
 namespace rewrite::pte {
@@ -15,14 +13,23 @@ ValueIndex ValueWriter::add(flatbuffers::Offset<Content> content) {
 }
 
 ValueIndex ValueWriter::add_tensor(Type type, Storage storage, std::string_view name) {
+  return add_tensor_in_order(type, counting(type.rank()), storage, name);
+}
+
+ValueIndex ValueWriter::add_channels_last(Type stored, Storage storage) {
+  if (stored.rank() != 4) throw error("its kernel takes an image, not {}", to_string(stored));
+  if (storage.arena_offset) storage.data_index = 0;  // state is loaded once, through its own tensor
+  return add_tensor_in_order(stored.with_shape(permuted(stored.shape(), inverse_permutation(kChannelsLast))),
+                             kChannelsLast, storage, {});
+}
+
+ValueIndex ValueWriter::add_tensor_in_order(Type type, const Shape& order, Storage storage, std::string_view name) {
   const Shape& shape = type.shape();
   if (std::any_of(shape.begin(), shape.end(), [](std::int64_t size) { return size > INT32_MAX; })) {
     throw error("{} is past ExecuTorch's limit of 2^31 - 1 for the size of an axis", to_string(type));
   }
-  std::vector<std::uint8_t> row_major(shape.size());
-  std::iota(row_major.begin(), row_major.end(), 0);
   const auto sizes = builder_.CreateVector(std::vector<std::int32_t>(shape.begin(), shape.end()));
-  const auto dim_order = builder_.CreateVector(row_major);
+  const auto dim_order = builder_.CreateVector(std::vector<std::uint8_t>(order.begin(), order.end()));
   flatbuffers::Offset<schema::Placement> placement;
   if (const auto offset = storage.arena_offset) {
     placement = schema::CreatePlacement(builder_, 1, static_cast<std::uint32_t>(*offset),

@@ -25,6 +25,8 @@ class ValueWriter {
   explicit ValueWriter(flatbuffers::FlatBufferBuilder& builder) : builder_(builder) {}
 
   ValueIndex add_tensor(Type type, Storage storage, std::string_view name = {});
+  /// Memory that holds a tensor of the type [batch, height, width, channels], with PyTorch's sizes.
+  ValueIndex add_channels_last(Type stored, Storage storage);
   ValueIndex add_tensor_list(const std::vector<ValueIndex>& tensors);
   /// A kernel's argument, with `tensors` giving the index of each tensor in it. Equal literals share an index.
   ValueIndex add_argument(const Attr& argument, AttrType type, const IdMap<ValueId, ValueIndex>& tensors);
@@ -40,6 +42,7 @@ class ValueWriter {
 
   template <typename Content>
   ValueIndex add(flatbuffers::Offset<Content> content);
+  ValueIndex add_tensor_in_order(Type type, const Shape& order, Storage storage, std::string_view name);
   ValueIndex add_new_scalar(const Attr& scalar);
   ValueIndex add_int_list(const Attr& list);
   ValueIndex add_list(const Attr& list, AttrType item, const IdMap<ValueId, ValueIndex>& tensors);

@@ -31,7 +31,7 @@ DTYPES = {
 }
 
 
-def _read_plans(path: Path) -> dict[str, dict]:
+def read_plans(path: Path) -> dict[str, dict]:
     with tempfile.TemporaryDirectory() as folder:
         flatc = [EXECUTORCH / "data/bin/flatc", "--json", "--strict-json", "--defaults-json", "-o", folder]
         subprocess.run([*flatc, EXECUTORCH / "schema/program.fbs", "--", path], check=True)
@@ -58,7 +58,7 @@ class Pte:
         self._module = Module(path)
         self._artifacts = artifacts
         self._run_delegate = run_delegate
-        self.plans = _read_plans(path)
+        self.plans = read_plans(path)
         self._load(next(iter(self.plans)))
 
     def method(self, name: str) -> "Pte":
