@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Runs the examples of the PyTorch ops in PyTorch itself, and records the results for the tests to compare with.
 
-Run it after changing an example in patterns/rules/import. It needs torch, torchvision, executorch and a built
+Run it after changing an example in patterns/rules/import. It needs torch, torchvision, torchao, executorch and a built
 `rewrite`.
 """
 
@@ -24,6 +24,7 @@ OP_LIBRARIES = (
     "torch.ao.quantization.fx._decomposed",
     "executorch.exir.passes.dim_order_ops_registry",
     "executorch.backends.cortex_m.passes.replace_quant_nodes_pass",
+    "torchao.quantization",
     "torchvision",
 )
 # Our signatures leave these out, so they take no position.

@@ -92,6 +92,10 @@ class Lister {
   bool has_run_time_number(const Attr& argument);
   ValueId as_tensor(const Attr& value);
 
+  // listing_quantized.cpp: tensor subclasses and fake quantizers.
+  void list_inner_tensor(Json node, Slot slot, Scope& scope);
+  void freeze_observer(Json node, std::span<const Slot> slots, Scope& scope);
+
   // listing_complex.cpp: complex numbers.
   bool touches_complex(Json node, const Arguments& given, std::span<const Slot> results, const Scope& scope);
   /// Gives the op's complex twin, and lists the steps that give each of `given` its last axis.

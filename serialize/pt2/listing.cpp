@@ -190,6 +190,7 @@ void Lister::list_node(Json node, Scope& scope) {
     if (is_assertion(origin_.op)) return check_assertion(node, scope);
     throw error("it has no result, and ops that only have side effects are not supported").with_help(kDecompose);
   }
+  if (origin_.op == "export.access_subclass_inner_tensor") return list_inner_tensor(node, slots.front(), scope);
   Arguments given;
   for (const Json input : node["inputs"].items()) given.push_back({input["name"].string(), read(input["arg"], scope)});
   if (origin_.op.starts_with("aten.") && asks_for_training(given)) {
@@ -212,6 +213,7 @@ void Lister::list_node(Json node, Scope& scope) {
     if (slot.is_tensor && meta) scope.values[slot.name] = result;
     if (!meta) define(scope, slot, result);
   }
+  freeze_observer(node, slots, scope);
 }
 
 /// One on the data is left out. One on sizes can be told now.
@@ -275,7 +277,11 @@ void Lister::list_outputs(Json module, const Scope& scope) {
   if (outputs.size() != specs.size()) throw error("the export is damaged: its signature has other outputs");
   for (const auto& [listed, spec] : ranges::views::zip(outputs, specs)) {
     const Attr output = read(listed, scope);
-    if (output.holds_values()) listing_.results.push_back({output.value(), updated_by(spec, scope)});
+    if (!output.holds_values()) continue;
+    // A buffer that is updated with itself is no state.
+    const std::optional<Json> update = spec.find("buffer_mutation");
+    if (update && (*update)["buffer_name"].string() == (*this)[output.value()].weight) continue;
+    listing_.results.push_back({output.value(), updated_by(spec, scope)});
   }
 }
 

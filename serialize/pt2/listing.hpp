@@ -29,6 +29,8 @@ struct Listing {
     bool written = false;
     bool varies = false;     ///< it depends on an input or on state
     bool is_folded = false;  ///< its contents have decided a size or an argument
+    /// The way from a weight that is a tensor subclass to this plain tensor inside it.
+    std::vector<std::string_view> attributes;
   };
   struct Region;
   struct Step {

@@ -131,25 +131,35 @@ Package::Store Package::open_store(const std::string& entry) const {
   return store;
 }
 
-StoredTensor Package::weight(std::string_view name) {
+StoredTensor Package::weight(std::string_view name, std::span<const std::string_view> attributes) {
   // Which of the two holds a buffer depends on whether it is persistent, but a name is in only one.
   for (const std::string& entry : {layout_.weights, layout_.constants}) {
     if (!stores_.contains(entry)) stores_.emplace(entry, open_store(entry));
     Store& store = stores_.at(entry);
-    if (const auto found = store.raw.find(name); found != store.raw.end()) return raw_weight(store, found->second);
+    if (const auto found = store.raw.find(name); found != store.raw.end())
+      return raw_weight(store, found->second, attributes);
     if (const auto found = store.pickled.find(name); found != store.pickled.end()) {
-      return store.saved->tensor(found->second);
+      return store.saved->tensor(store.saved->inner(found->second, attributes));
     }
   }
   throw error("it is missing from the archive");
 }
 
-StoredTensor Package::raw_weight(const Store& store, Json description) {
-  if (description["use_pickle"].boolean()) {
+StoredTensor Package::raw_weight(const Store& store, Json description, std::span<const std::string_view> attributes) {
+  const bool is_subclass = description["use_pickle"].boolean();
+  if (is_subclass && attributes.empty()) {
     throw error("it is a pickled tensor subclass, not a plain tensor")
-        .with_help("export a model with plain tensors; to quantize it, use --quantize or PyTorch's PT2E flow");
+        .with_help(
+            "call torchao.utils.unwrap_tensor_subclass(model) before exporting it, or save the result of "
+            "run_decompositions()");
   }
+  if (!is_subclass && !attributes.empty()) throw error("it is no tensor subclass, and has no `{}`", attributes.front());
   const std::string entry = store.folder + std::string(description["path_name"].string());
+  if (is_subclass) {
+    if (!subclasses_.contains(entry)) subclasses_.try_emplace(entry, archive_.read(entry));
+    SavedTensors& saved = subclasses_.at(entry);
+    return saved.tensor(saved.inner(saved.root(), attributes));
+  }
   if (!storages_.contains(entry)) storages_.emplace(entry, archive_.read(entry));
   StoredTensor tensor{read_tensor_meta(description["tensor_meta"]), storages_.at(entry)};
   if (tensor.storage.empty() && tensor.meta.type.size() > 0) {

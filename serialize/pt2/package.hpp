@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -25,8 +26,9 @@ class Package {
   [[nodiscard]] Json program() const { return program_.root(); }
   /// Empty if there are none.
   [[nodiscard]] Bytes samples() const;
-  /// A parameter, buffer or tensor attribute, by its path in the module.
-  [[nodiscard]] StoredTensor weight(std::string_view name);
+  /// A parameter, buffer or tensor attribute, by its path in the module. If it is a tensor subclass, `attributes` lead
+  /// to a plain tensor inside it.
+  [[nodiscard]] StoredTensor weight(std::string_view name, std::span<const std::string_view> attributes = {});
 
  private:
   /// The names of entries in the archive.
@@ -48,13 +50,14 @@ class Package {
 
   static Layout find_layout(const ZipArchive& archive);
   [[nodiscard]] Store open_store(const std::string& entry) const;
-  StoredTensor raw_weight(const Store& store, Json description);
+  StoredTensor raw_weight(const Store& store, Json description, std::span<const std::string_view> attributes);
 
   ZipArchive archive_;
   Layout layout_;
   JsonDocument program_;
-  std::unordered_map<std::string, Store> stores_;    ///< by entry, as they are needed
-  std::unordered_map<std::string, Bytes> storages_;  ///< the same
+  std::unordered_map<std::string, Store> stores_;             ///< by entry, as they are needed
+  std::unordered_map<std::string, Bytes> storages_;           ///< the same
+  std::unordered_map<std::string, SavedTensors> subclasses_;  ///< the same
 };
 
 }  // namespace rewrite::pt2

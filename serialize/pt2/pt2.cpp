@@ -5,6 +5,7 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "ir/eval/fold.hpp"
 #include "ir/eval/tensor_ops.hpp"
 #include "ir/program.hpp"
 #include "serialize/pt2/builder.hpp"
@@ -21,7 +22,7 @@ using pt2::Listing;
 using pt2::SavedTensors;
 
 pt2::StoredTensor stored_weight(pt2::Package& package, const Listing::Value& weight, std::uint64_t room) {
-  pt2::StoredTensor stored = package.weight(weight.weight);
+  pt2::StoredTensor stored = package.weight(weight.weight, weight.attributes);
   if (stored.meta.type != weight.meta.type) {
     throw error("it is stored as {}, but the graph takes {}", to_string(stored.meta.type), to_string(weight.meta.type));
   }
@@ -70,7 +71,10 @@ class GraphBuilder {
 
     const bool written = listing_.values[listed.index].written;
     if (stored.meta.type.size() > 0) claim_storage(stored.storage, name, written);
-    if (written) {
+    if (!listing_.values[listed.index].attributes.empty()) {
+      if (written) throw error("it is a tensor subclass, and the model writes to it");
+      steps_.define(listed, graph().add_constant(stored.load()));
+    } else if (written) {
       add_input(name, listed, stored.load());
     } else {
       steps_.define(listed, graph().add_constant(model_.weights.emplace_back(name, stored.load()).second));
@@ -137,6 +141,21 @@ std::vector<Diagnostic> warn_of_repeated_samples(const ExportedModel& model) {
   return warnings;
 }
 
+/// Even in eval mode, PyTorch lets the range of such a fake quantizer follow each input.
+void warn_of_live_observers(ExportedModel& model) {
+  const Graph& graph = model.graph;
+  for (NodeId node{0}; node < graph.next_node(); ++node.index) {
+    if (!graph.is_live(node) || !graph.op(node).find_param("observer_on")) continue;
+    const Attr flag = graph.argument(node, "observer_on");
+    if (!flag.is_value() || !is_splat(graph, flag.value()) || first_element(graph, flag.value()).real() == 0) continue;
+    model.notes.warnings.push_back(Diagnostic::warning(
+        "the observers of the model's fake quantizers are still on; their ranges are frozen as they were saved",
+        "call model.apply(disable_observer) before exporting it, so that PyTorch gives the same results"));
+    model.notes.warnings.back().place = model.file_name;
+    return;
+  }
+}
+
 std::vector<Tensor> load_samples(const ExportedModel& model) {
   std::vector<Tensor> tensors;
   if (count_user_inputs(model.graph) > 0) {
@@ -186,6 +205,7 @@ ExportedModel read_pt2(const Bytes& file, const std::string& file_name, OpTable&
     model.notes.output_names.clear();
   model.file_name = file_name;
   std::ranges::move(warn_of_repeated_samples(model), std::back_inserter(model.notes.warnings));
+  warn_of_live_observers(model);
   return model;
 } catch (const Error& failure) {
   throw failure.in(file_name);

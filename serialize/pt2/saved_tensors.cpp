@@ -11,6 +11,9 @@ using Kind = Pickle::Object::Kind;
 
 constexpr std::string_view kRebuildTensor = "torch._utils\n_rebuild_tensor_v2";
 constexpr std::string_view kRebuildParameter = "torch._utils\n_rebuild_parameter";
+constexpr std::string_view kRebuildSubclass = "torch._tensor\n_rebuild_from_type_v2";
+/// Where that takes the dict of the object's attributes.
+constexpr std::size_t kSubclassState = 3;
 /// The arguments of `_rebuild_tensor_v2`. The last one is optional.
 enum RebuildArgument : std::uint8_t { Storage, Offset, Sizes, Strides, RequiresGrad, Hooks, LazyFlags };
 
@@ -59,6 +62,20 @@ std::unordered_map<std::string_view, SavedTensors::Handle> SavedTensors::by_name
   std::unordered_map<std::string_view, Handle> values;
   for (std::size_t i = 0; i < dict.items.size(); i += 2) values[item(dict, i, Kind::String).text] = dict.items[i + 1];
   return values;
+}
+
+SavedTensors::Handle SavedTensors::inner(Handle handle, std::span<const std::string_view> attributes) const {
+  for (const std::string_view attribute : attributes) {
+    const Object* call = &pickle_.objects[handle];
+    if (call->text == kRebuildParameter) call = &item(item(*call, 0, Kind::Sequence), 0, Kind::Call);
+    if (call->text != kRebuildSubclass) throw error("it is no tensor subclass, and has no `{}`", attribute);
+    const Object& state = item(item(*call, 0, Kind::Sequence), kSubclassState, Kind::Dict);
+    std::size_t key = 0;
+    while (key < state.items.size() && item(state, key, Kind::String).text != attribute) key += 2;
+    if (key == state.items.size()) throw error("the tensor subclass has no `{}`", attribute);
+    handle = state.items[key + 1];
+  }
+  return handle;
 }
 
 StoredTensor SavedTensors::tensor(Handle handle) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -24,6 +25,9 @@ class SavedTensors {
   [[nodiscard]] std::vector<Handle> flattened() const;
   /// The values of the saved dict.
   [[nodiscard]] std::unordered_map<std::string_view, Handle> by_name() const;
+  [[nodiscard]] Handle root() const { return pickle_.root; }
+  /// What these attributes lead to from a tensor subclass, one after another.
+  [[nodiscard]] Handle inner(Handle handle, std::span<const std::string_view> attributes) const;
   /// Throws unless it is a plain tensor or parameter.
   [[nodiscard]] StoredTensor tensor(Handle handle);
 
