@@ -21,6 +21,9 @@ class CauseFinder {
   explicit CauseFinder(const Compiled& compiled) : compiled_(compiled), graph_(compiled.program.main) {
     for (const Input& input : graph_.inputs()) input_names_[input.value] = &input.name;
     for (const NodeId node : topological_order(graph_)) visit(node);
+    for (const HostOp& op : compiled.host_ops) {
+      if (!op.why.dtype || !is_float(*op.why.dtype)) has_own_reason_[op.origin] = true;
+    }
   }
 
   [[nodiscard]] Finding explain(const HostOp& op) const {
@@ -28,7 +31,7 @@ class CauseFinder {
     if (dtype == DType::I64 || dtype == DType::F64) return trace_wide(op, *dtype);
     if (std::optional<Finding> finding = op.why.cause == Rejection::Cause::Guard ? trace_scale(op) : std::nullopt)
       return *finding;
-    if (dtype == DType::F32 || dtype == DType::F16) return trace_float(op);
+    if (dtype && is_float(*dtype)) return trace_float(op);
     return {"", op.why.remedy()};
   }
 
@@ -86,9 +89,34 @@ class CauseFinder {
             {graph_.is_input(source) ? ExportInputNarrower : ConvertResult, narrow}};
   }
 
+  /// Another of the user's ops that reads this one's floats with no `quantize` between.
+  [[nodiscard]] const Origin* unquantized_reader(const HostOp& op) const {
+    for (const NodeId node : nodes_of(op)) {
+      if (graph_.result_count(node) != 1 || !is_float(graph_.type(graph_.result(node)).dtype())) continue;
+      if (graph_.op(node).has(Trait::Dequantizes)) continue;
+      for (const NodeId user : graph_.users(graph_.result(node))) {
+        const OriginId origin = graph_.origin_id(user);
+        if (origin != op.origin && has_own_reason_.get(origin) && !graph_.op(user).has(Trait::Quantizes))
+          return graph_.origin(user);
+      }
+    }
+    return nullptr;
+  }
+
   [[nodiscard]] Finding trace_float(const HostOp& op) const {
-    const ValueId source = earlier_source(op, [](DType dtype) { return is_float(dtype); });
-    return {source ? name_of(source) + " is not quantized" : "", {compiled_.accuracy ? Annotate : Quantize}};
+    const Remedy quantize{compiled_.accuracy ? Annotate : Quantize};
+    if (const ValueId source = earlier_source(op, [](DType dtype) { return is_float(dtype); }))
+      return {name_of(source) + " is not quantized", quantize};
+    const auto reads_codes = [&](NodeId node) {
+      return std::ranges::any_of(graph_.operands(node), [&](ValueId operand) {
+        return graph_.op(graph_.producer(operand)).has(Trait::Dequantizes);
+      });
+    };
+    if (std::ranges::none_of(nodes_of(op), reads_codes)) return {"", quantize};
+    if (const Origin* reader = unquantized_reader(op))
+      return {fmt::format("it is quantized as one with {}, which stays", to_string(*reader)), {DelegateNeighbours}};
+    if (!op.is_float) return {"its operands are quantized, but no rule computes it from their codes", {ChangeLayer}};
+    return {"", quantize};
   }
 
   /// Blames an operand's scale if one step of it spans all 8-bit codes of the result. Names the first value with it.
@@ -116,9 +144,17 @@ class CauseFinder {
   IdMap<ValueId, const std::string*> input_names_;
   /// The earliest value from which each has its dtype. None for constants and dequantized values.
   IdMap<ValueId, ValueId> sources_;
+  IdMap<OriginId, bool> has_own_reason_;  ///< to stay on the host, other than its floats
   std::map<OriginId, std::vector<NodeId>> nodes_;
   std::map<double, ValueId> first_with_scale_;
 };
+
+/// A rule that fails for a 64-bit tensor names an op of the target that the user never wrote.
+std::string reason_of(const HostOp& op) {
+  const bool is_wide = op.why.dtype == DType::I64 || op.why.dtype == DType::F64;
+  if (!is_wide || op.why.cause == Rejection::Cause::Limit) return op.why.reason;
+  return fmt::format("the target has no {} tensors", to_string(*op.why.dtype));
+}
 
 }  // namespace
 
@@ -134,7 +170,7 @@ std::vector<Report::HostOp> explain_host_ops(const Compiled& compiled) {
     std::string& place = places[{op.why.span.file, op.why.span.offset}];
     if (place.empty() && op.why.span.file != nullptr) place = op.why.span.place();
     Finding finding = finder.explain(op);
-    explained.push_back({compiled.program.main.origin(op.origin), op.why.cause, op.why.reason, place,
+    explained.push_back({compiled.program.main.origin(op.origin), op.why.cause, reason_of(op), place,
                          std::move(finding.cause),
                          op.o2_would_delegate ? Remedy{Remedy::Kind::Optimize} : finding.remedy});
   }

@@ -15,9 +15,16 @@
 namespace rewrite {
 namespace {
 
+struct WrongReplacement : Error {
+  WrongReplacement(Type built, Type wanted)
+      : Error(fmt::format("the replacement is {}, but must be {}", to_string(built), to_string(wanted))), made(built) {}
+
+  Type made;
+};
+
 void require_type_of(const Graph& graph, ValueId old, ValueId replacement) {
   if (graph.type(replacement) == graph.type(old)) return;
-  throw error("the replacement is {}, but must be {}", to_string(graph.type(replacement)), to_string(graph.type(old)));
+  throw WrongReplacement(graph.type(replacement), graph.type(old));
 }
 
 std::vector<ValueId> checked_replacement(const Graph& graph, NodeId node, const Attr& built) {
@@ -126,10 +133,10 @@ bool is_shipped_import(const Rule& rule) {
 /// A model's file states the types of its results, and only what an op means shows that they can't be right. The
 /// error has no place, so it gets that file's.
 Error contradiction_in_model(const Graph& graph, NodeId node, const Rule& rule, const Error& failure) {
+  const auto* wrong = dynamic_cast<const WrongReplacement*>(&failure);
   return error("{} doesn't fit the types that this file gives it: {}", to_string(*graph.origin(node)),
-               failure.message())
-      .with_note(
-          fmt::format("the file has {}, giving {}", print_node(graph, node), to_string(graph.result_types(node))))
+               wrong != nullptr ? "its operands make " + to_string(wrong->made) : failure.message())
+      .with_note("the file has " + print_node(graph, node))
       .with_note(fmt::format("what it means is defined at {}", rule.span().place()))
       .with_help("export the model again; if its framework runs this file, that definition is too narrow");
 }

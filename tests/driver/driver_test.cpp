@@ -58,6 +58,15 @@ TEST_CASE("driver: an op on the host has a typed cause and remedy") {
   CHECK(host_op("(x: f32[3]) -> sin(x)", chip).kind == Rejection::Cause::NoRule);
 }
 
+TEST_CASE("driver: one port gets codes with a scale of its own, by a name that the request gives") {
+  Request request = request_for("(x: f32[3]) -> aten.neg(x), aten.abs(x)", "TOSA-1.0+INT+FP");
+  request.io = {.each = {{"size", DType::U8, 0.5, 10}}, .output_names = {"", "size"}};
+  const RunResult ran =
+      run({.program = {{"m.pte", compile(request).output}}, .inputs = {Tensor::filled(Type(DType::F32, {3}), -2)}});
+  CHECK(ran.names == std::vector<std::string>{"output_0", "size"});
+  CHECK(ran.outputs == std::vector{Tensor::filled(Type(DType::F32, {3}), 2), Tensor::filled(Type(DType::U8, {3}), 14)});
+}
+
 TEST_CASE("driver: a request that makes no sense is refused") {
   Request request = request_for("(x: f32[3]) -> neg(x)", "TOSA-1.0+FP");
   request.per_tensor = true;

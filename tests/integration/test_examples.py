@@ -30,6 +30,16 @@ def follow(project, rewrite, tmp_path):
     return run_commands
 
 
+def test_the_detector_finds_what_pytorch_finds(follow):
+    printed = follow("A detector")
+    assert ": 1 delegate for" in printed
+    assert "input frame: u8[1,256,256,3]" in printed
+    assert re.search(r"^cup .* overlap 0\.9", printed, re.MULTILINE)
+    matched, wanted, others = map(int, re.search(r"finds (\d+) of PyTorch's (\d+) .* and (\d+) that", printed).groups())
+    assert matched == wanted >= 2
+    assert others == 0
+
+
 def test_the_wake_word_hears_what_pytorch_hears(follow):
     printed = follow("A streaming wake word")
     assert "left on the host" not in printed
