@@ -170,11 +170,14 @@ def test_interruption_while_vela_runs(compiling_with_vela):
     assert not Path(f"/proc/{vela}").exists()
 
 
-def test_killed_vela(compiling_with_vela):
+def test_killed_vela(compiling_with_vela, tmp_path):
     process, vela = compiling_with_vela
     os.kill(vela, signal.SIGKILL)
     assert "error: Vela was killed" in process.communicate()[1]
     assert process.returncode == 1
+    # The report says so too, and is the only file that may be left.
+    assert "Vela was killed" in (tmp_path / "out.json").read_text()
+    (tmp_path / "out.json").unlink()
 
 
 def test_compiles_at_once_into_one_folder(rewrite, start, tmp_path):
