@@ -132,8 +132,8 @@ ValueId Lister::fold(ValueId value) {
   StepBuilder builder(listing_, graph, layouts);
   for (const ValueId base : needed) {
     (*this)[base].is_folded = true;
+    if ((*this)[base].written && (*this)[base].varies) note_write(base);
     if ((*this)[base].weight.empty()) continue;
-    if ((*this)[base].written) note_write(base);
     builder.define(base, graph.add_constant(options_.load_weight((*this)[base])));
   }
   for (const Step* step : steps | ranges::views::reverse) {

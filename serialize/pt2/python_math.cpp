@@ -100,6 +100,22 @@ Attr first_that_holds(const std::vector<Attr>& pairs) {
   return {};
 }
 
+/// Whether these sizes, and then as many strides, cover a stretch of memory once.
+Attr is_dense(const std::vector<Attr>& arguments) {
+  const std::size_t rank = arguments.size() / 2;
+  std::vector<std::pair<double, double>> axes;
+  for (std::size_t i = 0; i < rank; ++i) {
+    if (arguments[i].real() != 1) axes.emplace_back(arguments[rank + i].real(), arguments[i].real());
+  }
+  std::ranges::sort(axes);
+  double covered = 1;
+  for (const auto& [stride, size] : axes) {
+    if (stride != covered) return 0;
+    covered *= size;
+  }
+  return 1;
+}
+
 }  // namespace
 
 Attr python_function(std::string_view name, const std::vector<Attr>& arguments) {
@@ -111,6 +127,8 @@ Attr python_function(std::string_view name, const std::vector<Attr>& arguments) 
     return arguments[arguments.front().real() != 0 ? 1 : 2];
   if (!std::ranges::all_of(arguments, &Attr::is_number)) return {};
   if (arguments.size() == 1) return of_one_number(name, arguments.front());
+  if (name == "IsNonOverlappingAndDenseIndicator" && std::ranges::all_of(arguments, &Attr::is_int))
+    return is_dense(arguments);
   if (name == "ModularIndexing" && arguments.size() == 3)
     return python_function("%", {python_function("//", {arguments[0], arguments[1]}), arguments[2]});
   Attr result = arguments.front();

@@ -294,6 +294,8 @@ TEST_CASE("pt2: formulas are evaluated as Python does") {
   CHECK(value("Max(Integer(1), CeilToInt(IntTrueDiv(Symbol('s0'), Integer(2))), Integer(3))") == "4");
   CHECK(value("1 + 2*L['pair'][0].size()[1] // 3 - -2**2") == "9");
   CHECK(value("not 1 < 0 and (3 if math.floor(2.5) == 2 else 4) == torch.sym_max(1, 3)") == "true");
+  CHECK(value("IsNonOverlappingAndDenseIndicator(2, 1, 8, 1, 5, 2)") == "1");
+  CHECK(value("IsNonOverlappingAndDenseIndicator(2, 8, 16, 1)") == "0");
   CHECK(value("1 == 1 or L['other'] > 0") == "true");
   for (const std::string& unknown : {"Symbol('u0')"s, "1 // 0"s, "Add(1"s, "f(1)"s, ""s, std::string(100'000, '(')})
     CHECK(value(unknown) == "none");
