@@ -32,6 +32,7 @@ void StepBuilder::add(const Listing::Step& step) try {
   for (const Listing::Region& region : step.regions)
     *std::ranges::find_if(arguments, &Attr::is_none) = region_of(region);
   std::vector<Type> types;
+  types.reserve(step.results.size());
   for (const ValueId result : step.results) types.push_back(listing_.values[result.index].meta.type);
   // Inference checks that the regions fit.
   const NodeId node = step.regions.empty() ? graph_.add(*step.op, std::move(arguments), types)

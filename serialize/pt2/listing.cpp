@@ -241,9 +241,9 @@ void Lister::list_unknown_op(std::span<const Slot> slots, Scope& scope) {
 /// Where PyTorch leaves a size to the data, the op's definition gives it, if that data is constant.
 Lister::Values Lister::list_call(const OpDef& op, Arguments given, std::span<const std::optional<TensorMeta>> metas) {
   const bool knows_sizes = std::ranges::all_of(metas, &std::optional<TensorMeta>::has_value);
-  const OpDef* called = &op;
   bool takes_numbers = std::ranges::any_of(given, [&](const auto& each) { return has_run_time_number(each.value); });
-  if (takes_numbers && (called = overload_for_tensors(op, ops_, given)) == nullptr) {
+  const OpDef* called = takes_numbers ? overload_for_tensors(op, ops_, given) : &op;
+  if (called == nullptr) {
     if (knows_sizes && metas.size() == 1 && op.name.starts_with("aten.")) {
       if (const ValueId result = list_with_run_time_numbers(op, given, metas.front()->type)) return {result};
     }

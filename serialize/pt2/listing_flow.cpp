@@ -159,6 +159,7 @@ std::vector<Attr> Lister::list_scan(Json body, const std::vector<Attr>& carried,
   if (scanned.empty()) throw error("it has nothing to scan");
   Values initial;
   std::vector<Type> own;
+  own.reserve(carried.size() + scanned.size());
   for (const Attr& operand : carried) own.push_back(type(initial.emplace_back(as_tensor(operand))));
   for (const Attr& rows : scanned) own.push_back(row_of(type(rows.value())));
   Region region = list_region(body, own, fixed);
