@@ -93,7 +93,7 @@ Verb compile_verb() {
   options.push_back({"vendor-timeout", "SECONDS", "how long a vendor's program may take for one delegate"});
   return {"compile",
           "MODEL|METHOD=MODEL... --target T -o OUT [OPTION]...",
-          "Compiles a model (.pt2, .rir or .rwb) for a target, or several into one program.",
+          "Compiles a model (.pt2, .tflite, .onnx, .rir or .rwb) for a target, or several into one program.",
           1,
           kAnyNumber,
           std::move(options),

@@ -37,7 +37,7 @@ int show_main(const CommandLine& line, const Console& console) {
 Verb show_verb() {
   return {"show",
           "FILE [--dot | -o GRAPH.dot]",
-          "Prints a .pt2, .rir, .rwb, .tosa or .pte file, or draws it.",
+          "Prints a .pt2, .tflite, .onnx, .rir, .rwb, .tosa or .pte file, or draws it.",
           1,
           1,
           {{"origins", nullptr, "say which op, module and source line each node comes from"},

@@ -34,7 +34,7 @@ Verb targets_verb() {
           0,
           kAnyNumber,
           {{"ops", nullptr, "list every op that rules can name, with its signature"},
-           {"table", nullptr, "print a Markdown table of the PyTorch ops that each of the targets runs"},
+           {"table", nullptr, "print Markdown tables of the PyTorch, TFLite and ONNX ops that each of the targets runs"},
            kRulesOption},
           targets_main};
 }

@@ -7,6 +7,7 @@
 #include "ir/support/words.hpp"
 #include "passes/support.hpp"
 #include "patterns/check/mentions.hpp"
+#include "ir/framework.hpp"
 
 namespace rewrite {
 namespace {
@@ -88,7 +89,7 @@ std::string describe_support(const Survey& survey) {
           fmt::format("{}{}: {}", name, support.verdict() == "partly" ? ", in some uses" : "", support.reason));
     }
   }
-  return paragraph(fmt::format("Runs these {} PyTorch ops in {}", taken.size(), scheme), taken) +
+  return paragraph(fmt::format("Runs these {} ops of models in {}", taken.size(), scheme), taken) +
          lines(fmt::format("Doesn't run these {} in {}", left.size(), scheme), left);
 }
 
@@ -163,9 +164,9 @@ std::string compare_targets(Library& library, const Target& a, const Target& b, 
         (on_a.uses_on_host < on_b.at(name).uses_on_host ? better_on_a : better_on_b).insert(name);
     }
     text +=
-        paragraph(fmt::format("PyTorch ops in {} of which {} runs more uses", to_string(scheme), a.name), better_on_a);
+        paragraph(fmt::format("Ops of models in {} of which {} runs more uses", to_string(scheme), a.name), better_on_a);
     text +=
-        paragraph(fmt::format("PyTorch ops in {} of which {} runs more uses", to_string(scheme), b.name), better_on_b);
+        paragraph(fmt::format("Ops of models in {} of which {} runs more uses", to_string(scheme), b.name), better_on_b);
   }
   if (a_takes_more == b_takes_more) {
     return fmt::format("{} and {} {}.\n{}", a.name, b.name,
@@ -186,8 +187,13 @@ std::string support_table(Library& library, const std::vector<Target>& targets, 
       for (const auto& [name, support] : ops) rows[name] += fmt::format(" {} |", support.verdict());
     }
   }
-  std::string text = heading + "\n" + rule + "\n";
-  for (const auto& [name, cells] : rows) text += fmt::format("| `{}` |{}\n", name, cells);
+  std::string text;
+  for (const Framework& framework : kFrameworks) {
+    text += fmt::format("{}## {}\n\n{}\n{}\n", text.empty() ? "" : "\n", framework.name, heading, rule);
+    for (const auto& [name, cells] : rows) {
+      if (framework_of(*library.ops().find(name)) == &framework) text += fmt::format("| `{}` |{}\n", name, cells);
+    }
+  }
   return text;
 }
 

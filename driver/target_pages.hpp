@@ -11,10 +11,10 @@ namespace rewrite {
 [[nodiscard]] std::string list_targets(const TargetCatalog& catalog);
 /// Every op with its signature.
 [[nodiscard]] std::string list_ops(const OpTable& ops);
-/// Its descriptor, and the PyTorch ops that it takes.
+/// Its descriptor, and the frameworks' ops that it takes.
 [[nodiscard]] std::string describe_target(Library& library, const Target& target, const Target& host);
 [[nodiscard]] std::string compare_targets(Library& library, const Target& a, const Target& b, const Target& host);
-/// In Markdown: a row for each PyTorch op, and a column for each way to run on each target.
+/// In Markdown: a table for each framework, with a row for each op and a column for each way to run on each target.
 [[nodiscard]] std::string support_table(Library& library, const std::vector<Target>& targets, const Target& host);
 
 }  // namespace rewrite

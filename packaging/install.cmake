@@ -38,7 +38,7 @@ install(FILES ${generated}/rewriteConfig.cmake ${generated}/rewriteConfigVersion
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The rewrite developers")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler from PyTorch exports to edge NPUs")
-set(CPACK_PACKAGE_DESCRIPTION "Compiles .pt2 files to ExecuTorch programs for Ethos-U, VGF, TOSA and Exynos.")
+set(CPACK_PACKAGE_DESCRIPTION "Compiles .pt2, .tflite and .onnx files to ExecuTorch programs for Ethos-U, VGF, TOSA and Exynos.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -6,7 +6,6 @@
 
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
-#include "ir/framework.hpp"
 #include "ir/op_table.hpp"
 #include "ir/order.hpp"
 #include "ir/support/os/parallel.hpp"
@@ -16,7 +15,7 @@
 namespace rewrite {
 namespace {
 
-/// PyTorch's signatures say what a tensor is for only by its name.
+/// A framework's signatures say what a tensor is for only by its name.
 bool is_named_like(std::string_view param, std::initializer_list<std::string_view> parts) {
   return std::ranges::any_of(parts, [&](std::string_view part) { return param.find(part) != std::string_view::npos; });
 }
@@ -30,7 +29,7 @@ Graph ordinary_use(const Graph& example, NodeId use, const IdMap<ValueId, Tensor
   for (auto&& [argument, param] : ranges::views::zip(arguments, op.params)) {
     argument = argument.map_values([&](ValueId value) {
       Tensor tensor = contents.get(value);
-      if (as_floats && tensor.dtype() != DType::Bool && !is_named_like(param.name, {"index", "indices"}))
+      if (as_floats && tensor.dtype() != DType::Bool && !is_named_like(param.name, {"index", "indices", "_ids", "_lens", "seqlen"}))
         tensor = cast(tensor, DType::F32);
       const bool is_learned = is_named_like(param.name, {"weight", "bias", "running_", "params", "w_", "b_"});
       if (is_learned || example.constant(value) != nullptr) return graph.add_constant(tensor);
@@ -134,7 +133,7 @@ std::vector<Survey> survey_support(Library& library, const Target& target, const
   std::vector<std::pair<std::string, Graph>> uses;
   for (const RuleTest* test : library.tests()) {
     const Rule* rule = test->example_of;
-    if (rule == nullptr || !rule->is_definition || !is_pytorch(*rule->root)) continue;
+    if (rule == nullptr || !rule->is_definition || rule->root->vocabulary != Vocabulary::Framework) continue;
     OpSupport& support = ops[rule->root->name];
     for (Graph& use : ordinary_uses(parse_test(*test, library.ops()).given, *rule->root)) {
       uses.emplace_back(rule->root->name, std::move(use));

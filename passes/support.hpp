@@ -1,4 +1,4 @@
-// Which PyTorch ops a target takes, found by compiling the examples that stand beside their definitions.
+// Which of the frameworks' ops a target takes, found by compiling the examples that stand beside their definitions.
 #pragma once
 
 #include <cstdint>

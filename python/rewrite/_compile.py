@@ -58,7 +58,7 @@ def _kept_graphs(program: bytes, report: dict[str, Any], artifacts: Path) -> dic
 
 
 def _as_files(
-    model: Model, examples: Examples, samples: Samples | None, stem: Path, own_ops: Sequence[str]
+    model: Model, examples: Examples, samples: Samples | None, stem: Path, own_ops: Sequence[str], sizes: Sequence[str]
 ) -> tuple[Path, Path | None]:
     """The paths of a model and of its calibration data. What is no file yet is saved, under names that start so."""
     source = Path(model) if isinstance(model, str | os.PathLike) else stem.with_suffix(".pt2")
@@ -67,12 +67,14 @@ def _as_files(
     if samples is None or isinstance(samples, str | os.PathLike):
         return source, None if samples is None else Path(samples)
     data = stem.with_name("calibration.npz" if stem.name == "model" else f"{stem.name}.npz")
-    _calibration.save_samples(samples, _signature.inputs_of(source, own_ops, stem.parent), data)
+    # An ONNX model has no examples to take its sizes from.
+    options = [*own_ops, *sizes] if source.suffix == ".onnx" else own_ops
+    _calibration.save_samples(samples, _signature.inputs_of(source, options, stem.parent), data)
     return source, data
 
 
 def _method_arguments(
-    models: Mapping[str, Model], examples: Any, samples: Any, folder: Path, own_ops: Sequence[str]
+    models: Mapping[str, Model], examples: Any, samples: Any, folder: Path, own_ops: Sequence[str], sizes: Sequence[str]
 ) -> tuple[list[str], list[str]]:
     """The operands and the options that name each method's files."""
     for name, given in (("example_inputs", examples), ("calibration", samples)):
@@ -81,7 +83,7 @@ def _method_arguments(
     operands, options = [], []
     for index, (method, model) in enumerate(models.items()):
         own = [(given or {}).get(method) for given in (examples, samples)]
-        source, data = _as_files(model, own[0], own[1], folder / f"method_{index}", own_ops)
+        source, data = _as_files(model, own[0], own[1], folder / f"method_{index}", own_ops, sizes)
         operands.append(f"{method}={source}")
         options += [f"--calibration={method}={data}"] if data else []
     return operands, options
@@ -99,7 +101,7 @@ def compile(
     """Compiles a model to an ExecuTorch program.
 
     Args:
-        model: An export, a module in evaluation mode, or the path of a `.pt2`, `.rir` or `.rwb` file.
+        model: An export, a module in evaluation mode, or a `.pt2`, `.tflite`, `.onnx`, `.rir` or `.rwb` file.
             A dictionary of these gives a method for each key; `example_inputs` and `calibration` use those keys.
         example_inputs: For a module, the positional arguments to export it with.
         target: A target's name such as "ethos-u55-128", a TOSA string, or a descriptor file.
@@ -113,12 +115,13 @@ def compile(
     """
     arguments = _options.as_arguments(options)
     own_ops = _options.for_own_ops(target, arguments)
+    sizes = _options.first_sizes(arguments)
     with tempfile.TemporaryDirectory(prefix="rewrite-") as name:
         folder = Path(name)
         if isinstance(model, Mapping):
-            operands, data_options = _method_arguments(model, example_inputs, calibration, folder, own_ops)
+            operands, data_options = _method_arguments(model, example_inputs, calibration, folder, own_ops, sizes)
         else:
-            source, data = _as_files(model, example_inputs, calibration, folder / "model", own_ops)
+            source, data = _as_files(model, example_inputs, calibration, folder / "model", own_ops, sizes)
             operands, data_options = [str(source)], [f"--calibration={data}"] if data else []
 
         users_artifacts = _options.values_of("--artifacts", arguments)

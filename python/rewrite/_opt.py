@@ -24,7 +24,7 @@ def opt(
     """Applies the rules to a model, and returns the result as an export, for any backend.
 
     Args:
-        model: An export, a module in evaluation mode, or the path of a `.pt2`, `.rir` or `.rwb` file.
+        model: An export, a module in evaluation mode, or a `.pt2`, `.tflite`, `.onnx`, `.rir` or `.rwb` file.
         example_inputs: For a module, the positional arguments to export it with.
         options: More arguments for `rewrite opt`, as in ["--rules", "my.rules"].
 

@@ -31,3 +31,8 @@ def for_own_ops(target: FilePath, arguments: Sequence[str]) -> tuple[str, ...]:
     descriptor = Path(target).absolute() if Path(target).is_file() else os.fspath(target)
     rules = (Path(file).absolute() for file in values_of("--rules", arguments))
     return (f"--target={descriptor}", *(f"--rules={file}" for file in rules))
+
+
+def first_sizes(arguments: Sequence[str]) -> list[str]:
+    """The arguments that give each symbolic size the first of its values."""
+    return [f"--size={size.partition(',')[0]}" for size in values_of("--size", arguments)]

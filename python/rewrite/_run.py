@@ -25,7 +25,7 @@ def run(path: FilePath, *inputs: Any, options: Sequence[FilePath] = ()) -> Any:
     """Evaluates a saved program or model, and returns a NumPy array, or a tuple if there isn't just one result.
 
     Args:
-        path: A `.pte`, `.pt2`, `.rir`, `.rwb` or `.tosa` file.
+        path: A `.pte`, `.pt2`, `.tflite`, `.onnx`, `.rir`, `.rwb` or `.tosa` file.
         inputs: Tensors or arrays, which may lie in tuples, lists and dictionaries.
         options: More arguments for `rewrite run`, as in ["--artifacts", "kept", "--rules", "own.rules"].
 

@@ -22,6 +22,7 @@
 #include "serialize/tosa/tosa.hpp"
 #include "serialize/zip/zip.hpp"
 #include "targets/catalog.hpp"
+#include "serialize/onnx/onnx.hpp"
 
 namespace rewrite::testing {
 namespace {
@@ -70,6 +71,13 @@ void read_export(const Bytes& file) {
   const ExportedModel model = read_pt2(file, "fuzz.pt2", ops());
   if (is_small(model.graph) && !model.samples.empty()) (void)read_samples(model);
   use({model.graph}, model.layouts);
+}
+
+/// No external data is found, since the folder is missing.
+void read_onnx_model(const Bytes& file) {
+  ReadOptions options;
+  for (const auto& [name, size] : onnx_sizes_in(file, {{"arr_0", Shape(kMaxRank, 2)}})) options.sizes[name] = size;
+  use({read_onnx(file, "no such folder/fuzz.onnx", ops(), options).graph});
 }
 
 /// As the input, and as the calibration data, of a graph that takes the last axes of each array.
@@ -165,8 +173,9 @@ void read_descriptor(const Bytes& file) {
   }
 }
 
-constexpr std::array<Reader, 11> kReaders{{
+constexpr std::array<Reader, 12> kReaders{{
     {"pt2", read_export},
+    {"onnx", read_onnx_model},
     {"npz", read_data},
     {"rwb", read_binary},
     {"tosa", read_tosa_graph},
