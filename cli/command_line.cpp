@@ -104,7 +104,8 @@ int run_one(const Verb& verb, const std::vector<std::string>& arguments, const C
 }
 
 std::string overview(const std::vector<Verb>& verbs) {
-  std::string text = "Usage: rewrite VERB [ARGUMENT]...\n\nCompiles models from PyTorch (.pt2), TFLite and ONNX for edge NPUs.\n\n";
+  std::string text =
+      "Usage: rewrite VERB [ARGUMENT]...\n\nCompiles models from PyTorch (.pt2), TFLite and ONNX for edge NPUs.\n\n";
   for (const Verb& verb : verbs)
     text += fmt::format("  {:<9}{}\n", verb.name, verb.summary.substr(0, verb.summary.find('\n')));
   return text +

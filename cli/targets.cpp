@@ -28,15 +28,16 @@ int targets_main(const CommandLine& line, const Console& console) {
 }  // namespace
 
 Verb targets_verb() {
-  return {"targets",
-          "[T [T2]]",
-          "Lists the targets; says what one supports; says how two differ.",
-          0,
-          kAnyNumber,
-          {{"ops", nullptr, "list every op that rules can name, with its signature"},
-           {"table", nullptr, "print Markdown tables of the PyTorch, TFLite and ONNX ops that each of the targets runs"},
-           kRulesOption},
-          targets_main};
+  return {
+      "targets",
+      "[T [T2]]",
+      "Lists the targets; says what one supports; says how two differ.",
+      0,
+      kAnyNumber,
+      {{"ops", nullptr, "list every op that rules can name, with its signature"},
+       {"table", nullptr, "print Markdown tables of the PyTorch, TFLite and ONNX ops that each of the targets runs"},
+       kRulesOption},
+      targets_main};
 }
 
 }  // namespace rewrite

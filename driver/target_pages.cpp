@@ -4,10 +4,10 @@
 #include <iterator>
 #include <set>
 
+#include "ir/framework.hpp"
 #include "ir/support/words.hpp"
 #include "passes/support.hpp"
 #include "patterns/check/mentions.hpp"
-#include "ir/framework.hpp"
 
 namespace rewrite {
 namespace {
@@ -163,10 +163,10 @@ std::string compare_targets(Library& library, const Target& a, const Target& b, 
       if (on_a.uses_on_host != on_b.at(name).uses_on_host)
         (on_a.uses_on_host < on_b.at(name).uses_on_host ? better_on_a : better_on_b).insert(name);
     }
-    text +=
-        paragraph(fmt::format("Ops of models in {} of which {} runs more uses", to_string(scheme), a.name), better_on_a);
-    text +=
-        paragraph(fmt::format("Ops of models in {} of which {} runs more uses", to_string(scheme), b.name), better_on_b);
+    text += paragraph(fmt::format("Ops of models in {} of which {} runs more uses", to_string(scheme), a.name),
+                      better_on_a);
+    text += paragraph(fmt::format("Ops of models in {} of which {} runs more uses", to_string(scheme), b.name),
+                      better_on_b);
   }
   if (a_takes_more == b_takes_more) {
     return fmt::format("{} and {} {}.\n{}", a.name, b.name,

@@ -29,7 +29,8 @@ Graph ordinary_use(const Graph& example, NodeId use, const IdMap<ValueId, Tensor
   for (auto&& [argument, param] : ranges::views::zip(arguments, op.params)) {
     argument = argument.map_values([&](ValueId value) {
       Tensor tensor = contents.get(value);
-      if (as_floats && tensor.dtype() != DType::Bool && !is_named_like(param.name, {"index", "indices", "_ids", "_lens", "seqlen"}))
+      if (as_floats && tensor.dtype() != DType::Bool &&
+          !is_named_like(param.name, {"index", "indices", "_ids", "_lens", "seqlen"}))
         tensor = cast(tensor, DType::F32);
       const bool is_learned = is_named_like(param.name, {"weight", "bias", "running_", "params", "w_", "b_"});
       if (is_learned || example.constant(value) != nullptr) return graph.add_constant(tensor);

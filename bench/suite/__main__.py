@@ -27,6 +27,7 @@ BENCHMARKS = {
         compile_time.ethos,
         cycles.cycles,
         cycles.cycles_own,
+        cycles.onnx,
         compile_time.lowering,
     )
 }

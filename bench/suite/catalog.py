@@ -13,6 +13,7 @@ TRAINED = {
 }
 SAMPLES = 32  # for calibration, and as many again held out
 WITHOUT_CLASSES = ("minilm",)
+FROM_ONNX = ("resnet18", "mobilenetv2_100", "minilm")
 TIMED_QUANTIZING = ("resnet18", "mobilenetv2_100", "mobilenetv3_small", "efficientnet_b0", "minilm")
 
 # Many structures, most of them with random weights, for compile times and the U85's cycles.

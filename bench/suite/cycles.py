@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from suite import accuracy, measure, vela
-from suite.catalog import INT8_NETWORKS, TRAINED, WITHOUT_CLASSES
+from suite.catalog import FROM_ONNX, INT8_NETWORKS, TRAINED, WITHOUT_CLASSES
 from suite.session import Cell, Figure, Session, count, geometric_mean, ratio, size
 
 
@@ -109,3 +109,26 @@ def cycles_own(session: Session) -> None:
     for network in session.chosen(TRAINED):
         with session.results.attempt(network):
             _own_row(session, network, TRAINED[network])
+
+
+def _onnx_row(session: Session, network: str, chip: str) -> None:
+    exported, converted = session.store.exported(network), session.store.as_onnx(network)
+    outputs = session.scratch / "outputs.npy"
+    measure.run([session.compiler, "run", converted / "model.onnx", "-i", exported / "held_out.npz", "-o", outputs])
+    in_float = accuracy.of_outputs(np.load(outputs), converted)
+    options = ["--quantize=int8", f"--calibration={exported / 'calibration.npz'}"]
+    both = [
+        _ours(session, network, model, vela.CHIPS[chip], *options)
+        for model in (converted / "model.onnx", exported / "model.pt2")
+    ]
+    figures = [*(count(each.cycles) for each in both), *(_decibels(each.accuracy) for each in both)]
+    session.results.row(network, chip.upper(), _decibels(in_float), *figures)
+
+
+def onnx(session: Session) -> None:
+    """The same networks from torch.onnx and from a .pt2, quantized by us"""
+    columns = ["Network", "Chip", "Float dB", "Cycles", "From `.pt2`", "dB", "dB from `.pt2`"]
+    session.results.table("Models from ONNX", "", columns)
+    for network in session.chosen(FROM_ONNX):
+        with session.results.attempt(network):
+            _onnx_row(session, network, TRAINED[network])

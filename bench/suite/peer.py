@@ -77,6 +77,16 @@ def export(folder: Path, network: str) -> None:
     _save_outputs(folder / "expected.npy", module, held_out)
 
 
+def export_onnx(folder: Path, source: Path) -> None:
+    import onnxruntime
+
+    torch.onnx.export(torch.export.load(source / "model.pt2"), f=folder / "model.onnx", verbose=False)
+    runtime = onnxruntime.InferenceSession(folder / "model.onnx")
+    names = [port.name for port in runtime.get_inputs()]
+    samples = ([tensor.numpy() for tensor in sample] for sample in _load_samples(source / "held_out.npz"))
+    np.save(folder / "expected.npy", [runtime.run(None, dict(zip(names, each, strict=True)))[0] for each in samples])
+
+
 def export_quantized(folder: Path, source: Path, chip: vela.Chip) -> None:
     samples = _load_samples(source / "calibration.npz")
     quantized = _quantize(_load_module(source / "model.pt2"), _ethos_spec(chip), samples)

@@ -79,6 +79,11 @@ class Store:
         """A folder with model.pt2, calibration.npz, held_out.npz, its first sample inputs.npz, and expected.npy."""
         return self._made(f"{network}/float", lambda peer, folder: peer.export(folder, network))
 
+    def as_onnx(self, network: str) -> Path:
+        """A folder with model.onnx, and in expected.npy what ONNX Runtime computes for the held-out samples."""
+        source = self.exported(network)
+        return self._made(f"{network}/onnx", lambda peer, folder: peer.export_onnx(folder, source))
+
     def quantized(self, network: str, chip: str) -> Path:
         source = self.exported(network)
         made = self._made(f"{network}/{chip}", lambda peer, folder: peer.export_quantized(folder, source, CHIPS[chip]))

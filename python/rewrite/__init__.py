@@ -1,4 +1,4 @@
-"""Compiles PyTorch models for edge NPUs."""
+"""Compiles PyTorch, TFLite and ONNX models for edge NPUs."""
 
 from rewrite._compile import compile
 from rewrite._graph import Delegate, Graph, Node, Origin, Value

@@ -16,13 +16,13 @@
 #include "patterns/tools/test_runner.hpp"
 #include "serialize/dot/dot.hpp"
 #include "serialize/npy/bind.hpp"
+#include "serialize/onnx/onnx.hpp"
 #include "serialize/pt2/pt2.hpp"
 #include "serialize/pte/pte.hpp"
 #include "serialize/rwb/rwb.hpp"
 #include "serialize/tosa/tosa.hpp"
 #include "serialize/zip/zip.hpp"
 #include "targets/catalog.hpp"
-#include "serialize/onnx/onnx.hpp"
 
 namespace rewrite::testing {
 namespace {
