@@ -125,8 +125,10 @@ Tolerance tolerance_of(const Rule& rule, const Graph& original, std::span<const 
     const Tensor reals = cast(tensor, DType::F64);
     for (const double value : reals.data<double>()) largest = std::max(largest, std::fabs(value));
   });
-  const double floats = rule.phase == Phase::Quantize ? rule.tolerance.floats * std::pow(largest / kLargestInTests, 2)
-                                                      : std::max(rule.tolerance.floats, largest * 0x1p-20);
+  const bool changes_grids =
+      rule.phase == Phase::Quantize || (rule.phase == Phase::Import && rule.tolerance.floats > 0);
+  const double floats = changes_grids ? rule.tolerance.floats * std::pow(largest / kLargestInTests, 2)
+                                      : std::max(rule.tolerance.floats, largest * 0x1p-20);
   return {std::max(kBelowAnyGrid, floats), rule.tolerance.steps};
 }
 
