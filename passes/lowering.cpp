@@ -169,7 +169,8 @@ std::variant<Lowerer::Attempt, Rejection> Lowerer::try_rules(Graph& graph, NodeI
   }
   if (!failure) failure = first_stated_reason(graph, node);
   if (failure) return std::move(*failure);
-  return Rejection{Cause::NoRule, fmt::format("{} has no way to run {}", target_.name, print_node(graph, node))};
+  return Rejection{Cause::NoRule,
+                   fmt::format("{} has no way to run {}", target_.name, print_node(graph, subject_of(graph, node)))};
 }
 
 /// Wording a miss costs more than the miss, so the rules are tried again for that once all have missed.

@@ -38,7 +38,7 @@ void add_leaf_names(Json node, Json graph_module, const std::string& path, bool 
   const bool has_keys = keys.size() == children.size();
   for (const auto& [i, child] : ranges::views::enumerate(children)) {
     const std::string key = has_keys ? keys[i].substr(0, kLongestPath) : std::to_string(i);
-    add_leaf_names(child, graph_module, (path.empty() ? key : path + "." + key).substr(0, kLongestPath),
+    add_leaf_names(child, graph_module, (path.empty() ? key : fmt::format("{}.{}", path, key)).substr(0, kLongestPath),
                    has_key || has_keys, names);
   }
 }

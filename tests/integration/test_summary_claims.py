@@ -58,7 +58,7 @@ def test_the_share_is_of_the_models_own_work(build):
         "host": {"macs": 0, "elements": 7 * 7},
     }
     assert "88.9% of 441 elements" in ran.stdout
-    assert "no rule computes this op in integers" in ran.stdout
+    assert "has no way to run prod(" in ran.stdout
 
 
 def test_a_program_without_a_delegate_has_no_share(build, tmp_path):
@@ -66,6 +66,13 @@ def test_a_program_without_a_delegate_has_no_share(build, tmp_path):
     assert report["share"] == {"npu": {"macs": 0, "elements": 0}, "host": {"macs": 24, "elements": 6}}
     assert "on the NPU" not in ran.stdout
     assert "<b>0%</b>" in (tmp_path / "report.html").read_text()
+
+
+def test_a_layer_has_its_own_reason_and_not_that_of_a_table(build):
+    layer = "matmul(dequantize(x, 1.0, 0), dequantize(x, 1.0, 0))"
+    _, report = build(f"(x: i8[1,4,4]) -> quantize({layer}, 1e-12, 0, -128, 127, i8)")
+    assert "table" not in report["host_ops"][0]["reason"]
+    assert "tables.rules" not in report["host_ops"][0]["place"]
 
 
 def test_quantized_operands_are_not_blamed(build):
