@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
 #include <range/v3/view/zip.hpp>
@@ -253,9 +254,15 @@ std::vector<std::string> names_of_ports(const Graph& graph, const PortOptions& o
 }
 
 void fix_port_grids(Graph& graph, const PortOptions& options, DType activations) {
-  if (options.each.empty()) return;
-  graph.set_provenance({});
+  if (!options.has_codes()) return;
   for (const PortEdge& edge : edges_of(graph, options)) {
+    if (edge.output && edge.choice.codes && graph.is_input(edge.value)) {
+      // Only what an op reads is calibrated, and the input's grid must hold more than its other readers may need.
+      graph.set_provenance(graph.add_origin({"the returning of an input"}));
+      const double unbounded = -std::numeric_limits<double>::infinity();
+      graph.set_operand(edge.output, 0,
+                        graph.apply(builtin_op("clamp"), {graph.operands(edge.output).front(), unbounded}));
+    }
     if (!edge.choice.scale || !edge.choice.codes || !graph.is_used(edge.value)) continue;
     const Coding fixed{*edge.choice.scale, edge.choice.zero, *edge.choice.codes};
     // Wider codes would double the work of the layer next to them.

@@ -85,6 +85,12 @@ def test_an_input_or_a_constant_can_be_returned_as_codes(quantize, call, codes):
         np.testing.assert_allclose(got, wanted, atol=0.02)
 
 
+@pytest.mark.parametrize("others", ["", ", aten.relu(x)", ", aten.amax(x, [3])"])
+def test_a_returned_input_keeps_its_whole_range(quantize, call, others):
+    quantize(f"{GIVEN} -> x{others}", "--io", "int8", "--require-full-delegation")
+    np.testing.assert_allclose(call(X)[0], X, atol=0.01)
+
+
 @pytest.mark.parametrize(("channels", "layout"), [(1, "nchw"), (4, "nchw"), (4, "nhwc")])
 def test_unsigned_codes_are_never_transposed(quantize, call, channels, layout):
     text = f"{GIVEN} -> aten.conv2d(x, f32[{channels},2,1,1]{{0.5}})"
