@@ -44,3 +44,18 @@ def test_a_decomposed_fake_quantizer_is_frozen(rewrite, evaluate, stored):
     (result,) = evaluate(stored("fake_quantizer"), {"arr_0": np.array([-9, 0.7, 9], np.float32)})
     np.testing.assert_array_equal(result, [-1, 0.5, 2.5])
     assert "observers of the model's fake quantizers are still on" in rewrite("opt", stored("fake_quantizer")).stderr
+
+
+@pytest.mark.parametrize("size", [2053, 3003, 16000])
+def test_long_transforms(evaluate, tmp_path, size):
+    (tmp_path / "long.rir").write_text(
+        f"""graph (x: f32[{size - 7},2,1])
+          half = complex.fft_rfft(x, {size}, 0)
+          -> half, complex.fft_irfft(half, {size}, 0), complex.fft_ifft(half, {size}, 0, "ortho")"""
+    )
+    x = np.random.default_rng(0).normal(size=(size - 7, 2)).astype(np.float32)
+    half, again, inverse = evaluate("long.rir", {"x": x[..., None]})
+    wanted = np.fft.rfft(x.astype(np.float64), size, 0)
+    np.testing.assert_allclose(half[..., 0] + 1j * half[..., 1], wanted, atol=2e-3)
+    np.testing.assert_allclose(again, np.pad(x, [(0, 7), (0, 0)]), atol=1e-4)
+    np.testing.assert_allclose(inverse[..., 0] + 1j * inverse[..., 1], np.fft.ifft(wanted, size, 0, "ortho"), atol=2e-3)
