@@ -122,6 +122,14 @@ std::vector<OutputFile> report_files(const Request& request, const Report& repor
   return files;
 }
 
+/// A model that takes or returns codes may say what they stand for.
+void add_stated_codings(std::span<const Attr> grids, std::vector<Port>& ports) {
+  for (std::size_t i = 0; i < std::min(grids.size(), ports.size()); ++i) {
+    if (grids[i].is_list() && !ports[i].coding)
+      ports[i].coding = {grids[i].list()[0].real(), grids[i].list()[1].integer(), ports[i].type.dtype()};
+  }
+}
+
 /// The steps of one compile, and what they share.
 class Compilation {
  public:
@@ -181,6 +189,8 @@ class Compilation {
     Compiled compiled = about_file(method.path, [&] {
       return compile(std::move(method.graph), workspace_.library(), target_, workspace_.host(), options);
     });
+    add_stated_codings(method.model.notes.input_grids, compiled.ports.inputs);
+    add_stated_codings(method.model.notes.output_grids, compiled.ports.outputs);
     methods_.push_back({method.name, method.path, std::move(compiled)});
     if (request_.require_full_delegation) require_full_delegation(methods_.back().compiled, target_, method.path);
   }

@@ -125,7 +125,9 @@ class Example:
         self.lines = text.splitlines()
         self.signatures = signatures
         self.inputs = {name: array_from(*rest) for name, *rest in re.findall(rf"(\w+): {CONSTANT}", self.lines[0])}
-        self.values = self.inputs | {name: array_from(*rest) for name, *rest in re.findall(rf"(\w+) = {CONSTANT}", text)}
+        self.values = self.inputs | {
+            name: array_from(*rest) for name, *rest in re.findall(rf"(\w+) = {CONSTANT}", text)
+        }
         self.outputs = self.lines[-1].removeprefix("-> ").split(", ")
         self.stand_ins: list[str] = []
         # A .tflite file states the types of all results, so those are ours.

@@ -28,6 +28,10 @@ struct ModelNotes {
   std::vector<std::string> output_names;      ///< of the outputs that are returned; empty if it names none
   std::vector<Diagnostic> warnings;
   std::vector<std::string> notices;
+  /// For each input that is passed and each output that is returned: `[scale, zero]` if it holds codes, and else none.
+  /// They are empty if the format doesn't say.
+  std::vector<Attr> input_grids;
+  std::vector<Attr> output_grids;
 };
 
 struct Model {

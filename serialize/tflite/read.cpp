@@ -9,8 +9,8 @@ namespace rewrite {
 namespace tflite_file {
 namespace {
 
-InputNames names_of_ports(const flatbuffers::Vector<flatbuffers::Offset<Port>>* ports, ModelFile& file) {
-  InputNames names;
+PortNames names_of_ports(const flatbuffers::Vector<flatbuffers::Offset<Port>>* ports, ModelFile& file) {
+  PortNames names;
   if (ports == nullptr) return names;
   for (const Port* port : *ports) names[port->tensor()] = file.text(port->name());
   return names;
@@ -27,21 +27,32 @@ const Signature* chosen_signature(ModelFile& file, const std::string& method, Mo
   return signatures->Get(static_cast<flatbuffers::uoffset_t>(found - notes.methods.begin()));
 }
 
+std::vector<Attr> grids_of_ports(const Subgraph& graph, const Shape& tensors, ModelFile& file) {
+  std::vector<Attr> grids;
+  for (const std::int64_t index : tensors) {
+    const Attr grid = file.grid_of(entry_of(graph.tensors(), index, "tensor"));
+    grids.push_back(grid.is_list() && grid.list().front().is_float() && grid.list().front().real() > 0 ? grid : Attr());
+  }
+  return grids;
+}
+
 rewrite::Model read_model(ModelFile file, const OpTable& ops, const ReadOptions& options) {
-  rewrite::Model model;
-  const Signature* signature = chosen_signature(file, options.method, model.notes);
-  if (signature == nullptr) {
-    model.graph = read_method(file, ops, 0, {});
-    return model;
+  ModelNotes notes;
+  const Signature* signature = chosen_signature(file, options.method, notes);
+  const std::int64_t index = signature != nullptr ? signature->subgraph() : 0;
+  Graph graph =
+      read_method(file, ops, index, names_of_ports(signature != nullptr ? signature->inputs() : nullptr, file));
+
+  const Subgraph& stored = file.subgraph(index);
+  const Shape outputs = file.numbers(stored.outputs());
+  notes.input_grids = grids_of_ports(stored, file.numbers(stored.inputs()), file);
+  notes.output_grids = grids_of_ports(stored, outputs, file);
+  PortNames names = names_of_ports(signature != nullptr ? signature->outputs() : nullptr, file);
+  for (const std::int64_t output : names.empty() ? Shape() : outputs) {
+    file.spend(names[output].size());
+    notes.output_names.push_back(names[output]);
   }
-  model.graph = read_method(file, ops, signature->subgraph(), names_of_ports(signature->inputs(), file));
-  InputNames outputs = names_of_ports(signature->outputs(), file);
-  for (const std::int64_t index : file.numbers(file.subgraph(signature->subgraph()).outputs())) {
-    file.spend(outputs[index].size());
-    model.notes.output_names.push_back(outputs[index]);
-  }
-  if (std::ranges::count(model.notes.output_names, "") > 0) model.notes.output_names.clear();
-  return model;
+  return {std::move(graph), std::move(notes)};
 }
 
 }  // namespace

@@ -47,12 +47,14 @@ class SubgraphReader {
         graph_(std::move(graph)),
         role_(role) {}
 
-  Graph method(const InputNames& names) && {
+  Graph method(const PortNames& names) && {
     std::set<std::string> taken;
     for (const std::int64_t index : file_.numbers(stored_.inputs())) {
       std::string name = names.contains(index) ? names.at(index) : file_.text(tensor(index).name());
-      if (name.empty() || taken.contains(name)) name = fmt::format("input_{}", graph_.inputs().size());
-      taken.insert(name);
+      // A tensor that was cut out of a larger model lists the layers that made it.
+      if (name.empty() || name.find(';') != std::string::npos || taken.contains(name))
+        name = fmt::format("input_{}", graph_.inputs().size());
+      while (!taken.insert(name).second) name += '_';
       slots_[index] = {graph_.add_input(name, file_.type_of(tensor(index)))};
     }
     read_operators();
@@ -316,7 +318,7 @@ std::set<std::int64_t> initializers_of(const ModelFile& file) {
 
 }  // namespace
 
-Graph read_method(ModelFile& file, const OpTable& ops, std::int64_t subgraph, const InputNames& names) {
+Graph read_method(ModelFile& file, const OpTable& ops, std::int64_t subgraph, const PortNames& names) {
   require_known_ops(file, ops, kStructuralOpcodes);
   Context context{file, ops};
   SubgraphReader reader(context, subgraph, {}, SubgraphReader::Role::Method);

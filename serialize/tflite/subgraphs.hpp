@@ -10,10 +10,10 @@
 
 namespace rewrite::tflite_file {
 
-/// The names of a method's inputs, by the index of their tensor.
-using InputNames = std::map<std::int64_t, std::string>;
+/// The names of a method's inputs or outputs, by the index of their tensor.
+using PortNames = std::map<std::int64_t, std::string>;
 
 /// It takes and returns the subgraph's tensors, in the subgraph's order.
-[[nodiscard]] Graph read_method(ModelFile& file, const OpTable& ops, std::int64_t subgraph, const InputNames& names);
+[[nodiscard]] Graph read_method(ModelFile& file, const OpTable& ops, std::int64_t subgraph, const PortNames& names);
 
 }  // namespace rewrite::tflite_file

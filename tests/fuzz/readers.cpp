@@ -20,6 +20,7 @@
 #include "serialize/pt2/pt2.hpp"
 #include "serialize/pte/pte.hpp"
 #include "serialize/rwb/rwb.hpp"
+#include "serialize/tflite/read.hpp"
 #include "serialize/tosa/tosa.hpp"
 #include "serialize/zip/zip.hpp"
 #include "targets/catalog.hpp"
@@ -106,6 +107,7 @@ void compile_text(const Bytes& file) {
   (void)write_pte(program, plan_memory(program.main), tools.host.kernels);
 }
 
+void read_tflite_model(const Bytes& file) { use({read_tflite(file, "fuzz.tflite", ops()).graph}); }
 void read_binary(const Bytes& file) { use(read_rwb(file, "fuzz.rwb", ops())); }
 
 void read_tosa_graph(const Bytes& file) { use({read_tosa(file, "fuzz.tosa")}); }
@@ -173,9 +175,10 @@ void read_descriptor(const Bytes& file) {
   }
 }
 
-constexpr std::array<Reader, 12> kReaders{{
+constexpr std::array<Reader, 13> kReaders{{
     {"pt2", read_export},
     {"onnx", read_onnx_model},
+    {"tflite", read_tflite_model},
     {"npz", read_data},
     {"rwb", read_binary},
     {"tosa", read_tosa_graph},
