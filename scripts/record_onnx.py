@@ -174,7 +174,7 @@ class GraphRunner:
                 return list(onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs))
         self.used_reference = True
         model, inputs = model_of(name, parameters, arguments, outputs, opset)
-        return list(ReferenceEvaluator(model).run(None, inputs))
+        return [np.asarray(result) for result in ReferenceEvaluator(model).run(None, inputs)]
 
     def argument(self) -> tuple[str, Any]:
         key = self.tokens.pop() if self.tokens[-2] == ":" else ""
@@ -220,7 +220,7 @@ def main() -> None:
     for example in examples_in(files, options.program):
         runner = GraphRunner(example, ops)
         try:
-            results = ",\n  ".join(constant_text(np.asarray(result)) for result in runner.run())
+            results = ",\n  ".join(constant_text(result) for result in runner.run())
         except Exception as failure:  # ONNX Runtime's errors have no common base
             failures.append(f"ONNX Runtime can't run this example: {failure}\n{example}")
             continue
