@@ -21,8 +21,8 @@ namespace po = boost::program_options;
 constexpr unsigned kHelpWidth = 100;
 
 std::vector<Verb> all_verbs() {
-  return {compile_verb(), run_verb(),     opt_verb(),   check_verb(), test_verb(),
-          show_verb(),    targets_verb(), rules_verb(), fmt_verb(),   lsp_verb()};
+  return {compile_verb(), run_verb(),   opt_verb(), check_verb(), test_verb(),    show_verb(),
+          targets_verb(), rules_verb(), fmt_verb(), lsp_verb(),   simulate_verb()};
 }
 
 std::string_view long_name(const Option& option) {

@@ -69,6 +69,7 @@ Verb targets_verb();
 Verb rules_verb();
 Verb fmt_verb();
 Verb lsp_verb();
+Verb simulate_verb();
 
 /// Runs the program with these arguments, less its own name, and returns the exit status.
 int run_program(const std::vector<std::string>& arguments, const Console& console);

@@ -75,7 +75,8 @@ int compile_main(const CommandLine& line, const Console& console) {
 
 Verb compile_verb() {
   std::vector<Option> options = pipeline_options();
-  options.push_back({"output,o", "OUT", "a .pte, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
+  options.push_back(
+      {"output,o", "OUT", "a .pte, .c, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
   options.push_back(
       {"report", "FILE", "write the figures of each module, as .json or as an .html page; may be repeated", true});
   options.push_back(
@@ -84,7 +85,7 @@ Verb compile_verb() {
   options.push_back({"require-full-delegation", nullptr, "fail if any of the model's work stays on the host"});
   options.push_back({"no-verify", nullptr, "don't execute each command stream to check it against its graph"});
   options.push_back({"sram", "SIZE", "the RAM for the whole program, as 640K"});
-  options.push_back({"flash", "SIZE", "the room for the .pte, as 2M"});
+  options.push_back({"flash", "SIZE", "the room for the program, as 2M"});
   options.push_back({"header", "FILE.h", "also write the program as a C header, with its sizes and a test vector"});
   for (const Backend* backend : all_backends()) {
     for (const BackendOption& option : backend->about.options)

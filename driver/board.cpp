@@ -90,7 +90,7 @@ std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backe
 }
 
 Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
-                    const std::function<Image()>& write) {
+                    const std::function<Image()>& write, Scratch scratch) {
   Image image = write();
   if (!budget.sram && !budget.flash) return image;
 
@@ -99,8 +99,22 @@ Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, c
     Program& program = method.compiled.program;
     delegates.insert(delegates.end(), program.delegates.begin(), program.delegates.end());
   }
-  const Footprint of_host{image.footprint.arena_bytes, image.footprint.temporary_bytes};
+  Footprint of_host{image.footprint.arena_bytes, image.footprint.temporary_bytes};
   const std::int64_t ram = budget.sram.value_or(INT64_MAX);
+  if (scratch == Scratch::InArena && image.footprint.ram_bytes() > ram) {
+    const std::vector<Payloads> leanest_ways = fit_in_ram(methods, payloads, {}, INT64_MAX);
+    std::vector<const BuiltPayload*> first;
+    for (auto&& [ways, delegate] : ranges::views::zip(leanest_ways, delegates)) {
+      first.push_back(ways.front());
+      PayloadMaker::install(
+          *least(ways, [](const BuiltPayload* built) { return Footprint().with(built->costs).ram_bytes(); }), delegate);
+    }
+    const Footprint leanest = write().footprint;
+    for (auto&& [built, delegate] : ranges::views::zip(first, delegates)) PayloadMaker::install(*built, delegate);
+    // Then a budget is refused exactly if the leanest payloads don't fit it.
+    of_host.arena_bytes =
+        leanest.ram_bytes() > ram ? leanest.arena_bytes : std::min(of_host.arena_bytes, leanest.arena_bytes);
+  }
   const std::vector<Payloads> choices = fit_in_ram(methods, payloads, of_host, ram);
   const auto install = [&](const auto& measure) {
     for (auto&& [ways, delegate] : ranges::views::zip(choices, delegates))

@@ -20,12 +20,18 @@ struct Image {
   Footprint footprint;
   std::vector<std::vector<std::string>> kernels;  ///< that each method calls, and last the one that resets state
   std::vector<OutputFile> beside;                 ///< other files that go with it
+  /// For each method, if the host's work is written as loops: how many nests it runs, and about how many instructions.
+  std::vector<std::pair<std::size_t, double>> loops;
+  std::vector<std::string> notes;
 };
+
+/// Where the host's tensors may lie in the scratch, what they need beyond it depends on the payloads.
+enum class Scratch : std::uint8_t { Apart, InArena };
 
 /// Calls `write`, and with a budget calls it again after giving each delegate the form and the aim that fit it with the
 /// fewest cycles. If none do, the error names the smallest size that works.
 [[nodiscard]] Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
-                                  const std::function<Image()>& write);
+                                  const std::function<Image()>& write, Scratch scratch = Scratch::Apart);
 
 /// The results of a program, from its payloads where those can be executed.
 [[nodiscard]] std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backend,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "driver/plain_c.hpp"
 #include "ir/support/os/paths.hpp"
 
 namespace rewrite {
@@ -23,6 +24,11 @@ constexpr std::array kBoardFormats{
                 .host = [](const Request&) { return std::string(); },
                 .write = write_executorch_program,
                 .holds_methods = true},
+    BoardFormat{.extension = ".c",
+                .host = [](const Request&) { return std::string(kPlainCHost); },
+                .write = write_plain_c,
+                .holds_methods = true,
+                .calls_driver = true},
 };
 
 }  // namespace

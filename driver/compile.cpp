@@ -7,6 +7,7 @@
 #include "driver/board_formats.hpp"
 #include "driver/methods.hpp"
 #include "driver/pass_options.hpp"
+#include "driver/plain_c.hpp"
 #include "driver/report.hpp"
 #include "driver/summary.hpp"
 #include "ir/regions.hpp"
@@ -153,7 +154,7 @@ class Compilation {
   Program run(Result& result) {
     std::vector<Method> loaded = load_methods(request_, workspace_);
     if (loaded.size() > 1 && (format_ == nullptr || !format_->holds_methods))
-      throw UsageError("a program of several methods needs a .pte as the output");
+      throw UsageError("a program of several methods needs a .pte or a .c file as the output");
     std::vector<CompileOptions> options = options_for_each(loaded, request_, options_, workspace_);
     for (std::size_t i = 0; i < loaded.size(); ++i) compile_method(loaded[i], options[i]);
 
@@ -231,6 +232,12 @@ class Compilation {
     }
     Report report = make_report(outcome, method.path, request_.output);
     report.method = method.name;
+    if (image && index == 0) report.notes.insert(report.notes.end(), image->notes.begin(), image->notes.end());
+    if (image && !image->loops.empty()) {
+      std::tie(report.kernel_calls, report.host_instructions) = image->loops[index];
+    } else if (compiled.host_graph && report.estimate && workspace_.host().name == "host") {
+      report.host_instructions = instructions_as_plain_c(compiled, payloads_, workspace_);
+    }
     if (!request_.reports.empty()) add_breakdown(report, outcome);
     return report;
   }

@@ -52,6 +52,15 @@ std::string describe_host(const Report& report) {
   return text + "\n  kernels to link: " + joined(report.kernels) + "\n";
 }
 
+std::string describe_host_time(const Report& report) {
+  const double count = report.host_instructions.value_or(0);
+  if (count == 0) return {};
+  std::string text = fmt::format("  host time: about {} instructions, as plain C on a Cortex-M55", count_text(count));
+  if (report.setup.clock_hz > 0)
+    text += fmt::format("; {:.2f} ms at one a cycle", 1000 * count / static_cast<double>(report.setup.clock_hz));
+  return text + "\n";
+}
+
 std::string describe_work(const Report& report) {
   if (report.delegates.empty()) return {};
   const Report::Work& npu = report.npu_share;
@@ -150,8 +159,8 @@ std::string describe_program(const Report& report) {
 
 std::string describe_method(const Report& report, const std::string& title, bool is_all) {
   std::string text = fmt::format("{}: {} for {}\n", title, counted(report.delegates.size(), "delegate"), report.target);
-  text +=
-      describe_delegates(report) + describe_checks(report.delegates) + describe_host(report) + describe_work(report);
+  text += describe_delegates(report) + describe_checks(report.delegates) + describe_host(report) +
+          describe_host_time(report) + describe_work(report);
   if (is_all) text += describe_program(report);
   text +=
       describe_ports("input", report.inputs) + describe_ports("output", report.outputs) + describe_state(report.state);

@@ -112,7 +112,56 @@ Packing pack_by_size(const std::vector<Block>& blocks) {
   return packing;
 }
 
+std::int64_t rounded_up(std::int64_t bytes, std::int64_t alignment) { return ceil_div(bytes, alignment) * alignment; }
+
+/// The same for clusters, so that others may lie in the gaps that one leaves for a while.
+Packing interlock(const std::vector<Cluster>& clusters, const std::vector<Block>& outlines, std::int64_t alignment) {
+  Packing packing{std::vector<std::int64_t>(clusters.size())};
+  std::vector<Part> placed;
+  for (const std::size_t index : sorted_by(outlines, [](const Block& block) { return -block.bytes; })) {
+    std::vector<std::pair<std::int64_t, std::int64_t>> barred;  // offsets between these would make two overlap
+    for (const auto& [start, block] : clusters[index]) {
+      for (const Part& other : placed) {
+        if (other.block.first <= block.last && block.first <= other.block.last)
+          barred.emplace_back(other.offset - start - block.bytes, other.offset + other.block.bytes - start);
+      }
+    }
+    std::ranges::sort(barred);
+    std::int64_t offset = 0;
+    for (const auto& [low, high] : barred) {
+      if (low < offset && offset < high) offset = rounded_up(high, alignment);
+    }
+    for (const Part& part : clusters[index]) placed.push_back({offset + part.offset, part.block});
+    packing.offsets[index] = offset;
+    packing.bytes = std::max(packing.bytes, offset + outlines[index].bytes);
+  }
+  return packing;
+}
+
 }  // namespace
+
+Packing pack_clusters(const std::vector<Cluster>& clusters, std::int64_t alignment) {
+  std::vector<Block> outlines;
+  std::size_t parts = 0;
+  for (const Cluster& cluster : clusters) {
+    Block& outline = outlines.emplace_back(Block{0, SIZE_MAX, 0});
+    for (const auto& [offset, block] : cluster) {
+      outline = {std::max(outline.bytes, rounded_up(offset + block.bytes, alignment)),
+                 std::min(outline.first, block.first), std::max(outline.last, block.last)};
+    }
+    parts += cluster.size();
+  }
+  const std::vector<std::size_t> order = sorted_by(outlines, [](const Block& block) { return block.first; });
+  std::vector<Block> in_order;
+  in_order.reserve(order.size());
+  for (const std::size_t index : order) in_order.push_back(outlines[index]);
+  const Packing whole = pack(in_order);
+  Packing packing{std::vector<std::int64_t>(clusters.size()), whole.bytes};
+  for (std::size_t i = 0; i < order.size(); ++i) packing.offsets[order[i]] = whole.offsets[i];
+  if (parts > kMostBlocksToPackBySize) return packing;
+  Packing other = interlock(clusters, outlines, alignment);
+  return other.bytes < packing.bytes ? other : packing;
+}
 
 Packing pack(const std::vector<Block>& blocks) {
   Packing packing = pack_in_order(blocks);

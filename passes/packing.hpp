@@ -22,4 +22,14 @@ struct Packing {
 /// The blocks come in the order of their first step.
 [[nodiscard]] Packing pack(const std::vector<Block>& blocks);
 
+/// Blocks that keep their distances from each other.
+struct Part {
+  std::int64_t offset;
+  Block block;
+};
+using Cluster = std::vector<Part>;
+
+/// Gives the offset of each cluster, which like the total is a multiple of `alignment`. They come in any order.
+[[nodiscard]] Packing pack_clusters(const std::vector<Cluster>& clusters, std::int64_t alignment);
+
 }  // namespace rewrite

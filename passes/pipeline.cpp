@@ -86,7 +86,7 @@ void refuse_float_layers(const Graph& model, const Target& target) {
   }
 }
 
-void lower_for_host(Graph& graph, const Target& host, const Engine& engine) {
+void lower_nodes_for_host(Graph& graph, const Target& host, const Engine& engine) {
   static const OpDef& delegate_call = builtin_op("delegate");
   if (has_integer_kernels(host)) lay_out_for_host(graph, host, engine);
   Lowerer lowerer(host, engine);
@@ -399,6 +399,11 @@ void warn_of_ruin(Compiled& compiled, const Target& target, const CompileOptions
 
 }  // namespace
 
+void lower_for_host(Graph& graph, const Library& library, const Target& host, const CompileOptions& options) {
+  const Engine engine{library, capabilities_for(host, options), options.watcher};
+  apply_throughout(graph, [&](Graph& each) { lower_nodes_for_host(each, host, engine); });
+}
+
 Compiled compile(Graph graph, const Library& library, const Target& target, const Target& host,
                  const CompileOptions& given) {
   check_scheme(target, given);
@@ -429,8 +434,9 @@ Compiled compile(Graph graph, const Library& library, const Target& target, cons
   warn_of_ruin(compiled, target, options);
   warn_of_silence(compiled);
   if (options.last_phase == Phase::Host) {
-    const Engine for_host{library, capabilities_for(host, options), options.watcher};
-    apply_throughout(compiled.program.main, [&](Graph& each) { lower_for_host(each, host, for_host); });
+    if (host.capabilities.has("loops") || (!compiled.program.delegates.empty() && !compiled.host_ops.empty()))
+      compiled.host_graph = std::make_shared<const Graph>(compiled.program.main);
+    lower_for_host(compiled.program.main, library, host, options);
   }
   return compiled;
 }

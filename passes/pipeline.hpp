@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -46,6 +47,8 @@ struct CompileOptions {
 struct Compiled {
   Program program;
   std::vector<HostOp> host_ops;
+  /// The main graph before it was lowered for the host. It is kept if the host runs loops, or shares the work.
+  std::shared_ptr<const Graph> host_graph;
   Ports ports;
   std::vector<Diagnostic> warnings;
   std::optional<Accuracy> accuracy;  ///< if our quantizer ran
@@ -57,5 +60,8 @@ struct Compiled {
 /// `graph` is functional. If `target` is the host, nothing is delegated.
 [[nodiscard]] Compiled compile(Graph graph, const Library& library, const Target& target, const Target& host,
                                const CompileOptions& options);
+
+/// The last step of that. Throws for an op that the host has no way to run.
+void lower_for_host(Graph& graph, const Library& library, const Target& host, const CompileOptions& options);
 
 }  // namespace rewrite

@@ -56,6 +56,19 @@ ethos_u::Payload read_stream(const Bytes& payload, const NamedDataTable& data) {
   return ethos_u::read_payload(payload, [&](std::string_view key) { return data.at(key); });
 }
 
+Bytes scratch_after(const DriverCall& call, const Bytes& scratch) {
+  ethos_u::Payload stream = ethos_u::read_commands(call.commands);
+  stream.weights = call.constants;
+  stream.scratch_bytes = static_cast<std::int64_t>(scratch.size());
+  stream.inputs = stream.outputs = {{{stream.scratch_bytes, 1, 1, 1, 1, 1}, 1, ethos_u::kScratchRegion, 0}};
+  const ethos_u::Simulator simulator(std::move(stream));
+  if (simulator.fast_scratch_bytes() > call.fast_scratch_bytes) {
+    throw error("the stream uses {} bytes of fast scratch, but is given {}", simulator.fast_scratch_bytes(),
+                call.fast_scratch_bytes);
+  }
+  return simulator.run({&scratch, 1}).front();
+}
+
 Executor stream_executor(const Bytes& payload, const NamedDataTable& data) {
   return [simulator = in_general_terms([&] { return ethos_u::Simulator(read_stream(payload, data)); })](
              std::span<const Tensor> inputs, std::span<const Type> types) {

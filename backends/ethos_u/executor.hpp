@@ -12,4 +12,8 @@ namespace rewrite {
 /// As `Backend::executor`.
 [[nodiscard]] Executor stream_executor(const Bytes& payload, const NamedDataTable& data);
 
+/// What the scratch holds after the driver has been given it. The call's offsets and its size of the scratch don't
+/// count.
+[[nodiscard]] Bytes scratch_after(const DriverCall& call, const Bytes& scratch);
+
 }  // namespace rewrite

@@ -139,12 +139,16 @@ std::int64_t Port::bytes() const {
 
 bool is_payload(const Bytes& bytes) { return bytes.text().starts_with(kFirstBlockName); }
 
+Payload read_commands(const Bytes& for_driver) {
+  Payload payload{.for_driver = for_driver};
+  read_driver_actions(for_driver, payload);
+  return payload;
+}
+
 Payload read_payload(const Bytes& bytes, const NamedData& named_data) {
   if (!is_payload(bytes)) throw error("this is no Ethos-U payload: it doesn't start with `{}`", kFirstBlockName);
   const PayloadBlocks blocks(bytes, named_data);
-  Payload payload;
-  payload.for_driver = blocks["cmd_data"];
-  read_driver_actions(payload.for_driver, payload);
+  Payload payload = read_commands(blocks["cmd_data"]);
   payload.weights = blocks["weight_data"];
   payload.scratch_bytes = PayloadCursor(blocks["scratch_size"], "the size of the scratch").word();
   payload.inputs = read_ports(blocks["inputs"], "input");

@@ -56,5 +56,7 @@ using NamedData = std::function<Bytes(std::string_view key)>;
 [[nodiscard]] bool is_payload(const Bytes& bytes);
 /// Throws an `Error` if it is damaged, and an `UnknownCommand` if it is for a chip or a driver that we don't know.
 [[nodiscard]] Payload read_payload(const Bytes& bytes, const NamedData& named_data = {});
+/// The same for what the driver is given, which has the chip and the commands.
+[[nodiscard]] Payload read_commands(const Bytes& for_driver);
 
 }  // namespace rewrite::ethos_u

@@ -118,6 +118,8 @@ std::string cards(const Report& report) {
   const double host = has_macs ? report.host_share.macs : report.host_share.elements;
   card("On the NPU", share_text(npu, host),
        fmt::format("of {} {}", count_text(npu + host), has_macs ? "MACs" : "elements"));
+  if (report.host_instructions)
+    card("Host instructions, estimated", count_text(*report.host_instructions), "as plain C on a Cortex-M55");
   if (report.estimate) {
     card("NPU time, estimated", fmt::format("{:.2f} ms", report.estimate->milliseconds),
          count_text(static_cast<double>(report.estimate->cycles)) + " cycles");

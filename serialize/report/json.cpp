@@ -156,6 +156,7 @@ std::string write_json(const Report& report) {
                         {"tools", rows(report.tools)},
                         {"work", object({{"npu", json(report.npu_work)}, {"host", json(report.host_work)}})},
                         {"estimate", json(report.estimate)},
+                        {"host_instructions", json(report.host_instructions)},
                         {"memory", json(report.memory)},
                         {"setup", json(report.setup)},
                         {"snr_db", json(report.snr_db)},

@@ -127,6 +127,8 @@ struct Report {
   Work host_share;
   /// If the compile failed, the message. The rest then holds what was known by that time.
   std::string error;
+  /// About how many the host runs for a call on a Cortex-M55, if its work is written as plain C.
+  std::optional<double> host_instructions;
 };
 
 [[nodiscard]] std::string write_json(const Report& report);

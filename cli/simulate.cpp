@@ -1,0 +1,34 @@
+// `rewrite simulate`: does for emulated firmware what an Ethos-U would.
+#include "backends/ethos_u/executor.hpp"
+#include "cli/command_line.hpp"
+#include "driver/workspace.hpp"
+#include "ir/support/os/file.hpp"
+
+namespace rewrite {
+namespace {
+
+int simulate_main(const CommandLine& line, const Console& /*console*/) {
+  const std::string output = line.required("output");
+  refuse_to_overwrite(line.operands, output);
+  const DriverCall call{.commands = read_file(line.operands[0]),
+                        .constants = read_file(line.operands[1]),
+                        .fast_scratch_bytes = line.count("fast-scratch").value_or(0)};
+  const Bytes scratch = read_file(line.operands[2]);
+  write_file(output, {about_file(line.operands[0], [&] { return scratch_after(call, scratch); })});
+  return 0;
+}
+
+}  // namespace
+
+Verb simulate_verb() {
+  return {"simulate",
+          "COMMANDS WEIGHTS SCRATCH -o SCRATCH_AFTER",
+          "Executes an Ethos-U command stream on the regions that its driver is given.",
+          3,
+          3,
+          {{"output,o", "FILE", "what the scratch holds afterwards"},
+           {"fast-scratch", "BYTES", "the size of the third region; the default is 0"}},
+          simulate_main};
+}
+
+}  // namespace rewrite
