@@ -126,6 +126,12 @@ class Backend {
   /// Throws unless it `has_driver`.
   [[nodiscard]] virtual DriverCall driver_call(const Built& built) const;
 
+  /// What the scratch holds once the chip has executed such a call, whose offsets don't count. Nothing if the commands
+  /// are not for its chip.
+  [[nodiscard]] virtual std::optional<Bytes> scratch_after(const DriverCall& /*call*/, const Bytes& /*scratch*/) const {
+    return {};
+  }
+
   /// As `EarlyCleanups`.
   [[nodiscard]] virtual std::vector<std::string> early_cleanups(Graph& /*graph*/, const Target& /*target*/,
                                                                 const Capabilities& /*features*/) const {

@@ -1,5 +1,5 @@
 // `rewrite simulate`: does for emulated firmware what an Ethos-U would.
-#include "backends/ethos_u/executor.hpp"
+#include "backends/table.hpp"
 #include "cli/command_line.hpp"
 #include "driver/workspace.hpp"
 #include "ir/support/os/file.hpp"
@@ -14,7 +14,11 @@ int simulate_main(const CommandLine& line, const Console& /*console*/) {
                         .constants = read_file(line.operands[1]),
                         .fast_scratch_bytes = line.count("fast-scratch").value_or(0)};
   const Bytes scratch = read_file(line.operands[2]);
-  write_file(output, {about_file(line.operands[0], [&] { return scratch_after(call, scratch); })});
+  const std::optional<Bytes> after = about_file(line.operands[0], [&] {
+    return from_any_backend([&](const Backend& backend) { return backend.scratch_after(call, scratch); });
+  });
+  if (!after) throw error("this is no command stream that we can execute").in(line.operands[0]);
+  write_file(output, {*after});
   return 0;
 }
 

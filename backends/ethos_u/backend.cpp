@@ -91,6 +91,10 @@ class EthosUBackend : public Backend {
             .output_offsets = offsets_in_scratch(stream.outputs)};
   }
 
+  [[nodiscard]] std::optional<Bytes> scratch_after(const DriverCall& call, const Bytes& scratch) const override {
+    return call.commands.text().starts_with("COP") ? std::optional(simulate_call(call, scratch)) : std::nullopt;
+  }
+
   std::vector<std::string> early_cleanups(Graph& graph, const Target& target,
                                           const Capabilities& features) const override {
     if (is_better_turned(graph, target) == features.has("other_orientation")) return {};

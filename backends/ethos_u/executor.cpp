@@ -56,7 +56,7 @@ ethos_u::Payload read_stream(const Bytes& payload, const NamedDataTable& data) {
   return ethos_u::read_payload(payload, [&](std::string_view key) { return data.at(key); });
 }
 
-Bytes scratch_after(const DriverCall& call, const Bytes& scratch) {
+Bytes simulate_call(const DriverCall& call, const Bytes& scratch) {
   ethos_u::Payload stream = ethos_u::read_commands(call.commands);
   stream.weights = call.constants;
   stream.scratch_bytes = static_cast<std::int64_t>(scratch.size());

@@ -12,8 +12,7 @@ namespace rewrite {
 /// As `Backend::executor`.
 [[nodiscard]] Executor stream_executor(const Bytes& payload, const NamedDataTable& data);
 
-/// What the scratch holds after the driver has been given it. The call's offsets and its size of the scratch don't
-/// count.
-[[nodiscard]] Bytes scratch_after(const DriverCall& call, const Bytes& scratch);
+/// As `Backend::scratch_after`.
+[[nodiscard]] Bytes simulate_call(const DriverCall& call, const Bytes& scratch);
 
 }  // namespace rewrite

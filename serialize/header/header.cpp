@@ -74,8 +74,8 @@ std::string write_header(const HeaderContents& contents) {
                                  describe_setup(c::upper_case(name), contents.setup));
   text += describe_tensors(name + "_input", contents.inputs) + describe_tensors(name + "_output", contents.outputs);
   text += "\n#ifdef __cplusplus\nalignas(16)\n#else\n_Alignas(16)\n#endif\n";
-  text +=
-      c::array_of(fmt::format("uint8_t {}_program[] {}_PROGRAM_ATTRIBUTES", name, c::upper_case(name)), Tensor(Type(DType::U8, {std::ssize(program)}), Bytes(program)));
+  text += c::array_of(fmt::format("uint8_t {}_program[] {}_PROGRAM_ATTRIBUTES", name, c::upper_case(name)),
+                      Tensor(Type(DType::U8, {std::ssize(program)}), Bytes(program)));
   return text + "\n#endif\n";
 }
 

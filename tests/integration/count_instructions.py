@@ -51,13 +51,22 @@ def count(rewrite: Compiler, kind: str, graphs: dict[str, str]) -> dict[str, flo
     for name, graph in graphs.items():
         (rewrite.folder / f"{name}.rir").write_text(f"({params}) -> {graph}")
     rewrite("compile", *(f"{name}={name}.rir" for name in graphs), "--target", "host", "-o", "model.c")
-    outcomes = Firmware(rewrite.program, rewrite.folder, in_qemu=True).run([Call(inputs, name) for name in graphs], False)
+    outcomes = Firmware(rewrite.program, rewrite.folder, in_qemu=True).run(
+        [Call(inputs, name) for name in graphs], False
+    )
     assert not any(outcome.status for outcome in outcomes)
-    return {name: (each.instructions - outcomes[-1].instructions) / N for name, each in zip(graphs, outcomes, strict=True)}
+    return {
+        name: (each.instructions - outcomes[-1].instructions) / N for name, each in zip(graphs, outcomes, strict=True)
+    }
 
 
 def figures(rewrite: Compiler) -> str:
-    bare = {"one": "neg(a)", "two": "add(a, a)", "three": "add(a, b)", "copy": "set_slice(a, slice(b, 0, 0, 1), 0, 0), a"}
+    bare = {
+        "one": "neg(a)",
+        "two": "add(a, a)",
+        "three": "add(a, b)",
+        "copy": "set_slice(a, slice(b, 0, 0, 1), 0, 0), a",
+    }
     basic = count(rewrite, "i32", bare)
     access = basic["three"] - basic["two"]
     turn = basic["one"] - 2 * access - 1
@@ -80,7 +89,9 @@ def figures(rewrite: Compiler) -> str:
     for op, (_, param, _) in (probes("f32") | probes("i32")).items():
         times = "result.size * product(window)" if op.startswith("strided") else "result.size"
         lines.append(f"cycles {op}: {times} * {by_kind(op, param)}")
-    lines.append(f"cycles topk: x.size * {by_kind('scan', 'x')} + result[0].size * ceil(log2(count)) * {by_kind('sort', 'x')}")
+    lines.append(
+        f"cycles topk: x.size * {by_kind('scan', 'x')} + result[0].size * ceil(log2(count)) * {by_kind('sort', 'x')}"
+    )
     return "".join(f"  {line}\n" for line in lines)
 
 

@@ -65,7 +65,9 @@ def test_the_example_recognizes_pytorchs_keyword(rewrite, tmp_path):
     ran = subprocess.run([EXAMPLE / "run", tmp_path], env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     keywords = re.findall(r'"(\w+)"[,}]', (EXAMPLE / "main.c").read_text())
     best = np.load(SPOTTER / "expected.npz")["arr_0"].argmax()
-    assert ran.stdout.endswith(f"0 NPU cycles\nkws: self-test: pass\nkeyword: {keywords[best]}\n"), ran.stdout + ran.stderr
+    assert ran.stdout.endswith(f"0 NPU cycles\nkws: self-test: pass\nkeyword: {keywords[best]}\n"), (
+        ran.stdout + ran.stderr
+    )
 
 
 @pytest.mark.parametrize("chip", ["ethos-u55-128", "ethos-u65-256"])
@@ -123,7 +125,9 @@ def test_work_on_the_host_gives_the_results_and_takes_the_time(rewrite, to_c, ev
             np.testing.assert_array_equal(got, right)
     assert built_size(tmp_path)[0] <= report["memory"]["flash_bytes"]
 
-    summary = rewrite("compile", "forward.rir", "-t", "ethos-u55-128", *QUANTIZE, "-o", "model.pte", "--report", "pte.json")
+    summary = rewrite(
+        "compile", "forward.rir", "-t", "ethos-u55-128", *QUANTIZE, "-o", "model.pte", "--report", "pte.json"
+    )
     assert re.search(r"host time: about .* instructions, as plain C on a Cortex-M55; .* ms", summary.stdout)
     assert json.loads((tmp_path / "pte.json").read_text())["host_instructions"] == report["host_instructions"] > 0
 
@@ -197,9 +201,9 @@ TWO_MODELS = r"""
 #include "second.h"
 static uint8_t arena[FIRST_ARENA_BYTES + SECOND_ARENA_BYTES] __attribute__((aligned(32)));
 static void clean(void *at, size_t bytes) { printf("clean %d %d\n", (int)((uint8_t *)at - arena), (int)bytes); }
-static void invalidate(void *at, size_t bytes) { printf("invalidate %d %d\n", (int)((uint8_t *)at - arena), (int)bytes); }
+static void drop(void *at, size_t bytes) { printf("invalidate %d %d\n", (int)((uint8_t *)at - arena), (int)bytes); }
 int main(void) {
-  const first_memory_t first = {arena, NULL, NULL, clean, invalidate}, crooked = {arena + 16, NULL, NULL, NULL, NULL};
+  const first_memory_t first = {arena, NULL, NULL, clean, drop}, crooked = {arena + 16, NULL, NULL, NULL, NULL};
   const second_memory_t second = {arena, NULL, NULL, NULL, NULL};
   printf("%d\n", first_self_test(&first));
   printf("%d\n", second_self_test(&second));
@@ -215,7 +219,9 @@ def test_two_models_share_an_arena_and_a_self_test_sees_damage(rewrite, qemu, tm
     for name in ("first", "second"):
         rewrite("compile", *QUANTIZED_SPOTTER, "-t", "ethos-u55-128", "--io", "int8", "-o", f"{name}.c")
     source = (tmp_path / "second.c").read_text()
-    (tmp_path / "second.c").write_text(re.sub(r"(output0\[\] = \{)(-?\d+)", lambda at: f"{at[1]}{int(at[2]) ^ 1}", source))
+    (tmp_path / "second.c").write_text(
+        re.sub(r"(output0\[\] = \{)(-?\d+)", lambda at: f"{at[1]}{int(at[2]) ^ 1}", source)
+    )
     section = '-DFIRST_PROGRAM_ATTRIBUTES=__attribute__((section(".rodata.npu")))'
     printed = qemu.run_main(TWO_MODELS, ["first", "second"], ("-DFIRST_SELF_TEST", "-DSECOND_SELF_TEST", section))
     arena = qemu.macro("first_arena_bytes", "first")
@@ -264,7 +270,10 @@ def test_budgets_are_true_of_the_c(rewrite, desktop, tmp_path):
 
 def test_simulate_refuses_what_is_no_stream(rewrite, tmp_path):
     (tmp_path / "junk").write_bytes(b"COP1\x01")
-    assert "junk: error: the Ethos-U payload is damaged" in rewrite("simulate", *["junk"] * 3, "-o", "out", status=1).stderr
+    assert (
+        "junk: error: the Ethos-U payload is damaged"
+        in rewrite("simulate", *["junk"] * 3, "-o", "out", status=1).stderr
+    )
 
 
 # One dtype of each family is enough for every day.

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,15 +11,15 @@ import numpy as np
 
 EXAMPLE = Path(__file__).resolve().parents[3] / "examples/firmware"
 TIMEOUT_SECONDS = 600
-WARNINGS = "-std=c99 -pedantic -Wall -Wextra -Wshadow -Wconversion -Wdouble-promotion -Wcast-align -Werror".split()
-ARM_COMPILER = "arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -O2".split()
+WARNINGS = shlex.split("-std=c99 -pedantic -Wall -Wextra -Wshadow -Wconversion -Wdouble-promotion -Wcast-align -Werror")
+ARM_COMPILER = shlex.split("arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard -O2")
 ARM_RUNTIME = ["--specs=rdimon.specs", "-nostartfiles", "-T", EXAMPLE / "board/an547.ld", EXAMPLE / "board/start.c"]
-DESKTOP_COMPILER = "gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all".split()
+DESKTOP_COMPILER = shlex.split("gcc -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all")
 # An instruction takes 32 ns, whatever this machine's speed.
-QEMU = (
+QEMU = shlex.split(
     "qemu-system-arm -M mps3-an547 -nographic -monitor none -serial none -nic none -icount shift=5 "
     "-semihosting-config enable=on,target=native -kernel"
-).split()
+)
 INSTRUCTIONS_PER_TICK = 50 / 32
 
 PROLOGUE = r"""
@@ -89,14 +90,22 @@ class Firmware:
             outcomes = []
             for call in calls:
                 status, ticks = np.fromfile(file, np.uint32, 2).tolist()
-                outputs = [np.fromfile(file, dtype, int(np.prod(shape))).reshape(shape) for dtype, shape in self._types(call)]
+                outputs = [
+                    np.fromfile(file, dtype, int(np.prod(shape))).reshape(shape) for dtype, shape in self._types(call)
+                ]
                 outcomes.append(Outcome(status, outputs, ticks * INSTRUCTIONS_PER_TICK))
         return outcomes
 
     def _run(self, command: list[str | Path] | list[str]) -> str:
         env = {**os.environ, "REWRITE": str(self.rewrite), "ASAN_OPTIONS": "detect_leaks=0"}
         ran = subprocess.run(
-            command, cwd=self.folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=TIMEOUT_SECONDS
+            command,
+            cwd=self.folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=TIMEOUT_SECONDS,
         )
         assert ran.returncode == 0, f"{command[0]} exited with {ran.returncode}:\n{ran.stdout}{ran.stderr[:4000]}"
         return ran.stdout
