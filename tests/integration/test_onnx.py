@@ -112,6 +112,19 @@ def test_a_quantized_model_keeps_its_scales_on_the_npu(form, codes, per_channel,
         assert_close(evaluate(file, inputs), judged(path, inputs), atol=1.01 * step)
 
 
+def test_a_model_that_takes_and_returns_unsigned_codes_is_all_on_the_npu(rewrite, evaluate, save):
+    text = """g (uint8[1,4,6,6] x) => (uint8[1,3,4,4] y)
+      <float sx = {0.02}, uint8 zx = {120}, float sw = {0.01}, uint8 zw = {128}, float sy = {0.11}, uint8 zy = {100}> {
+      y = QLinearConv(x, sx, zx, w, sw, zw, sy, zy)
+    }"""
+    x, w = (np.random.default_rng(0).integers(0, 256, shape, np.uint8) for shape in [(1, 4, 6, 6), (3, 4, 3, 3)])
+    path = save(model_of(text, w=w))
+    summary = rewrite("compile", path, "--target", "ethos-u55-128", "-o", "q.pte").stdout
+    assert "1 delegate for" in summary
+    assert "kernels to link" not in summary
+    assert_close(evaluate("q.pte", {"x": x}), judged(path, {"x": x}), atol=1)
+
+
 def test_our_quantizer_knows_layers_by_the_names_of_nodes(rewrite, save, tmp_path):
     path = save(onnx_models.classifier())
     np.savez(tmp_path / "data.npz", image=random(8, 1, 3, 8, 8))
