@@ -89,8 +89,9 @@ std::string describe_setup(const std::string& macro, const ChipSetup& setup) {
 #define {0}_ARENA_MEMORY {5}
 #define {0}_FAST_SCRATCH_MEMORY {6}
 )",
-                     macro, quoted(setup.chip), quoted(setup.memory_mode), setup.clock_hz, quoted(setup.program_memory),
-                     quoted(setup.scratch_memory), quoted(setup.fast_scratch_memory));
+                     macro, text_literal(setup.chip), text_literal(setup.memory_mode), setup.clock_hz,
+                     text_literal(setup.program_memory), text_literal(setup.scratch_memory),
+                     text_literal(setup.fast_scratch_memory));
 }
 
 std::string describe_port(const Port& port, const std::string& name, const Buffer& buffer, std::string_view qualifier,
@@ -98,8 +99,8 @@ std::string describe_port(const Port& port, const std::string& name, const Buffe
   const std::string macro = upper_case(name);
   std::string text =
       fmt::format("\n/* {} */\ntypedef {} {}_t;\n", to_string(port.type), element_type(port.type.dtype()), name);
-  text += fmt::format("#define {0}_NAME {1}\n#define {0}_SIZE {2}\n#define {0}_RANK {3}\n", macro, quoted(port.name),
-                      port.type.size(), port.type.rank());
+  text += fmt::format("#define {0}_NAME {1}\n#define {0}_SIZE {2}\n#define {0}_RANK {3}\n", macro,
+                      text_literal(port.name), port.type.size(), port.type.rank());
   if (port.type.rank() > 0) text += fmt::format("#define {}_SHAPE {{{}}}\n", macro, joined(port.type.shape()));
   if (port.coding) {
     text += fmt::format("#define {0}_SCALE {1:.8e}f\n#define {0}_ZERO_POINT ({2})\n", macro, port.coding->first,

@@ -28,7 +28,7 @@ std::string upper_case(std::string text) {
 }
 
 /// In octal, no character can end the string or form a trigraph.
-std::string quoted(std::string_view text) {
+std::string text_literal(std::string_view text) {
   std::string literal = "\"";
   for (const unsigned char letter : text) {
     const bool is_plain = is_printable(letter) && letter != '"' && letter != '\\' && letter != '?';

@@ -12,7 +12,7 @@ namespace rewrite::c {
 [[nodiscard]] std::string identifier(std::string_view name);
 [[nodiscard]] std::string upper_case(std::string text);
 /// A user's text as a string literal, and as what is safe within a comment.
-[[nodiscard]] std::string quoted(std::string_view text);
+[[nodiscard]] std::string text_literal(std::string_view text);
 [[nodiscard]] std::string for_comment(std::string_view text);
 
 /// C has no 16-bit floats, so those are given as their bits.

@@ -16,7 +16,7 @@ std::string describe_tensors(const std::string& prefix, const std::vector<Header
     text += fmt::format("\n/* {}: {} */\ntypedef {} {}_t;\n", c::identifier(tensors[i].name), to_string(value.type()),
                         c::element_type(value.dtype()), name);
     text += fmt::format("#define {0}_RANK {1}\n#define {0}_SIZE {2}\n", macro, value.type().rank(), value.size());
-    text += fmt::format("#define {}_NAME {}\n", macro, c::quoted(tensors[i].name));
+    text += fmt::format("#define {}_NAME {}\n", macro, c::text_literal(tensors[i].name));
     if (const auto& coding = tensors[i].coding) {
       text += fmt::format("#define {0}_SCALE {1:.8e}f\n#define {0}_ZERO_POINT ({2})\n", macro, coding->first,
                           coding->second);
@@ -38,9 +38,9 @@ std::string describe_setup(const std::string& prefix, const ChipSetup& setup) {
 #define {0}_SCRATCH_MEMORY {5}
 #define {0}_FAST_SCRATCH_MEMORY {6}
 )",
-                     prefix, c::quoted(setup.chip), c::quoted(setup.memory_mode), setup.clock_hz,
-                     c::quoted(setup.program_memory), c::quoted(setup.scratch_memory),
-                     c::quoted(setup.fast_scratch_memory));
+                     prefix, c::text_literal(setup.chip), c::text_literal(setup.memory_mode), setup.clock_hz,
+                     c::text_literal(setup.program_memory), c::text_literal(setup.scratch_memory),
+                     c::text_literal(setup.fast_scratch_memory));
 }
 
 }  // namespace
