@@ -30,6 +30,7 @@ c::Steps steps_in_order(const Graph& main, const StateLayout& state) {
 
 std::vector<DriverCall> driver_calls_of(const Program& program, const PayloadMaker& payloads) {
   std::vector<DriverCall> calls;
+  calls.reserve(program.delegates.size());
   for (const Delegate& delegate : program.delegates)
     calls.push_back(payloads.backend().driver_call(payloads.of(delegate)));
   return calls;

@@ -256,6 +256,10 @@ def test_a_payload_that_needs_a_runtime_is_refused(rewrite, target):
     assert "write a .pte" in rewrite("compile", SPOTTER / "model.pt2", "-t", target, "-o", "m.c", status=2).stderr
 
 
+def test_loops_go_only_into_c(rewrite):
+    assert "write a .c file" in rewrite("compile", SPOTTER / "model.pt2", "-t", "c", "-o", "m.pte", status=1).stderr
+
+
 def test_budgets_are_true_of_the_c(rewrite, desktop, tmp_path):
     (tmp_path / "a.rir").write_text(f"(x: f32[512,8]) -> aten.linear(x, {text(W)})")
     np.savez(tmp_path / "samples.npz", normal(2, 512, 8))
