@@ -67,12 +67,23 @@ bool exceeds_floats(std::span<const Tensor> operands, const Tensor& result) {
   return any_element(exceeds, [](double each) { return each != 0; });
 }
 
+bool is_open_inside(const Graph& graph, NodeId node, std::span<const Tensor> operands) {
+  Graph definition;
+  std::vector<Attr> arguments = graph.stored_arguments(node);
+  for (Attr& argument : arguments)
+    argument = argument.map_values([&](ValueId position) { return definition.add_constant(operands[position.index]); });
+  for (const ValueId result : graph.op(node).expand(definition, arguments, false)) definition.add_output(result);
+  return has_open_result(definition, {}, false);
+}
+
 /// Whether PyTorch or TOSA would leave this result open, or it depends on the order of operations.
 bool is_open(const Graph& graph, NodeId node, std::span<const Tensor> operands, const Tensor& result) {
   const OpDef& op = graph.op(node);
   if (operands.empty()) return false;
   const Tensor& x = operands.front();
   if (op.has(Trait::Quantizes)) return any_element(x, [](double each) { return std::isnan(each); });
+  if (op.vocabulary == Vocabulary::Core && op.expand && is_integer(result.dtype()))
+    return is_open_inside(graph, node, operands);
   if (op.has(Trait::FindsExtreme)) {
     // Where an extreme is of no elements, the kernel gives the end of the dtype and not 1.
     const Tensor ones = Tensor::filled(x.type(), 1);

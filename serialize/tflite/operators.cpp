@@ -64,6 +64,8 @@ std::string op_name(const OperatorKind& kind, ModelFile& file) {
 Origin origin_of(std::string op, std::size_t position, const std::string& result) {
   // A fused operator lists all that went into it, as `model/relu/Relu;model/conv_1/Conv2D`. Its own layer is the last.
   std::string layer = result.substr(result.rfind(';') + 1);
+  // A weight is named after the step that reads it, as `model/conv_1/BiasAdd/ReadVariableOp`.
+  layer = layer.substr(0, layer.find("/ReadVariableOp"));
   layer = layer.substr(0, layer.rfind('/'));
   std::ranges::replace(layer, '/', '.');
   const std::string numbered = fmt::format("operator_{}", position);

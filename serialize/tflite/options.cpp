@@ -51,6 +51,7 @@ Attr flexible_value(flexbuffers::Reference value, ModelFile& file, int depth) {
   file.spend(1);
   const auto items_of = [&](const auto& list) {
     std::vector<Attr> items;
+    items.reserve(list.size());
     for (std::size_t i = 0; i < list.size(); ++i) items.push_back(flexible_value(list[i], file, depth + 1));
     return Attr(std::move(items));
   };

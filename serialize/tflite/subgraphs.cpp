@@ -259,6 +259,7 @@ class SubgraphReader {
         }
       }
       std::vector<ValueId> ordered;
+      ordered.reserve(made.arguments.size());
       for (const ValueId argument : made.arguments)
         ordered.push_back(made.graphs[i].add_input({}, graph_.type(argument)));
       std::vector<ValueId> passed;
