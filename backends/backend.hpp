@@ -125,6 +125,12 @@ class Backend {
 
   /// Throws unless it `has_driver`.
   [[nodiscard]] virtual DriverCall driver_call(const Built& built) const;
+  /// The inverse: a delegate, without a graph, that makes this call. Nothing unless it `has_driver`.
+  [[nodiscard]] virtual std::optional<Delegate> delegate_for(const DriverCall& /*call*/,
+                                                             std::span<const Type> /*inputs*/,
+                                                             std::span<const Type> /*outputs*/) const {
+    return {};
+  }
 
   /// What the scratch holds once the chip has executed such a call, whose offsets don't count. Nothing if the commands
   /// are not for its chip.

@@ -76,7 +76,7 @@ int compile_main(const CommandLine& line, const Console& console) {
 Verb compile_verb() {
   std::vector<Option> options = pipeline_options();
   options.push_back(
-      {"output,o", "OUT", "a .pte, .c, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
+      {"output,o", "OUT", "a .pte, .c, .tflite, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
   options.push_back(
       {"report", "FILE", "write the figures of each module, as .json or as an .html page; may be repeated", true});
   options.push_back(

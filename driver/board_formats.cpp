@@ -4,6 +4,7 @@
 #include <array>
 
 #include "driver/plain_c.hpp"
+#include "driver/tflite_micro.hpp"
 #include "ir/support/os/paths.hpp"
 
 namespace rewrite {
@@ -30,6 +31,10 @@ constexpr std::array kBoardFormats{
                 .host = [](const Request&) { return std::string(kPlainCHost); },
                 .write = write_plain_c,
                 .holds_methods = true,
+                .calls_driver = true},
+    BoardFormat{.extension = ".tflite",
+                .host = [](const Request&) { return std::string(kTfliteMicroHost); },
+                .write = write_tflite_micro,
                 .calls_driver = true},
 };
 

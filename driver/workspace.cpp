@@ -25,6 +25,17 @@ std::vector<std::string> without_descriptor(std::vector<std::string> files, cons
   return files;
 }
 
+Loaded with_delegates(TfliteModel model) {
+  Loaded loaded{.program = {std::move(model.graph)}, .notes = std::move(model.notes)};
+  for (const StoredCall& stored : model.calls) {
+    const std::optional<Delegate> delegate = from_any_backend(
+        [&](const Backend& backend) { return backend.delegate_for(stored.call, stored.inputs, stored.outputs); });
+    loaded.opaque_delegates.push_back(loaded.program.delegates.size());
+    loaded.program.delegates.push_back(delegate.value());
+  }
+  return loaded;
+}
+
 }  // namespace
 
 Workspace::Workspace(std::vector<std::string> rules, const std::optional<std::string>& target, Listener listener)
@@ -96,10 +107,7 @@ Loaded Workspace::read(const Bytes& file, const LoadRequest& request, const Read
   if (is_rwb(file)) return {read_rwb(file, path, library_.ops())};
   if (is_pte(file)) return read_program(file, request);
   if (is_tosa(file)) return {{read_tosa(file, path)}};
-  if (is_tflite(file)) {
-    Model model = read_tflite(file, path, library_.ops(), options);
-    return {.program = {std::move(model.graph)}, .notes = std::move(model.notes)};
-  }
+  if (is_tflite(file)) return with_delegates(read_tflite(file, path, library_.ops(), options));
   if (is_onnx(file) || (extension == ".onnx" && !file.text().starts_with("PK"))) {
     Model model = read_onnx(file, path, library_.ops(), options);
     return {.program = {std::move(model.graph)}, .notes = std::move(model.notes)};

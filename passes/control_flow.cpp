@@ -128,7 +128,7 @@ Graph region_taking(const Graph& outer, const Values& values, Values& inputs) {
 
 /// The loop carries the scan's results, and last a counter.
 Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
-  const Type counter(DType::I64, {1});
+  const Type counter(turns <= INT32_MAX ? DType::I32 : DType::I64, {1});  // not every host has 64 bits
   Values carried = list_of(graph, node, "carried");
   const std::size_t own = carried.size();
   for (std::size_t i = own; i < graph.result_count(node); ++i) {

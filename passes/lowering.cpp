@@ -123,6 +123,9 @@ bool Lowerer::may_stand(Graph& graph, const std::vector<NodeId>& nodes) {
 std::optional<Rejection> Lowerer::settle(Graph& graph, NodeId node, int depth) {
   const std::optional<Rejection> objection = objection_to(graph, node);
   if (!objection) return std::nullopt;
+  if (depth > 0 && graph.op(node).vocabulary == Vocabulary::Framework && target_.capabilities.has("final_operators"))
+    return objection->cause == Cause::NoRule ? Rejection{Cause::NoRule, target_.name + " has no operator for that"}
+                                             : objection;
   std::variant<Attempt, Rejection> outcome = try_rules(graph, node, depth);
   const Attempt* attempt = std::get_if<Attempt>(&outcome);
   if (attempt == nullptr)

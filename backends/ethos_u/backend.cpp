@@ -95,6 +95,11 @@ class EthosUBackend : public Backend {
     return call.commands.text().starts_with("COP") ? std::optional(simulate_call(call, scratch)) : std::nullopt;
   }
 
+  [[nodiscard]] std::optional<Delegate> delegate_for(const DriverCall& call, std::span<const Type> inputs,
+                                                     std::span<const Type> outputs) const override {
+    return Delegate{.backend = "EthosUBackend", .payload = payload_making(call, inputs, outputs)};
+  }
+
   std::vector<std::string> early_cleanups(Graph& graph, const Target& target,
                                           const Capabilities& features) const override {
     if (is_better_turned(graph, target) == features.has("other_orientation")) return {};

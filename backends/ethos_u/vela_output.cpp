@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "backends/ethos_u/payload.hpp"
 #include "backends/ethos_u/vela_tables.hpp"
 #include "ir/support/checked.hpp"
 #include "serialize/npy/npy.hpp"
@@ -85,25 +86,47 @@ std::string interface_block(const RawOutput& raw, const std::string& side, const
   return block;
 }
 
-/// The commands and the weights.
-std::string start_of_stream(const RawOutput& raw) {
+/// The same for tensors that lie in the scratch.
+std::string interface_block(std::span<const Type> types, std::span<const std::int64_t> offsets) {
+  std::string block;
+  append_word(block, std::ssize(types));
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    for (std::size_t axis = 1; axis < kStreamRank; ++axis) append_word(block, 1);
+    append_word(block, types[i].size());
+    append_word(block, static_cast<std::int64_t>(byte_size(types[i].dtype())));
+    append_word(block, offsets[i]);
+    append_word(block, ethos_u::kScratchRegion);
+  }
+  return block;
+}
+
+std::string start_of_stream(const Bytes& commands, const Bytes& weights) {
   std::string stream;
   append_block(stream, "vela_bin_stream", {});
-  append_block(stream, "cmd_data", raw["cmd_data"].data.text());
-  append_block(stream, "weight_data", raw["weight_data"].data.text());
+  append_block(stream, "cmd_data", commands.text());
+  append_block(stream, "weight_data", weights.text());
   return stream;
 }
 
-Bytes stream_of(const RawOutput& raw, const Graph& graph, std::int64_t scratch_bytes) {
+std::string start_of_stream(const RawOutput& raw) {
+  return start_of_stream(raw["cmd_data"].data, raw["weight_data"].data);
+}
+
+Bytes finished_stream(std::string stream, std::int64_t scratch_bytes, std::string_view inputs,
+                      std::string_view outputs) {
   std::string scratch;
   append_word(scratch, scratch_bytes);
-
-  std::string stream = start_of_stream(raw);
   append_block(stream, "scratch_size", scratch);
-  append_block(stream, "inputs", interface_block(raw, "input", graph.input_types()));
-  append_block(stream, "outputs", interface_block(raw, "output", graph.output_types()));
+  append_block(stream, "inputs", inputs);
+  append_block(stream, "outputs", outputs);
   append_block(stream, "vela_end_stream", {});
   return Bytes(std::move(stream));
+}
+
+Bytes stream_of(const RawOutput& raw, const Graph& graph, std::int64_t scratch_bytes) {
+  const std::string inputs = interface_block(raw, "input", graph.input_types());
+  return finished_stream(start_of_stream(raw), scratch_bytes, inputs,
+                         interface_block(raw, "output", graph.output_types()));
 }
 
 Bytes find_file(const std::vector<VendorFile>& files, std::string_view prefix) {
@@ -130,6 +153,13 @@ void read_vela_output(const Graph& graph, VelaResult& compiled) {
                 .fast_scratch_memory = fast_scratch_bytes > 0 ? "SRAM" : ""},
   };
   compiled.payload = stream_of(raw, graph, compiled.costs.scratch_bytes);
+}
+
+Bytes payload_making(const DriverCall& call, std::span<const Type> inputs, std::span<const Type> outputs) {
+  if (call.scratch_bytes > INT32_MAX)
+    throw error("a scratch of {} bytes is past the limit of 2 GiB", call.scratch_bytes);
+  return finished_stream(start_of_stream(call.commands, call.constants), call.scratch_bytes,
+                         interface_block(inputs, call.input_offsets), interface_block(outputs, call.output_offsets));
 }
 
 bool is_vela_output_of(const Bytes& arrays, const Bytes& payload) {

@@ -11,7 +11,6 @@ namespace {
 
 constexpr std::size_t kFreeItems = 1 << 18;
 constexpr std::size_t kItemsPerByte = 8;
-constexpr std::uint32_t kFormatVersion = 3;
 
 DType dtype_of(Element element) {
   switch (element) {

@@ -12,6 +12,8 @@
 
 namespace rewrite::tflite_file {
 
+constexpr std::uint32_t kFormatVersion = 3;
+
 /// A list that is left out is empty.
 template <typename Item>
 [[nodiscard]] std::size_t count_of(const flatbuffers::Vector<Item>* list) {
@@ -50,9 +52,9 @@ class ModelFile {
   /// None, `[scale, zero]`, or `[scales, zeros, axis]` if there are several.
   [[nodiscard]] Attr grid_of(const Tensor& tensor);
 
- private:
   [[nodiscard]] Bytes buffer(std::uint32_t index) const;
 
+ private:
   Bytes bytes_;
   std::size_t items_left_;
 };

@@ -6,6 +6,7 @@
 
 #include <fmt/ranges.h>
 
+#include "serialize/tflite/driver_calls.hpp"
 #include "serialize/tflite/options.hpp"
 
 namespace rewrite::tflite_file {
@@ -80,7 +81,8 @@ void require_known_ops(ModelFile& file, const OpTable& ops, std::span<const Opco
     if (operators == nullptr) continue;
     for (const Operator* op : *operators) {
       const OperatorKind& kind = file.kind_of(*op);
-      if (!seen.insert(&kind).second || std::ranges::count(built_in, opcode_of(kind)) > 0) continue;
+      if (!seen.insert(&kind).second || calls_driver(kind) || std::ranges::count(built_in, opcode_of(kind)) > 0)
+        continue;
       if (std::string name = op_name(kind, file); ops.find(name) == nullptr) unknown.insert(std::move(name));
     }
   }

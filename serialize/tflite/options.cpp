@@ -17,16 +17,6 @@ namespace {
 
 constexpr int kDeepestOption = 8;
 
-const flatbuffers::EnumDef& tables_of_options() {
-  static const std::unique_ptr<flatbuffers::Parser> schema = [] {
-    auto parser = std::make_unique<flatbuffers::Parser>();
-    if (!parser->Parse(std::string(shipped_tflite_schema().front().text).c_str()))
-      throw std::logic_error(parser->error_);
-    return parser;
-  }();
-  return *schema->enums_.Lookup("rewrite.tflite_file.Options");
-}
-
 Attr field_of(const flatbuffers::Table& table, const flatbuffers::Value& field, ModelFile& file) {
   const auto read = [&]<typename T>(T) {
     return table.GetField<T>(field.offset, static_cast<T>(std::stod(field.constant)));
@@ -90,6 +80,16 @@ NamedAttrs custom_options(const flatbuffers::Vector<std::uint8_t>& stored, Model
 }
 
 }  // namespace
+
+const flatbuffers::EnumDef& tables_of_options() {
+  static const std::unique_ptr<flatbuffers::Parser> schema = [] {
+    auto parser = std::make_unique<flatbuffers::Parser>();
+    if (!parser->Parse(std::string(shipped_tflite_schema().front().text).c_str()))
+      throw std::logic_error(parser->error_);
+    return parser;
+  }();
+  return *schema->enums_.Lookup("rewrite.tflite_file.Options");
+}
 
 NamedAttrs options_of(const Operator& op, ModelFile& file) {
   if (count_of(op.custom_options()) > 0 && opcode_of(file.kind_of(op)) == Opcode::CUSTOM)

@@ -36,12 +36,13 @@ std::vector<Attr> grids_of_ports(const Subgraph& graph, const Shape& tensors, Mo
   return grids;
 }
 
-rewrite::Model read_model(ModelFile file, const OpTable& ops, const ReadOptions& options) {
+TfliteModel read_model(ModelFile file, const OpTable& ops, const ReadOptions& options) {
   ModelNotes notes;
   const Signature* signature = chosen_signature(file, options.method, notes);
   const std::int64_t index = signature != nullptr ? signature->subgraph() : 0;
+  std::vector<StoredCall> calls;
   Graph graph =
-      read_method(file, ops, index, names_of_ports(signature != nullptr ? signature->inputs() : nullptr, file));
+      read_method(file, ops, index, names_of_ports(signature != nullptr ? signature->inputs() : nullptr, file), calls);
 
   const Subgraph& stored = file.subgraph(index);
   const Shape outputs = file.numbers(stored.outputs());
@@ -52,7 +53,7 @@ rewrite::Model read_model(ModelFile file, const OpTable& ops, const ReadOptions&
     file.spend(names[output].size());
     notes.output_names.push_back(names[output]);
   }
-  return {std::move(graph), std::move(notes)};
+  return {{std::move(graph), std::move(notes)}, std::move(calls)};
 }
 
 }  // namespace
@@ -62,7 +63,8 @@ bool is_tflite(const Bytes& file) {
   return file.size() >= 2 * sizeof(flatbuffers::uoffset_t) && tflite_file::ModelBufferHasIdentifier(file.data());
 }
 
-Model read_tflite(const Bytes& file, const std::string& name, const OpTable& ops, const ReadOptions& options) try {
+TfliteModel read_tflite(const Bytes& file, const std::string& name, const OpTable& ops,
+                        const ReadOptions& options) try {
   return tflite_file::read_model(tflite_file::ModelFile(file), ops, options);
 } catch (const Error& failure) {
   throw failure.in(name);

@@ -6,6 +6,8 @@
 
 #include "ir/eval/evaluate.hpp"
 #include "ir/regions.hpp"
+#include "serialize/tflite/driver_calls.hpp"
+#include "serialize/tflite/listing.hpp"
 #include "serialize/tflite/operators.hpp"
 #include "serialize/within.hpp"
 
@@ -29,6 +31,7 @@ struct Slot {
 struct Context {
   ModelFile& file;
   const OpTable& ops;
+  std::vector<StoredCall>& calls;
   std::map<std::string, rewrite::Tensor> initial_state;
   std::int64_t state_bytes = 0;
   std::vector<std::int64_t> callers;  ///< the subgraphs that are being read
@@ -160,6 +163,7 @@ class SubgraphReader {
     const auto require = [&](bool holds) {
       if (!holds) throw error("the file is damaged: its operands, results or options are missing");
     };
+    if (calls_driver(file_.kind_of(op))) return read_delegate(inputs, outputs);
     switch (opcode_of(file_.kind_of(op))) {
       case Opcode::CALL_ONCE: return;
       case Opcode::VAR_HANDLE: {
@@ -189,6 +193,15 @@ class SubgraphReader {
         return read_while(*op.options_as_WhileOptions(), inputs, outputs);
       default: return read_computation(op, *context_.ops.find(name), inputs, outputs);
     }
+  }
+
+  void read_delegate(const Shape& inputs, const Shape& outputs) {
+    const StoredCall& stored = context_.calls.emplace_back(read_driver_call(file_, index_, inputs, outputs));
+    std::vector<ValueId> operands;
+    for (const std::int64_t index : std::span(inputs).subspan(micro::kDriverOperands))
+      operands.push_back(value_of(index));
+    const NodeId node = graph_.add(builtin_op("delegate"), {context_.calls.size() - 1, operands}, stored.outputs);
+    take_results(node, outputs, {});
   }
 
   void read_computation(const Operator& stored, const OpDef& op, const Shape& inputs, const Shape& outputs) {
@@ -319,9 +332,10 @@ std::set<std::int64_t> initializers_of(const ModelFile& file) {
 
 }  // namespace
 
-Graph read_method(ModelFile& file, const OpTable& ops, std::int64_t subgraph, const PortNames& names) {
+Graph read_method(ModelFile& file, const OpTable& ops, std::int64_t subgraph, const PortNames& names,
+                  std::vector<StoredCall>& calls) {
   require_known_ops(file, ops, kStructuralOpcodes);
-  Context context{file, ops};
+  Context context{file, ops, calls};
   SubgraphReader reader(context, subgraph, {}, SubgraphReader::Role::Method);
   for (const std::int64_t index : initializers_of(file))
     SubgraphReader(context, index, {}, SubgraphReader::Role::Initializer).initialize();
