@@ -5,6 +5,9 @@
 namespace rewrite::ethos_u::npu {
 namespace {
 
+/// A weight takes 2 bytes, where another element may take 8.
+constexpr double kWeightsInElement = 4;
+
 constexpr double kStepsToStart = 4096;
 constexpr double kStepsForElement = 4;
 constexpr double kStepsForWeight = 16;
@@ -21,10 +24,10 @@ class DemandCounter {
     const double weights =
         filters * static_cast<double>(op.window.taps()) * (op.is_depthwise ? 1 : rounded_up(depth, 2));
     add_window(op.window, op.input, rounded_up(depth, op.is_depthwise ? Kernel::kGroup : 2));
-    add_array(weights);
+    add_array(weights, kWeightsInElement);
     found.steps += weights * static_cast<double>(op.output.shape.pixels()) / kVectorInStep;
     if (const auto* stored = std::get_if<Weights>(&op.weights)) {
-      add_array(most_weights(stored->layout));
+      add_array(most_weights(stored->layout), kWeightsInElement);
       found.steps += most_weights(stored->layout) * kStepsForWeight;
       for (const Block& stream : stored->streams) {
         found.blocks.push_back(stream);
@@ -77,8 +80,8 @@ class DemandCounter {
   Demands found{.steps = kStepsToStart};
 
  private:
-  void add_array(double elements) {
-    found.elements = std::max(found.elements, elements);
+  void add_array(double elements, double packed = 1) {
+    found.elements = std::max(found.elements, elements / packed);
     found.steps += elements * kStepsForElement;
   }
 
