@@ -120,6 +120,7 @@ std::vector<Option> pipeline_options() {
       {"precision", "PATTERN=P", "give the modules that match int8, a16w8 or float; may be repeated", true},
       {"min-snr", "DB", "reach this signal-to-noise ratio with as few more cycles as it takes"},
       {"max-cost", "RATIO", "the cycles and SRAM that accuracy may cost; 1 is none, and the default is 1.5"},
+      {"max-loss", "DB", "give up so many decibels for smaller and faster weights; with --flash, only what it takes"},
       {"io", "[PORT=]TYPE",
        "take and return int8, uint8 or int16 in place of floats; for one port also float, or TYPE,SCALE,ZERO_POINT; "
        "may be repeated",
@@ -149,6 +150,8 @@ Request pipeline_request_of(const CommandLine& line, const Console& console) {
     request.precision.modules.push_back(parse_module_precision(text));
   if (const std::optional<std::string> text = line.find("min-snr"))
     request.precision.min_snr_db = parse_number("min-snr", "a number of decibels", *text);
+  if (const std::optional<std::string> text = line.find("max-loss"))
+    request.precision.max_loss_db = parse_number("max-loss", "a number of decibels", *text);
   if (const std::optional<std::string> text = line.find("max-cost"))
     request.precision.max_cost = parse_number("max-cost", "a ratio, such as 1.5", *text);
   return request;

@@ -81,13 +81,26 @@ std::string describe_remedies(const Accuracy& accuracy, const Graph& model, bool
   return text;
 }
 
+std::string describe_compression(const Accuracy& accuracy, const CompileOptions& options) {
+  if (!accuracy.compression) return options.precision.max_loss_db ? "the weights keep all their bits\n" : "";
+  const auto& [before, after, coarse_layers, sparse_layers] = *accuracy.compression;
+  std::string text =
+      fmt::format("gave up {:.1f} of {:.1f} dB for coarser weights in {}{}\n",
+                  std::max(accuracy.compression->loss_db(), 0.0), before.snr_db, counted(coarse_layers, "layer"),
+                  sparse_layers > 0 ? fmt::format(", and sparse ones in {}", sparse_layers) : "");
+  return text + fmt::format("that takes {} of payloads in place of {}, and {} cycles in place of {}\n",
+                            size_text(after.price.payload_bytes), size_text(before.price.payload_bytes),
+                            after.price.cycles.value_or(0), before.price.cycles.value_or(0));
+}
+
 }  // namespace
 
 std::string describe_accuracy(const Compiled& compiled, const CompileOptions& options) {
   if (!compiled.accuracy) return "";
   const Graph& model = compiled.program.main;
   return printable(describe_damage(*compiled.accuracy, model) +
-                   describe_remedies(*compiled.accuracy, model, options.precision.min_snr_db.has_value()));
+                   describe_remedies(*compiled.accuracy, model, options.precision.min_snr_db.has_value()) +
+                   describe_compression(*compiled.accuracy, options));
 }
 
 }  // namespace rewrite

@@ -23,6 +23,8 @@ void check_quantizer_options(const Request& request) {
   require(request.precision.max_cost.has_value(), "max-cost", request.quantize.has_value());
   require(request.validation || !request.method_validation.empty(), "validation", request.quantize.has_value());
   if (!(request.precision.max_cost.value_or(1) >= 1)) throw UsageError("--max-cost is at least 1");
+  require(request.precision.max_loss_db.has_value(), "max-loss", request.quantize.has_value());
+  if (!(request.precision.max_loss_db.value_or(0) >= 0)) throw UsageError("--max-loss is at least 0");
   require(request.accuracy, "accuracy", request.quantize.has_value());
   if (request.precision.min_snr_db && request.quantize != Scheme::Int8)
     throw UsageError("--min-snr needs --quantize int8");

@@ -165,6 +165,7 @@ Price PayloadMaker::price_of(Program& program, std::optional<std::int64_t> sram_
       }
       if (!leaner->rejection && sram_of(*leaner) < sram_of(*built)) install(*(built = leaner), delegate);
     }
+    price.payload_bytes += std::ssize(built->payload);
     price.cycles = price.cycles.value_or(0) + built->costs->cycles;
     const std::vector<NodeId> nodes = backend_.nodes_in_file(delegate.graph);
     for (const Costs::Layer& layer : built->costs->layers) {

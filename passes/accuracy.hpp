@@ -35,6 +35,7 @@ struct Price {
   std::int64_t sram_bytes = 0;
   std::vector<OriginId> on_host;
   IdMap<OriginId, std::int64_t> layer_cycles;
+  std::int64_t payload_bytes = 0;
 };
 
 /// How a quantized graph is to be compiled.
@@ -60,6 +61,23 @@ struct Remedies {
   std::optional<Price> price_after;
 };
 
+/// A way to quantize the model that the backend has compiled.
+struct Choice {
+  std::string name;
+  double snr_db = 0;
+  Price price;
+};
+
+/// What was given up for weights that compress.
+struct Compression {
+  Choice before;
+  Choice after;
+  std::size_t coarse_layers = 0;
+  std::size_t sparse_layers = 0;
+
+  [[nodiscard]] double loss_db() const { return before.snr_db - after.snr_db; }
+};
+
 struct Accuracy {
   double snr_db = 0;                  ///< of the model's worst output, or of the worst part of one
   std::vector<LayerAccuracy> layers;  ///< in model order; only if asked for
@@ -73,6 +91,8 @@ struct Accuracy {
   /// The positions of the outputs that are zero on every sample. The figure says nothing of them.
   std::vector<std::size_t> silent_outputs;
   bool has_signal = true;  ///< if not, all are silent, and `snr_db` means nothing
+  std::optional<Compression> compression;
+  std::vector<Choice> choices;  ///< all that were tried, in their order
 };
 
 /// Whether so little of the model's answer is left that the user must be told.

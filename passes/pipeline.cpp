@@ -310,7 +310,7 @@ class Pipeline {
                 },
                 [&](const Graph& form, const Terms& terms) { return price_of(form, terms, plan); },
                 options_.tries_remedies && options_.quantize, options_.may_use_host && !options_.ports.has_codes(),
-                options_.measures_layers, exact ? &*exact : nullptr});
+                options_.measures_layers, exact ? &*exact : nullptr, options_.bytes_to_save});
     for (const Accuracy& part : of_regions) add_remedies_of_part(accuracy, part);
     return accuracy;
   }

@@ -42,6 +42,8 @@ struct CompileOptions {
   /// SRAM than the limit. May be empty.
   std::function<Price(Program&, std::optional<std::int64_t> sram_bytes)> price;
   StateCodings state;  ///< how other methods keep the state that they share with this one
+  /// If set, weights lose what it takes to make the payloads so much smaller.
+  std::optional<std::int64_t> bytes_to_save;
 };
 
 struct Compiled {

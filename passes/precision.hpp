@@ -24,6 +24,8 @@ struct PrecisionOptions {
   std::optional<double> min_snr_db;
   /// How many times its cycles and SRAM a model may take to become more accurate.
   std::optional<double> max_cost;
+  /// How many decibels it may lose for weights that compress.
+  std::optional<double> max_loss_db;
 };
 
 /// Whether the pattern, in which `*` is any text and `?` any character, matches the module or one that holds it.

@@ -11,6 +11,7 @@
 #include "passes/balance/equalize.hpp"
 #include "passes/balance/shop.hpp"
 #include "passes/calls.hpp"
+#include "passes/compress/compress.hpp"
 
 namespace rewrite {
 namespace {
@@ -35,6 +36,7 @@ constexpr std::size_t kCallsForFigure = 128;
 constexpr std::size_t kSamplesForRanges = 64;
 constexpr std::size_t kSamplesForDrift = 12;
 constexpr std::size_t kSamplesForGradients = 6;
+constexpr std::size_t kSamplesForCompression = 12;
 
 /// Each round measures what the estimates of the last one came to, and each attempt asks the backend for its price.
 constexpr int kRounds = 4;
@@ -85,6 +87,9 @@ class Search {
     if (job_.measures_layers) layers = measure_layers(best.graph, best.roundings, *baseline_, job_.engine);
     if (job_.tries_remedies && !suffices(best)) remedies.corrects_drift = try_correcting_drift(best);
     if (job_.precision.min_snr_db && !suffices(best)) throw out_of_reach(best);
+    const std::optional<Compression> compression = compress(best, remedies.terms);
+    best.accuracy.compression = compression;
+    best.accuracy.choices = std::move(choices_);
     remedies.grouped = layers_with(best.taken, Offer::Kind::Groups);
     remedies.unclipped = layers_with(best.taken, Offer::Kind::Extremes).size();
     best.accuracy.widened = layers_with(best.taken, Offer::Kind::Width);
@@ -196,6 +201,22 @@ class Search {
     return candidate;
   }
 
+  [[nodiscard]] Choice priced(const Candidate& candidate, const Terms& terms, std::string name) const {
+    return choices_.emplace_back(
+        Choice{std::move(name), candidate.accuracy.snr_db, job_.price(candidate.graph, terms)});
+  }
+
+  std::optional<Compression> compress(Candidate& candidate, const Terms& terms) const {
+    if (!job_.precision.max_loss_db && !job_.bytes_to_save) return std::nullopt;
+    const double least_db = std::max(candidate.accuracy.snr_db - job_.precision.max_loss_db.value_or(0),
+                                     job_.precision.min_snr_db.value_or(-kExactDb));
+    return compress_weights(
+        candidate, {job_.engine, some_of(calibration_, kSamplesForCompression), baseline_->answers(),
+                    [&](const Graph& graph) { return baseline_->measure(with_rounding_of_ports(graph, job_.ports)); },
+                    [&](const Candidate& each, std::string name) { return priced(each, terms, std::move(name)); },
+                    least_db, job_.bytes_to_save});
+  }
+
   /// It comes last, since it makes one layer's bias answer for the errors of others.
   bool try_correcting_drift(Candidate& candidate) const {
     Graph graph = candidate.graph;
@@ -253,7 +274,7 @@ class Search {
 
   [[nodiscard]] Candidate spend(Graph form, const Candidate& start, Remedies& remedies) const {
     const Groups groups(std::move(form), surveyor(), kLeastGainOfGroup * share_of(aim_db()));
-    remedies.price_before = job_.price(start.graph, {});
+    remedies.price_before = priced(start, {}, "8 bits").price;
     Shop shop = shop_for(start, *remedies.price_before, groups);
     Candidate best = start;
     Candidate tried = start;
@@ -262,7 +283,7 @@ class Search {
       if (tried.accuracy.snr_db < best.accuracy.snr_db + kLeastGainDb && !suffices(tried)) break;
       const Terms terms{allows_coarse_tables() && !layers_with(tried.taken, Offer::Kind::Width).empty(),
                         shop.sram_bytes()};
-      const Price price = job_.price(tried.graph, terms);
+      const Price price = priced(tried, terms, "groups or 16 bits").price;
       Shop::Verdict verdict = shop.learn(tried, price);
       if (verdict.is_affordable && (!suffices(best) || price.cycles < remedies.price_after->cycles)) {
         best = tried;
@@ -295,6 +316,7 @@ class Search {
   Samples calibration_;
   IdMap<ValueId, OriginId> input_layers_;
   std::optional<Baseline> baseline_;
+  mutable std::vector<Choice> choices_;
 };
 
 }  // namespace

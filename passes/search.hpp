@@ -26,6 +26,8 @@ struct QuantizingJob {
   bool measures_layers = false;
   /// The float graph to measure against, if parts of the one to quantize have been rounded already.
   const Graph* reference = nullptr;
+  /// If set, the weights lose what it takes to make the payloads so much smaller, whatever `max_loss_db` is.
+  std::optional<std::int64_t> bytes_to_save;
 };
 
 /// Takes a graph on which `decompose` has not run. Throws an `Error` with the best figure there is, if that is less

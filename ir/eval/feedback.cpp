@@ -47,15 +47,19 @@ Substitutes substitutes_in(std::span<const float> covariance, std::int64_t strid
   return found;
 }
 
-/// `wanted` is room for a number for each input of the block.
-void round_block(const float* exact, float largest, const Substitutes& substitutes, std::span<float> wanted,
-                 float* codes) {
+/// Of the block that starts at this position among the weights. `wanted` is room for a number for each of its inputs.
+void round_block(const Tensor& rows, std::int64_t first, float largest, const Substitutes& substitutes,
+                 const Thrift& thrift, std::span<float> wanted, float* codes) {
+  const float* exact = &rows.data<float>()[first];
+  const bool* dropped = thrift.dropped ? &thrift.dropped.data<bool>()[first] : nullptr;
   const std::int64_t size = std::ssize(substitutes.order);
-  const float most = std::rint(largest);
+  const float most = std::min(std::rint(largest), thrift.most);
   for (std::int64_t i = 0; i < size; ++i) wanted[i] = exact[substitutes.order[i]];
   for (std::int64_t i = 0; i < size; ++i) {
     const float weight = exact[substitutes.order[i]];
-    const float code = std::clamp(std::rint(std::abs(weight) == largest ? weight : wanted[i]), -most, most);
+    const float aim = std::abs(weight) == largest ? weight : wanted[i] - std::copysign(thrift.pull, wanted[i]);
+    const float code =
+        dropped != nullptr && dropped[substitutes.order[i]] ? 0 : std::clamp(std::rint(aim), -most, most);
     codes[substitutes.order[i]] = code;
     const float* shares = &substitutes.shares[i * size];
     for (std::int64_t j = i + 1; j < size; ++j) wanted[j] += (weight - code) * shares[j];
@@ -64,7 +68,7 @@ void round_block(const float* exact, float largest, const Substitutes& substitut
 
 }  // namespace
 
-Tensor round_with_feedback(const Tensor& rows, const Tensor& covariance, double doubt) {
+Tensor round_with_feedback(const Tensor& rows, const Tensor& covariance, double doubt, const Thrift& thrift) {
   const Shape& given = covariance.shape();
   if (rows.dtype() != DType::F32 || rows.type().rank() != 3 || covariance.dtype() != DType::F32 || given.size() != 4 ||
       covariance.size() == 0 ||
@@ -89,8 +93,8 @@ Tensor round_with_feedback(const Tensor& rows, const Tensor& covariance, double 
       float largest = 0;
       for (const float weight : exact) largest = std::max(largest, std::abs(weight));
       for (std::int64_t block = 0; block < blocks; ++block) {
-        round_block(&exact[block * size], largest, substitutes[(row / outputs * blocks) + block], wanted,
-                    &codes.mutable_data<float>()[(row * inputs) + (block * size)]);
+        round_block(rows, (row * inputs) + (block * size), largest, substitutes[(row / outputs * blocks) + block],
+                    thrift, wanted, &codes.mutable_data<float>()[(row * inputs) + (block * size)]);
       }
     }
   });

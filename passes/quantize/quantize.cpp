@@ -74,6 +74,16 @@ class Quantizer {
     }
   }
 
+  [[nodiscard]] Rounding::Inputs inputs_noted_by(NodeId unrounded) const {
+    const auto contents = [&](NodeId node, std::string_view name) {
+      return evaluate_constant(graph_, graph_.argument(node, name).value());
+    };
+    const NodeId noted = graph_.producer(graph_.operands(unrounded).front());
+    if (&graph_.op(noted) != &engine_.op("correlated")) return {contents(unrounded, "typical")};
+    return {contents(unrounded, "typical"), contents(noted, "means"), contents(noted, "products"),
+            graph_.argument(noted, "windows").integer() * static_cast<std::int64_t>(samples_.count)};
+  }
+
   void round_weights() {
     const OpDef& unrounded = engine_.op("unrounded");
     const auto note = [&](const Rewrite& rewrite) {
@@ -84,6 +94,7 @@ class Quantizer {
       for (std::size_t i = 1; &graph_.op(layer) == &graph_.op(rewrite.node) && i < after.size(); ++i) {
         roundings_.push_back({after[i], i < before.size() ? evaluate_constant(graph_, before[i])
                                                           : Tensor::filled(graph_.type(after[i]), 0)});
+        if (i == 1) roundings_.back().inputs = inputs_noted_by(graph_.producer(before[1]));
       }
       return true;
     };

@@ -46,6 +46,14 @@ struct Rounding {
   std::optional<std::size_t> grid;
   /// A layer is an op of the user's model, with the activation that is fused into it and the ops that keep its grid.
   OriginId layer;
+  /// For a weight: the arguments of its `unrounded` and `correlated` ops, in quantize/weights.rules.
+  struct Inputs {
+    Tensor typical;
+    Tensor means;  ///< no tensor if the likeness of inputs is not known
+    Tensor products;
+    std::int64_t windows = 0;  ///< in all samples
+  };
+  std::optional<Inputs> inputs;
 };
 
 struct QuantizerOptions {

@@ -1,0 +1,246 @@
+// A weight that is rounded with a step twice as large takes one bit less, and causes four times the noise. So the noise
+// is best spread where a layer's share of it is in proportion to the number of its weights. One number, the noise that
+// a bit is worth, then sets all steps, and is found by measuring.
+#include "passes/compress/compress.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ir/support/diagnostic.hpp"
+#include "passes/compress/weights.hpp"
+
+namespace rewrite {
+namespace {
+
+/// At this step, which leaves about four bits, a layer's damage stands out from all else and still grows smoothly.
+constexpr double kTrialStep = 0.25;
+/// Past this, most weights are zero.
+constexpr double kLargestStep = 2.5;
+/// A smaller change of a step saves next to nothing.
+constexpr double kLeastCoarsening = 1.1;
+constexpr int kMostTries = 6;
+/// The search aims at the middle of what it accepts: this much less than the noise, or more than the bytes, asked for.
+constexpr double kNoiseSlack = 0.12;
+constexpr double kBytesSlack = 0.04;
+/// Sparse layers may take up to this share of the noise that is allowed.
+constexpr double kShareForSparsity = 0.5;
+
+/// About the entropy of bell-shaped weights at this step.
+double bits_at(double step) { return std::log2(1 + std::pow(4 / step, 2)) / 2; }
+
+struct Layer {
+  LayerWeights weights;
+  double worth = 1;  ///< of one of its bits
+  double noise = 0;  ///< at the outputs, for a step of 1
+  double noise_if_sparse = 0;
+  bool is_sparse = false;
+
+  /// `rate` is the noise that a bit is worth.
+  [[nodiscard]] double step_at(double rate) const {
+    const double step = noise > 0 ? std::min(std::sqrt(rate * worth * weights.count() / noise), kLargestStep) : 0;
+    return step < kLeastCoarsening * weights.own_step() ? weights.own_step() : step;
+  }
+};
+
+class Compressor {
+ public:
+  Compressor(const Candidate& start, const CompressionJob& job) : start_(start), job_(job) {
+    const Capabilities& target = job.engine.capabilities;
+    const auto setting = [&](const std::string& name) {
+      return target.settings.contains(name) ? target.settings.at(name).real() : 0;
+    };
+    tabled_code_ = static_cast<int>(setting("largest_tabled_weight"));
+    // A layer that uses each weight less often than this waits for its weights, so their bits cost cycles too.
+    const double waits_below = job.bytes_to_save ? 0 : setting("macs") / 2;
+    for (LayerWeights& weights : LayerWeights::all_in(start)) {
+      const double worth = 1 + (waits_below / (waits_below + weights.uses()));
+      layers_.push_back({std::move(weights), worth});
+    }
+  }
+
+  std::optional<Compression> run(Candidate& result) {
+    if (layers_.empty() || (!job_.bytes_to_save && allowed_noise() <= 0)) return std::nullopt;
+    const Choice before = job_.price(start_, "all bits kept");
+    estimate_noise();
+    std::optional<Found> best = job_.bytes_to_save ? saving_bytes(before) : within_noise();
+    if (!job_.bytes_to_save && job_.engine.capabilities.has("sparse_weights") && choose_sparse_layers(before.price)) {
+      std::optional<Found> sparse = within_noise();
+      if (sparse && (!best || cost(sparse->choice, before) < cost(best->choice, before))) best = std::move(sparse);
+    }
+    if (!best || best->choice.price.on_host.size() > before.price.on_host.size() ||
+        cost(best->choice, before) >= cost(before, before))
+      return std::nullopt;
+    result = std::move(best->candidate);
+    return Compression{before, best->choice, best->coarse_layers, best->sparse_layers};
+  }
+
+ private:
+  struct Found {
+    Candidate candidate;
+    std::size_t coarse_layers = 0;
+    std::size_t sparse_layers = 0;
+    Choice choice;
+  };
+
+  /// Flash and cycles count alike, each as a share of what it was.
+  [[nodiscard]] double cost(const Choice& choice, const Choice& before) const {
+    const auto share = [](std::int64_t now, std::int64_t then) { return double(now + 1) / double(then + 1); };
+    return share(choice.price.payload_bytes, before.price.payload_bytes) *
+           (job_.bytes_to_save ? 1 : share(choice.price.cycles.value_or(0), before.price.cycles.value_or(0)));
+  }
+
+  [[nodiscard]] double added_noise(double snr_db) const { return share_of(snr_db) - share_of(start_.accuracy.snr_db); }
+  [[nodiscard]] double allowed_noise() const { return added_noise(job_.least_snr_db); }
+
+  [[nodiscard]] Found with(const std::function<Coarseness(const Layer&)>& coarseness_of) const {
+    Found found{start_};
+    for (const Layer& layer : layers_) {
+      const Coarseness coarseness = coarseness_of(layer);
+      const bool is_coarse = coarseness.step > layer.weights.own_step();
+      if (is_coarse || coarseness.is_sparse) layer.weights.coarsen(found.candidate, coarseness);
+      found.coarse_layers += is_coarse ? 1 : 0;
+      found.sparse_layers += coarseness.is_sparse ? 1 : 0;
+    }
+    found.candidate.graph.erase_unused();
+    return found;
+  }
+
+  [[nodiscard]] Found measured_at(double rate) const {
+    Found found =
+        with([&](const Layer& layer) { return Coarseness{layer.step_at(rate), layer.is_sparse, tabled_code_}; });
+    found.candidate.accuracy = job_.measure(found.candidate.graph);
+    return found;
+  }
+
+  void add_price(Found& found) const {
+    found.choice =
+        job_.price(found.candidate, found.sparse_layers > 0 ? "coarse and sparse weights" : "coarse weights");
+  }
+
+  /// For each layer. The parts of one of the user's layers share its damage by their size.
+  [[nodiscard]] std::vector<double> damage_in(const Found& trial) const {
+    const IdMap<OriginId, Damage> damage =
+        estimate_damage(trial.candidate.graph, trial.candidate.roundings, job_.samples, job_.answers, job_.engine);
+    std::map<OriginId, double> counts;
+    for (const Layer& each : layers_) counts[each.weights.layer()] += each.weights.count();
+    std::vector<double> found;
+    found.reserve(layers_.size());
+    for (const Layer& each : layers_)
+      found.push_back(damage.get(each.weights.layer()).weights * each.weights.count() / counts[each.weights.layer()]);
+    return found;
+  }
+
+  void estimate_noise() {
+    const auto trial_step = [](const Layer& layer) { return std::max(kTrialStep, 2 * layer.weights.own_step()); };
+    const std::vector<double> damage =
+        damage_in(with([&](const Layer& layer) { return Coarseness{trial_step(layer)}; }));
+    // If the answers are indices or flags, no gradient tells the layers apart.
+    const bool is_blind = std::ranges::max(damage) == 0;
+    for (std::size_t i = 0; i < layers_.size(); ++i)
+      layers_[i].noise = is_blind ? 1 : damage[i] / std::pow(trial_step(layers_[i]), 2);
+  }
+
+  /// Those that save most cycles for their noise. Returns whether there are any.
+  bool choose_sparse_layers(const Price& price) {
+    const std::vector<double> damage =
+        damage_in(with([](const Layer& layer) { return Coarseness{0, layer.weights.may_be_sparse()}; }));
+    std::vector<Layer*> open;
+    for (std::size_t i = 0; i < layers_.size(); ++i) {
+      layers_[i].noise_if_sparse = damage[i];
+      if (layers_[i].weights.may_be_sparse() && damage[i] > 0) open.push_back(&layers_[i]);
+    }
+    std::ranges::stable_sort(open, std::greater(), [&](const Layer* layer) {
+      return static_cast<double>(price.layer_cycles.get(layer->weights.layer())) / layer->noise_if_sparse;
+    });
+    double left = kShareForSparsity * allowed_noise();
+    for (Layer* layer : open) {
+      layer->is_sparse = layer->noise_if_sparse <= left;
+      if (layer->is_sparse) left -= layer->noise_if_sparse;
+    }
+    return std::ranges::any_of(layers_, &Layer::is_sparse);
+  }
+
+  [[nodiscard]] double noise_at(double rate) const {
+    double noise = 0;
+    for (const Layer& layer : layers_) {
+      noise += layer.noise * (std::pow(layer.step_at(rate), 2) - std::pow(layer.weights.own_step(), 2));
+      noise += layer.is_sparse ? layer.noise_if_sparse : 0;
+    }
+    return noise;
+  }
+
+  [[nodiscard]] double bytes_saved_at(double rate) const {
+    double bits = 0;
+    for (const Layer& layer : layers_)
+      bits += layer.weights.count() * (bits_at(layer.weights.own_step()) - bits_at(layer.step_at(rate)));
+    return bits / 8;
+  }
+
+  /// Looks for the rate at which `measure` gives between `low` and `high`. `estimate` grows with the rate as that does,
+  /// and is scaled by what each try showed.
+  static void search(double low, double high, const std::function<double(double)>& estimate,
+                     const std::function<double(double)>& measure) {
+    double too_low = -100;  // logarithms of rates
+    double too_high = 20;
+    double wanted = (low + high) / 2;
+    double last_estimate = -1;
+    for (int tries = 0; tries < kMostTries; ++tries) {
+      double below = too_low;
+      double above = too_high;
+      while (above - below > 1e-3)
+        (estimate(std::exp((below + above) / 2)) < wanted ? below : above) = (below + above) / 2;
+      // Where the estimates mislead, halving what is left gets on.
+      const double edge = too_low > -100 && too_high < 20 ? (too_high - too_low) / 8 : 0;
+      const double chosen = std::clamp(above, too_low + edge, too_high - edge);
+      const double estimated = estimate(std::exp(chosen));
+      if (std::exchange(last_estimate, estimated) == estimated) return;
+      const double measured = measure(std::exp(chosen));
+      if (measured >= low && measured <= high) return;
+      (measured < low ? too_low : too_high) = chosen;
+      wanted = estimated * (low + high) / 2 / std::max(measured, low / 4);
+    }
+  }
+
+  [[nodiscard]] std::optional<Found> within_noise() const {
+    std::optional<Found> best;
+    search((1 - kNoiseSlack) * allowed_noise(), allowed_noise(), std::bind_front(&Compressor::noise_at, this),
+           [&](double rate) {
+             Found found = measured_at(rate);
+             const double noise = added_noise(found.candidate.accuracy.snr_db);
+             if (noise <= allowed_noise()) best = std::move(found);
+             return noise;
+           });
+    if (best) add_price(*best);
+    return best;
+  }
+
+  /// If no rate saves enough, the one that saves most.
+  [[nodiscard]] std::optional<Found> saving_bytes(const Choice& before) const {
+    const auto wanted = static_cast<double>(job_.bytes_to_save.value_or(0));
+    std::optional<Found> best;
+    bool is_enough = false;
+    search(wanted, (1 + kBytesSlack) * wanted, std::bind_front(&Compressor::bytes_saved_at, this), [&](double rate) {
+      Found found = measured_at(rate);
+      add_price(found);
+      const auto saved = static_cast<double>(before.price.payload_bytes - found.choice.price.payload_bytes);
+      if (saved >= wanted || !is_enough) best = std::move(found);
+      is_enough = is_enough || saved >= wanted;
+      return saved;
+    });
+    return best;
+  }
+
+  const Candidate& start_;
+  const CompressionJob& job_;
+  std::vector<Layer> layers_;
+  int tabled_code_ = 0;
+};
+
+}  // namespace
+
+std::optional<Compression> compress_weights(Candidate& candidate, const CompressionJob& job) {
+  const Candidate start = candidate;
+  return Compressor(start, job).run(candidate);
+}
+
+}  // namespace rewrite
