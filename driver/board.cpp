@@ -129,10 +129,8 @@ Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, c
     return image.footprint.flash_bytes <= budget.flash.value_or(INT64_MAX);
   };
   if (choose([](const BuiltPayload* built) { return built->costs ? built->costs->cycles : 0; })) return image;
-  if (choose([](const BuiltPayload* built) { return built->payload.size(); })) return image;
-  throw error("the program takes {} bytes, but --flash allows {}", image.footprint.flash_bytes, *budget.flash)
-      .with_help(fmt::format("the smallest size that works is --flash {}; --report shows the weights of each module",
-                             as_option(image.footprint.flash_bytes)));
+  (void)choose([](const BuiltPayload* built) { return built->payload.size(); });
+  return image;
 }
 
 Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host, const Budget& budget) {

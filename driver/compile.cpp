@@ -5,6 +5,7 @@
 #include "backends/table.hpp"
 #include "driver/accuracy_text.hpp"
 #include "driver/board_formats.hpp"
+#include "driver/flash.hpp"
 #include "driver/methods.hpp"
 #include "driver/pass_options.hpp"
 #include "driver/plain_c.hpp"
@@ -156,9 +157,12 @@ class Compilation {
     if (loaded.size() > 1 && (format_ == nullptr || !format_->holds_methods))
       throw UsageError("a program of several methods needs a .pte or a .c file as the output");
     std::vector<CompileOptions> options = options_for_each(loaded, request_, options_, workspace_);
-    for (std::size_t i = 0; i < loaded.size(); ++i) compile_method(loaded[i], options[i]);
-
-    const std::optional<Image> image = add_program(options, result);
+    const std::optional<Image> image = request_.budget.flash ? build_within(*request_.budget.flash, loaded, options)
+                                                             : build(std::move(loaded), options);
+    std::vector<Bytes> parts = image ? image->parts : plain_output(request_.output, methods_.front().compiled, payloads_);
+    if (image) result.files = image->beside;
+    result.output = Bytes::joined(parts);
+    result.files.push_back({request_.output, std::move(parts)});
     for (std::size_t i = 0; i < methods_.size(); ++i) {
       if (request_.artifacts) add_artifacts(i, result);
       (i == 0 ? result.report : result.report.further_methods.emplace_back()) = report_on(i, image);
@@ -196,19 +200,31 @@ class Compilation {
     if (request_.require_full_delegation) require_full_delegation(methods_.back().compiled, target_, method.path);
   }
 
-  /// Adds the output, and its header.
-  std::optional<Image> add_program(std::span<const CompileOptions> options, Result& result) {
-    const CompiledMethod& first = methods_.front();
-    std::optional<Image> image;
-    if (format_ != nullptr) {
-      image = about_file(first.path,
-                         [&] { return format_->write({request_, methods_, options, payloads_, workspace_.host()}); });
-      std::ranges::move(image->beside, std::back_inserter(result.files));
+  /// Nothing for an output that is not for a board.
+  std::optional<Image> build(std::vector<Method> loaded, std::span<CompileOptions> options) {
+    methods_.clear();
+    for (std::size_t i = 0; i < loaded.size(); ++i) compile_method(loaded[i], options[i]);
+    if (format_ == nullptr) return std::nullopt;
+    return about_file(methods_.front().path,
+                      [&] { return format_->write({request_, methods_, options, payloads_, workspace_.host()}); });
+  }
+
+  /// The weights lose only what they must. Even if they may lose nothing, the refusal says how much that would be.
+  Image build_within(std::int64_t flash, const std::vector<Method>& loaded, std::vector<CompileOptions> options) {
+    for (CompileOptions& each : options) each.precision.max_loss_db.reset();
+    Image image = build(loaded, options).value_or(Image());
+    const std::int64_t needed = image.footprint.flash_bytes;
+    if (needed <= flash) return image;
+    std::optional<double> loss_db;
+    if (request_.quantize && target_.capabilities.has("compressed_weights")) {
+      share_savings(methods_, needed - flash, options);
+      std::vector<CompiledMethod> lossless = std::move(methods_);
+      image = build(loaded, options).value_or(Image());
+      if (image.footprint.flash_bytes <= flash) loss_db = loss_db_of(methods_);
+      if (loss_db && loss_db <= request_.precision.max_loss_db) return image;
+      methods_ = std::move(lossless);
     }
-    std::vector<Bytes> parts = image ? image->parts : plain_output(request_.output, first.compiled, payloads_);
-    result.output = Bytes::joined(parts);
-    result.files.push_back({request_.output, std::move(parts)});
-    return image;
+    throw too_little_flash(needed, flash, loss_db).in(loaded.front().path);
   }
 
   void add_artifacts(std::size_t index, Result& result) const {
@@ -261,6 +277,8 @@ Result compile(const Request& request) {
   try {
     workspace = std::make_shared<Workspace>(request.rules, request.target, request.listener);
     check_output_format(request.output, workspace->target());
+    if (request.precision.max_loss_db && !workspace->target().capabilities.has("compressed_weights"))
+      throw UsageError(fmt::format("--max-loss gains nothing on {}, which doesn't compress weights", request.target));
     choose_host(request, *workspace);
     Result result;
     result.program = keeping_alive(workspace, compilation.emplace(request, std::move(options), *workspace).run(result));

@@ -169,15 +169,16 @@ class Breakdown {
     for (const NodeId node : topological_order(graph)) visit(walk, node);
     for (std::size_t i = 0; i < graph.outputs().size(); ++i)
       caller.steps[caller.graph.result(call, i)] = walk.steps.get(graph.value_of(graph.outputs()[i]));
-    if (const std::optional<Costs>& costs = outcome_.payloads.of(delegate).costs) add_cycles(graph, *costs);
+    if (const std::optional<Costs>& costs = outcome_.payloads.of(delegate).costs) add_costs(graph, index, *costs);
   }
 
-  void add_cycles(const Graph& graph, const Costs& costs) {
+  void add_costs(const Graph& graph, std::size_t delegate, const Costs& costs) {
     const std::vector<NodeId> nodes = outcome_.payloads.backend().nodes_in_file(graph);
     for (const Costs::Layer& layer : costs.layers) {
       if (layer.op >= nodes.size()) continue;
       Report::Module& module = module_named(origin_of(graph, nodes[layer.op]).module);
       module.cycles = module.cycles.value_or(0) + layer.cycles;
+      if (layer.sram_bytes > 0) report_.live_memory.push_back({delegate, module.name, layer.sram_bytes});
     }
   }
 

@@ -151,6 +151,8 @@ class Pipeline {
     inner.options_.validation = {};
     inner.options_.state = {};
     inner.options_.may_use_host = false;
+    inner.options_.precision.max_loss_db.reset();
+    inner.options_.bytes_to_save.reset();
     return inner;
   }
 

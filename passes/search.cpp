@@ -88,6 +88,7 @@ class Search {
     if (job_.tries_remedies && !suffices(best)) remedies.corrects_drift = try_correcting_drift(best);
     if (job_.precision.min_snr_db && !suffices(best)) throw out_of_reach(best);
     const std::optional<Compression> compression = compress(best, remedies.terms);
+    if (job_.precision.min_snr_db && !suffices(best)) throw too_small(best);
     best.accuracy.compression = compression;
     best.accuracy.choices = std::move(choices_);
     remedies.grouped = layers_with(best.taken, Offer::Kind::Groups);
@@ -298,6 +299,10 @@ class Search {
       }
     }
     return best;
+  }
+
+  [[nodiscard]] Error too_small(const Candidate& best) const {
+    return error("weights that fit in --flash leave {:.1f} dB, which is less than --min-snr {}", best.accuracy.snr_db, aim_db());
   }
 
   [[nodiscard]] Error out_of_reach(const Candidate& best) const {

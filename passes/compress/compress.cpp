@@ -18,6 +18,10 @@ constexpr double kTrialStep = 0.25;
 constexpr double kLargestStep = 2.5;
 /// A smaller change of a step saves next to nothing.
 constexpr double kLeastCoarsening = 1.1;
+/// The largest code in a table stands for this many typical magnitudes, which few weights pass.
+constexpr double kReachOfTable = 2.8;
+/// No accuracy is given up for less.
+constexpr double kLeastGain = 0.01;
 constexpr int kMostTries = 6;
 /// The search aims at the middle of what it accepts: this much less than the noise, or more than the bytes, asked for.
 constexpr double kNoiseSlack = 0.12;
@@ -34,11 +38,17 @@ struct Layer {
   double noise = 0;  ///< at the outputs, for a step of 1
   double noise_if_sparse = 0;
   bool is_sparse = false;
+  int tabled_code = 0;  ///< if not 0, the weights either get codes up to this, or stay as they are
 
   /// `rate` is the noise that a bit is worth.
   [[nodiscard]] double step_at(double rate) const {
-    const double step = noise > 0 ? std::min(std::sqrt(rate * worth * weights.count() / noise), kLargestStep) : 0;
+    double step = noise > 0 ? std::min(std::sqrt(rate * worth * weights.count() / noise), kLargestStep) : 0;
+    if (tabled_code > 0) step = 2 * step * tabled_code < kReachOfTable ? 0 : std::max(step, kReachOfTable / tabled_code);
     return step < kLeastCoarsening * weights.own_step() ? weights.own_step() : step;
+  }
+  [[nodiscard]] Coarseness coarseness_at(double rate) const {
+    const double step = step_at(rate);
+    return {step, is_sparse, tabled_code > 0 && step > weights.own_step() ? tabled_code : INT8_MAX};
   }
 };
 
@@ -62,13 +72,22 @@ class Compressor {
     if (layers_.empty() || (!job_.bytes_to_save && allowed_noise() <= 0)) return std::nullopt;
     const Choice before = job_.price(start_, "all bits kept");
     estimate_noise();
-    std::optional<Found> best = job_.bytes_to_save ? saving_bytes(before) : within_noise();
-    if (!job_.bytes_to_save && job_.engine.capabilities.has("sparse_weights") && choose_sparse_layers(before.price)) {
-      std::optional<Found> sparse = within_noise();
-      if (sparse && (!best || cost(sparse->choice, before) < cost(best->choice, before))) best = std::move(sparse);
+    std::optional<Found> best;
+    const auto try_form = [&] {
+      std::optional<Found> found = job_.bytes_to_save ? saving_bytes(before) : within_noise();
+      if (!found || (best && !is_better(found->choice, best->choice, before))) return false;
+      best = std::move(found);
+      return true;
+    };
+    (void)try_form();
+    if (tabled_code_ > 0) {
+      for (Layer& layer : layers_) layer.tabled_code = tabled_code_;
+      if (!try_form()) std::ranges::for_each(layers_, [](Layer& layer) { layer.tabled_code = 0; });
     }
+    if (!job_.bytes_to_save && job_.engine.capabilities.has("sparse_weights") && choose_sparse_layers(before.price))
+      (void)try_form();
     if (!best || best->choice.price.on_host.size() > before.price.on_host.size() ||
-        cost(best->choice, before) >= cost(before, before))
+        cost(best->choice, before) > (job_.bytes_to_save ? 1 : 1 - kLeastGain))
       return std::nullopt;
     result = std::move(best->candidate);
     return Compression{before, best->choice, best->coarse_layers, best->sparse_layers};
@@ -89,6 +108,13 @@ class Compressor {
            (job_.bytes_to_save ? 1 : share(choice.price.cycles.value_or(0), before.price.cycles.value_or(0)));
   }
 
+  /// Of two that both save the bytes, the more accurate is better.
+  [[nodiscard]] bool is_better(const Choice& a, const Choice& b, const Choice& before) const {
+    const bool both_fit = job_.bytes_to_save && before.price.payload_bytes - *job_.bytes_to_save >=
+                                                    std::max(a.price.payload_bytes, b.price.payload_bytes);
+    return both_fit ? a.snr_db > b.snr_db : cost(a, before) < cost(b, before);
+  }
+
   [[nodiscard]] double added_noise(double snr_db) const { return share_of(snr_db) - share_of(start_.accuracy.snr_db); }
   [[nodiscard]] double allowed_noise() const { return added_noise(job_.least_snr_db); }
 
@@ -107,14 +133,14 @@ class Compressor {
 
   [[nodiscard]] Found measured_at(double rate) const {
     Found found =
-        with([&](const Layer& layer) { return Coarseness{layer.step_at(rate), layer.is_sparse, tabled_code_}; });
+        with([&](const Layer& layer) { return layer.coarseness_at(rate); });
     found.candidate.accuracy = job_.measure(found.candidate.graph);
     return found;
   }
 
   void add_price(Found& found) const {
     found.choice =
-        job_.price(found.candidate, found.sparse_layers > 0 ? "coarse and sparse weights" : "coarse weights");
+        job_.price(found.candidate, found.sparse_layers > 0 ? "coarse and sparse weights" : layers_.front().tabled_code > 0 ? "weights for a table" : "coarse weights");
   }
 
   /// For each layer. The parts of one of the user's layers share its damage by their size.

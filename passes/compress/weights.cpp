@@ -19,8 +19,6 @@ namespace {
 /// typical magnitude. So a weight is best drawn towards zero by this share of `Coarseness::step`.
 constexpr double kPullPerStep = 0.1;
 constexpr double kMostPull = 0.25;
-/// A limit on codes is taken up if it lies this many typical magnitudes out.
-constexpr double kLeastTabledMagnitudes = 3.5;
 /// With fewer, a chip pads the channels and skips nothing.
 constexpr std::int64_t kFewestSparseChannels = 32;
 
@@ -140,8 +138,7 @@ Tensor LayerWeights::weakest_of_four() const {
 
 Tensor LayerWeights::codes_for(const std::vector<double>& steps, const Coarseness& coarseness) const {
   const std::int64_t rows = exact_.shape().front();
-  Thrift thrift{static_cast<float>(std::min(kPullPerStep * coarseness.step, kMostPull)), INT8_MAX};
-  if (coarseness.tabled_code * coarseness.step >= kLeastTabledMagnitudes) thrift.most = float(coarseness.tabled_code);
+  Thrift thrift{static_cast<float>(std::min(kPullPerStep * coarseness.step, kMostPull)), static_cast<float>(coarseness.largest_code)};
   if (coarseness.is_sparse) thrift.dropped = weakest_of_four();
   const Tensor wanted = run_op("div", {exact_, beside_rows(steps, exact_.type())});
   const double doubt =

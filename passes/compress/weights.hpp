@@ -12,8 +12,7 @@ namespace rewrite {
 struct Coarseness {
   double step = 0;  ///< as a share of the typical magnitude of a row's weights. No row gets a finer step than it had.
   bool is_sparse = false;  ///< whether two of every four input channels become zero
-  /// If all but a few codes would be at most this large, all are made so. 0 is no limit.
-  int tabled_code = 0;
+  int largest_code = INT8_MAX;
 };
 
 /// The weights of one convolution or linear layer in a candidate.

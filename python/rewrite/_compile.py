@@ -8,7 +8,7 @@ import re
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from rewrite import _calibration, _inputs, _options, _process, _signature
 from rewrite._options import FilePath
@@ -17,9 +17,9 @@ from rewrite._program import Program
 if TYPE_CHECKING:
     import torch
 
-    Model = torch.export.ExportedProgram | torch.nn.Module | FilePath
-    Examples = tuple[Any, ...] | torch.Tensor | None
-    Samples = Iterable[Any] | FilePath
+    Model: TypeAlias = torch.export.ExportedProgram | torch.nn.Module | FilePath
+    Examples: TypeAlias = tuple[Any, ...] | torch.Tensor | None
+    Samples: TypeAlias = Iterable[Any] | FilePath
 
 
 def _read_report(folder: Path) -> dict[str, Any]:

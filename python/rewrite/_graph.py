@@ -36,7 +36,7 @@ class Origin:
 class Node:
     op: str
     arguments: dict[str, Any]
-    """By parameter, in order: a `Value`, bool, int, float, string, dtype's name, None, a region's `Graph`, or a list."""
+    """By parameter, in order: a `Value`, bool, int, float, string, dtype's name, None, region's `Graph`, or a list."""
     results: tuple[Value, ...]
     origin: Origin | None
     rule: str

@@ -90,6 +90,19 @@ std::string draw_steps(std::span<const Report::Step> steps) {
   return svg + "</svg>\n";
 }
 
+std::string draw_dots(const std::vector<Dot>& dots) {
+  const auto share = [&](const Dot& dot, double Dot::* axis) {
+    const auto [least, most] = std::ranges::minmax(dots, {}, axis);
+    return most.*axis > least.*axis ? (dot.*axis - least.*axis) / (most.*axis - least.*axis) : 0.5;
+  };
+  std::string svg = R"(<svg class="plot npu0">)";
+  for (const Dot& dot : dots) {
+    svg += fmt::format(R"(<circle cx="{:.1f}%" cy="{:.1f}%" r="5"><title>{}</title></circle>)",
+                       4 + (92 * share(dot, &Dot::x)), 90 - (80 * share(dot, &Dot::y)), markup(dot.tip));
+  }
+  return svg + "</svg>";
+}
+
 std::string draw_columns(const std::vector<Column>& columns) {
   constexpr double kHeight = 100;
   constexpr std::size_t kFewestSlots = 12;  // so that two modules don't make two walls

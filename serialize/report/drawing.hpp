@@ -23,4 +23,13 @@ struct Column {
 
 [[nodiscard]] std::string draw_columns(const std::vector<Column>& columns);
 
+struct Dot {
+  double x = 0;
+  double y = 0;
+  std::string tip;  ///< plain text
+};
+
+/// From the least to the most on each axis. There is at least one dot.
+[[nodiscard]] std::string draw_dots(const std::vector<Dot>& dots);
+
 }  // namespace rewrite

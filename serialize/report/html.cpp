@@ -1,6 +1,7 @@
 // The report as one page. Users' text reaches it only through `markup`, and never the script or the style sheet.
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/words.hpp"
@@ -41,7 +42,7 @@ td:first-child { min-width: 200px }
 .tag { border: 1px solid var(--ink); background: var(--tint); border-radius: 9px; padding: 0 7px; font-size: 12px;
        white-space: nowrap }
 .plot { display: block; width: 100%; height: 96px; margin: 6px 0 4px; border-bottom: 1px solid #c4ccd8 }
-.plot rect { fill: var(--ink) } .plot rect:hover { fill: #1c2430 }
+.plot rect, .plot circle { fill: var(--ink) } .plot :hover { fill: #1c2430 }
 #graph { min-width: 900px } #graph rect { fill: var(--tint); stroke: var(--ink) }
 #graph text { font-size: 10px; text-anchor: middle; fill: #1c2430 } #graph .op { fill: #5b6677 }
 .edges path { fill: none; stroke: #8792a3; marker-end: url(#arrow) } #arrow { fill: #8792a3 }
@@ -158,6 +159,40 @@ std::string plots(std::span<const Module> modules) {
   return "<div class=\"row\">" + html + "</div>\n";
 }
 
+std::string plot_choices(std::span<const Report::Choice> choices, std::string_view title,
+                         std::int64_t Report::Choice::* cost, const std::function<std::string(std::int64_t)>& text) {
+  if (choices.size() < 2) return {};
+  std::vector<Dot> dots;
+  for (const Report::Choice& each : choices) {
+    dots.push_back({static_cast<double>(each.*cost), each.snr_db,
+                    fmt::format("{}: {}, {}", each.name, decibel_text(each.snr_db), text(each.*cost))});
+  }
+  const auto [least, most] = std::ranges::minmax(choices, {}, cost);
+  const auto [worst, best] = std::ranges::minmax(choices, {}, &Report::Choice::snr_db);
+  return fmt::format("<figure><strong>Accuracy against {}</strong>, for the choices tried{}"
+                     "<small>Across from {} to {}, and up from {} to {}</small></figure>\n",
+                     title, draw_dots(dots), text(least.*cost), text(most.*cost), decibel_text(worst.snr_db),
+                     decibel_text(best.snr_db));
+}
+
+std::string plot_live_memory(std::span<const Report::LiveMemory> layers) {
+  if (layers.empty()) return {};
+  std::vector<Column> columns;
+  for (const auto& [delegate, module, bytes] : layers)
+    columns.push_back({static_cast<double>(bytes), delegate_class(delegate), (module.empty() ? "" : module + ": ") + size_text(bytes)});
+  return fmt::format("<figure><strong>SRAM in use</strong>, by layer{}<small>Most in {}</small></figure>\n",
+                     draw_columns(columns), markup(std::ranges::max(columns, {}, &Column::height).tip));
+}
+
+std::string plots_of_costs(const Report& report) {
+  const std::string html =
+      plot_live_memory(shown(report.live_memory)) +
+      plot_choices(report.choices, "flash", &Report::Choice::payload_bytes, [](std::int64_t bytes) { return size_text(bytes); }) +
+      plot_choices(report.choices, "cycles", &Report::Choice::cycles,
+                   [](std::int64_t cycles) { return count_text(static_cast<double>(cycles)) + " cycles"; });
+  return html.empty() ? html : "<div class=\"row\">" + html + "</div>\n";
+}
+
 std::string figure_cell(const Measure& measure, Figure figure, double highest) {
   if (!figure) return R"(<td class="figure" data-value=""></td>)";
   return fmt::format(R"(<td class="figure" data-value="{}" style="--bar:{:.0f}%">{}</td>)", *figure,
@@ -224,7 +259,7 @@ std::string method_sections(const Report& report, bool is_one_of_several) {
     html += fmt::format("<section class=\"warning\">Warning: {}</section>\n", markup(warning));
   for (const std::string& note : report.notes) html += fmt::format("<section>Note: {}</section>\n", markup(note));
   if (!report.error.empty() && report.steps.empty()) return html;
-  html += cards(report) + plots(shown(report.modules));
+  html += cards(report) + plots(shown(report.modules)) + plots_of_costs(report);
   if (!report.host_ops.empty())
     html += section("Left on the host", host_table(shown(report.host_ops)), report.host_ops.size());
   html += section("Graph", legend(report) + draw_steps(shown(report.steps)), report.steps.size());

@@ -130,6 +130,17 @@ std::string json(const Report::Step& step) {
                  {"reads", json(step.reads)}});
 }
 
+std::string json(const Report::Choice& choice) {
+  return object({{"name", json(choice.name)},
+                 {"snr_db", json(choice.snr_db)},
+                 {"payload_bytes", json(choice.payload_bytes)},
+                 {"cycles", json(choice.cycles)}});
+}
+
+std::string json(const Report::LiveMemory& live) {
+  return object({{"delegate", json(live.delegate)}, {"module", json(live.module)}, {"bytes", json(live.bytes)}});
+}
+
 /// An item a line, so that two reports compare well.
 template <typename T>
 std::string rows(const std::vector<T>& items) {
@@ -173,7 +184,9 @@ std::string write_json(const Report& report) {
                         {"steps", rows(report.steps)},
                         {"share", object({{"npu", json(report.npu_share)}, {"host", json(report.host_share)}})},
                         {"error", text_or_null(report.error)},
-                        {"state", rows(report.state)},
+                        {"choices", rows(report.choices)},
+ {"live_memory", rows(report.live_memory)},
+ {"state", rows(report.state)},
                         {"method", json(report.method)},
                         {"further_methods", "[" + joined(report.further_methods, write_json, ",") + "]"}};
   return "{\n  " + members_text(members, ",\n  ") + "\n}\n";

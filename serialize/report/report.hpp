@@ -84,6 +84,18 @@ struct Report {
     std::vector<std::size_t> reads;  ///< earlier steps
   };
 
+  struct Choice {
+    std::string name;
+    double snr_db = 0;
+    std::int64_t payload_bytes = 0;
+    std::int64_t cycles = 0;
+  };
+  struct LiveMemory {
+    std::size_t delegate = 0;
+    std::string module;
+    std::int64_t bytes = 0;
+  };
+
   struct Measurement {
     std::size_t samples = 0;
     std::size_t held_out = 0;  ///< those of them that calibration didn't see
@@ -129,6 +141,10 @@ struct Report {
   std::string error;
   /// About how many the host runs for a call on a Cortex-M55, if its work is written as plain C.
   std::optional<double> host_instructions;
+  /// The ways to quantize the model that were compiled in a search, in their order.
+  std::vector<Choice> choices;
+  /// The bytes of SRAM in use while each of the delegates' layers runs, as the backend tells.
+  std::vector<LiveMemory> live_memory;
 };
 
 [[nodiscard]] std::string write_json(const Report& report);

@@ -1,6 +1,7 @@
 """The figure of accuracy, and what the quantizer spends on it, through the command line."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -109,3 +110,43 @@ def test_the_host_scales_a_detectors_parts_in_the_runtime(quantize, rewrite, run
     assert "the host scales the unlike parts" in ran.stdout
     (got,) = run_pte(tmp_path / "model.pte", [samples[0]])
     assert decibels(results_of(rewrite, tmp_path, "model.rir", samples[0])[:, 4:], got[:, 4:]) > 38
+
+
+WEIGHTY = "(x: f32[4,256]) -> linear(tanh(linear(x, f32[256,256]{random 1 in -0.1..0.1})), f32[16,256]{random 2})"
+
+
+@pytest.mark.parametrize("target", ["ethos-u55-128", "ethos-u85-256"])
+def test_a_loss_buys_smaller_weights_and_holds_on_other_data(quantize, rewrite, tmp_path, target):
+    def measured(*options):
+        _, report = quantize(WEIGHTY, noise(32, 4, 256), "--report", "page.html", *options, target=target)
+        exact, got = (
+            results_of(rewrite, tmp_path, file, noise(64, 4, 256, seed=1)) for file in ("model.rir", "model.pte")
+        )
+        return report, decibels(exact, got)
+
+    (whole, whole_db), (lossy, lossy_db) = measured(), measured("--max-loss", "20")
+
+    assert 10 < whole_db - lossy_db < 20.5
+    assert lossy["memory"]["flash_bytes"] < 0.7 * whole["memory"]["flash_bytes"]
+    assert lossy["estimate"]["cycles"] <= whole["estimate"]["cycles"]
+    assert lossy["choices"][0]["cycles"] == whole["estimate"]["cycles"]
+    assert max(layer["bytes"] for layer in lossy["live_memory"]) > 1024
+    assert all(title in (tmp_path / "page.html").read_text() for title in ("Accuracy against flash", "SRAM in use"))
+
+
+def test_a_budget_takes_only_the_loss_that_it_needs(quantize, tmp_path):
+    def within(size, *options, status=0):
+        return quantize(WEIGHTY, noise(32, 4, 256), "--flash", size, *options, target="ethos-u55-128", status=status)
+
+    _, roomy = within("1M", "--max-loss", "20")
+    needed = re.search(r"--max-loss ([\d.]+) would meet", within("56K", status=1)[0].stderr)[1]
+    _, fitted = within("56K", "--max-loss", needed)
+
+    assert roomy["choices"] == []
+    assert 54 * 1024 < (tmp_path / "model.pte").stat().st_size <= 56 * 1024
+    assert roomy["snr_db"] - fitted["snr_db"] == pytest.approx(float(needed), abs=0.11)
+    assert "would meet" not in within("1K", "--max-loss", "99", status=1)[0].stderr
+
+
+def test_a_loss_that_buys_nothing_is_refused(quantize):
+    assert "doesn't compress weights" in quantize(CLASSIFIER, noise(8, 4, 8), "--max-loss", "3", status=2)[0].stderr
