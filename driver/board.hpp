@@ -29,7 +29,8 @@ struct Image {
 enum class Scratch : std::uint8_t { Apart, InArena };
 
 /// Calls `write`, and with a budget calls it again after giving each delegate the form and the aim that fit it with the
-/// fewest cycles. If none fit in the RAM, the error names the smallest size that works. If none fit in the flash, it gives the smallest.
+/// fewest cycles. If none fit in the RAM, the error names the smallest size that works. If none fit in the flash, it
+/// gives the smallest.
 [[nodiscard]] Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
                                   const std::function<Image()>& write, Scratch scratch = Scratch::Apart);
 

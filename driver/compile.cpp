@@ -159,7 +159,8 @@ class Compilation {
     std::vector<CompileOptions> options = options_for_each(loaded, request_, options_, workspace_);
     const std::optional<Image> image = request_.budget.flash ? build_within(*request_.budget.flash, loaded, options)
                                                              : build(std::move(loaded), options);
-    std::vector<Bytes> parts = image ? image->parts : plain_output(request_.output, methods_.front().compiled, payloads_);
+    std::vector<Bytes> parts =
+        image ? image->parts : plain_output(request_.output, methods_.front().compiled, payloads_);
     if (image) result.files = image->beside;
     result.output = Bytes::joined(parts);
     result.files.push_back({request_.output, std::move(parts)});

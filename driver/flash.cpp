@@ -38,9 +38,10 @@ double loss_db_of(std::span<const CompiledMethod> methods) {
 
 Error too_little_flash(std::int64_t needed, std::int64_t budget, std::optional<double> loss_db) {
   return error("the program takes {} bytes, but --flash allows {}", needed, budget)
-      .with_help(fmt::format("the smallest size that works is --flash {}; {}", as_option(needed),
-                             loss_db ? fmt::format("--max-loss {:.1f} would meet the budget", std::floor(*loss_db * 10 + 1) / 10)
-                                     : "--report shows the weights of each module"));
+      .with_help(fmt::format(
+          "the smallest size that works is --flash {}; {}", as_option(needed),
+          loss_db ? fmt::format("--max-loss {:.1f} would meet the budget", std::floor(*loss_db * 10 + 1) / 10)
+                  : "--report shows the weights of each module"));
 }
 
 }  // namespace rewrite

@@ -68,6 +68,9 @@ void add_delegate(Report& report, const Delegate& delegate, const std::optional<
 }
 
 void add_accuracy(Report& report, const Accuracy& accuracy) {
+  for (const auto& [name, snr_db, price] : accuracy.choices) {
+    if (price.cycles) report.choices.push_back({name, snr_db, price.payload_bytes, *price.cycles});
+  }
   if (accuracy.has_signal) report.snr_db = accuracy.snr_db;
   report.measurement = {accuracy.samples, accuracy.held_out, accuracy.worst_part};
   if (!accuracy.top_one || !accuracy.has_signal) return;

@@ -131,6 +131,8 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   const Type counter(turns <= INT32_MAX ? DType::I32 : DType::I64, {1});  // not every host has 64 bits
   Values carried = list_of(graph, node, "carried");
   const std::size_t own = carried.size();
+  const OriginId stepping = graph.add_origin({std::string(kStepping)});
+  graph.set_provenance(stepping);
   for (std::size_t i = own; i < graph.result_count(node); ++i) {
     const Type stack = graph.type(graph.result(node, i));
     carried.push_back(graph.apply(builtin_op("fill"), {stack.shape(), 0, stack.dtype()}));
@@ -140,7 +142,6 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   const Values scanned = list_of(graph, node, "scanned");
   const Values captured = joined_values(scanned, list_of(graph, node, "fixed"));
 
-  const OriginId stepping = graph.add_origin({std::string(kStepping)});
   Values inputs;
   Graph test = region_taking(graph, carried, inputs);
   test.set_provenance(stepping);
@@ -160,6 +161,7 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   for (const auto& [i, value] : ranges::views::enumerate(given))
     body.add_output(i < own ? value : body.apply(builtin_op("put"), {inputs[i], turn, as_one_row(body, value), 0}));
   body.add_output(body.apply(builtin_op("add"), {turn, body.add_constant(Tensor::filled(counter, 1))}));
+  graph.set_provenance(graph.origin_id(node));
   return graph.results(add_while(graph, {std::move(test)}, {std::move(body), captured}, carried));
 }
 

@@ -153,6 +153,10 @@ class Planner {
   /// State, and what a loop carries, may be overwritten only with what it is to hold.
   [[nodiscard]] bool may_overwrite_operand(NodeId node, std::size_t step) const {
     if (!in_place_.contains(&graph_.op(node))) return false;
+    // Such a kernel does only the plain case.
+    for (const auto& [param, argument] : ranges::views::zip(graph_.op(node).params, graph_.stored_arguments(node))) {
+      if (param.default_value && argument != *param.default_value) return false;
+    }
     const std::span<const ValueId> operands = graph_.operands(node);
     const ValueId first = owners_.get(operands.front());
     if (last_reads_.get(first) != step ||

@@ -302,7 +302,8 @@ class Search {
   }
 
   [[nodiscard]] Error too_small(const Candidate& best) const {
-    return error("weights that fit in --flash leave {:.1f} dB, which is less than --min-snr {}", best.accuracy.snr_db, aim_db());
+    return error("weights that fit in --flash leave {:.1f} dB, which is less than --min-snr {}", best.accuracy.snr_db,
+                 aim_db());
   }
 
   [[nodiscard]] Error out_of_reach(const Candidate& best) const {

@@ -43,7 +43,8 @@ struct Layer {
   /// `rate` is the noise that a bit is worth.
   [[nodiscard]] double step_at(double rate) const {
     double step = noise > 0 ? std::min(std::sqrt(rate * worth * weights.count() / noise), kLargestStep) : 0;
-    if (tabled_code > 0) step = 2 * step * tabled_code < kReachOfTable ? 0 : std::max(step, kReachOfTable / tabled_code);
+    if (tabled_code > 0)
+      step = 2 * step * tabled_code < kReachOfTable ? 0 : std::max(step, kReachOfTable / tabled_code);
     return step < kLeastCoarsening * weights.own_step() ? weights.own_step() : step;
   }
   [[nodiscard]] Coarseness coarseness_at(double rate) const {
@@ -132,15 +133,15 @@ class Compressor {
   }
 
   [[nodiscard]] Found measured_at(double rate) const {
-    Found found =
-        with([&](const Layer& layer) { return layer.coarseness_at(rate); });
+    Found found = with([&](const Layer& layer) { return layer.coarseness_at(rate); });
     found.candidate.accuracy = job_.measure(found.candidate.graph);
     return found;
   }
 
   void add_price(Found& found) const {
-    found.choice =
-        job_.price(found.candidate, found.sparse_layers > 0 ? "coarse and sparse weights" : layers_.front().tabled_code > 0 ? "weights for a table" : "coarse weights");
+    found.choice = job_.price(found.candidate, found.sparse_layers > 0           ? "coarse and sparse weights"
+                                               : layers_.front().tabled_code > 0 ? "weights for a table"
+                                                                                 : "coarse weights");
   }
 
   /// For each layer. The parts of one of the user's layers share its damage by their size.

@@ -138,7 +138,8 @@ Tensor LayerWeights::weakest_of_four() const {
 
 Tensor LayerWeights::codes_for(const std::vector<double>& steps, const Coarseness& coarseness) const {
   const std::int64_t rows = exact_.shape().front();
-  Thrift thrift{static_cast<float>(std::min(kPullPerStep * coarseness.step, kMostPull)), static_cast<float>(coarseness.largest_code)};
+  Thrift thrift{static_cast<float>(std::min(kPullPerStep * coarseness.step, kMostPull)),
+                static_cast<float>(coarseness.largest_code)};
   if (coarseness.is_sparse) thrift.dropped = weakest_of_four();
   const Tensor wanted = run_op("div", {exact_, beside_rows(steps, exact_.type())});
   const double doubt =

@@ -169,27 +169,30 @@ std::string plot_choices(std::span<const Report::Choice> choices, std::string_vi
   }
   const auto [least, most] = std::ranges::minmax(choices, {}, cost);
   const auto [worst, best] = std::ranges::minmax(choices, {}, &Report::Choice::snr_db);
-  return fmt::format("<figure><strong>Accuracy against {}</strong>, for the choices tried{}"
-                     "<small>Across from {} to {}, and up from {} to {}</small></figure>\n",
-                     title, draw_dots(dots), text(least.*cost), text(most.*cost), decibel_text(worst.snr_db),
-                     decibel_text(best.snr_db));
+  return fmt::format(
+      "<figure><strong>Accuracy against {}</strong>, for the choices tried{}"
+      "<small>Across from {} to {}, and up from {} to {}</small></figure>\n",
+      title, draw_dots(dots), text(least.*cost), text(most.*cost), decibel_text(worst.snr_db),
+      decibel_text(best.snr_db));
 }
 
 std::string plot_live_memory(std::span<const Report::LiveMemory> layers) {
   if (layers.empty()) return {};
   std::vector<Column> columns;
   for (const auto& [delegate, module, bytes] : layers)
-    columns.push_back({static_cast<double>(bytes), delegate_class(delegate), (module.empty() ? "" : module + ": ") + size_text(bytes)});
+    columns.push_back({static_cast<double>(bytes), delegate_class(delegate),
+                       (module.empty() ? "" : module + ": ") + size_text(bytes)});
   return fmt::format("<figure><strong>SRAM in use</strong>, by layer{}<small>Most in {}</small></figure>\n",
                      draw_columns(columns), markup(std::ranges::max(columns, {}, &Column::height).tip));
 }
 
 std::string plots_of_costs(const Report& report) {
-  const std::string html =
-      plot_live_memory(shown(report.live_memory)) +
-      plot_choices(report.choices, "flash", &Report::Choice::payload_bytes, [](std::int64_t bytes) { return size_text(bytes); }) +
-      plot_choices(report.choices, "cycles", &Report::Choice::cycles,
-                   [](std::int64_t cycles) { return count_text(static_cast<double>(cycles)) + " cycles"; });
+  const std::string html = plot_live_memory(shown(report.live_memory)) +
+                           plot_choices(report.choices, "flash", &Report::Choice::payload_bytes,
+                                        [](std::int64_t bytes) { return size_text(bytes); }) +
+                           plot_choices(report.choices, "cycles", &Report::Choice::cycles, [](std::int64_t cycles) {
+                             return count_text(static_cast<double>(cycles)) + " cycles";
+                           });
   return html.empty() ? html : "<div class=\"row\">" + html + "</div>\n";
 }
 

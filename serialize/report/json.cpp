@@ -185,8 +185,8 @@ std::string write_json(const Report& report) {
                         {"share", object({{"npu", json(report.npu_share)}, {"host", json(report.host_share)}})},
                         {"error", text_or_null(report.error)},
                         {"choices", rows(report.choices)},
- {"live_memory", rows(report.live_memory)},
- {"state", rows(report.state)},
+                        {"live_memory", rows(report.live_memory)},
+                        {"state", rows(report.state)},
                         {"method", json(report.method)},
                         {"further_methods", "[" + joined(report.further_methods, write_json, ",") + "]"}};
   return "{\n  " + members_text(members, ",\n  ") + "\n}\n";

@@ -86,7 +86,7 @@ def test_program_of_version_1(name, rewrite, tmp_path):
 
 @pytest.mark.parametrize(
     ("verb", "name", "newest"),
-    [("show", "program.rir", 1), ("test", "library.rules", 2), ("targets", "chip.target", 2)],
+    [("show", "program.rir", 2), ("test", "library.rules", 2), ("targets", "chip.target", 2)],
 )
 def test_text_of_a_newer_version(verb, name, newest, rewrite, tmp_path):
     text = (VERSION_1 / name).read_text().replace("version 1\n", f"version {newest + 1}\nnew syntax ~\n")

@@ -202,7 +202,7 @@ def test_a_model_with_a_custom_op_is_calibrated_and_run(project, tmp_path):
     (x,) = arrays_in(tutorial / "gated.npz")
     options = ["--rules=gate.rules"]
     assert_is_recorded_answer(run(tutorial / "gated.pt2", x, options=options), tutorial / "gated_expected.npz", 1e-5)
-    batches = [(np.concatenate([x, x]), np.arange(2))]
+    batches = [(np.concatenate([x, x / 2]), np.arange(2))]
     program = compile(tutorial / "gated.pt2", target=INTEGER, quantize="int8", calibration=batches, options=options)
     assert_is_recorded_answer(program.run(x), tutorial / "gated_expected.npz", 0.03)
 
