@@ -32,6 +32,45 @@ constexpr double kShareForSparsity = 0.5;
 /// About the entropy of bell-shaped weights at this step.
 double bits_at(double step) { return std::log2(1 + std::pow(4 / step, 2)) / 2; }
 
+using OfRate = std::function<double(double rate)>;
+
+/// The logarithm of the least rate at which the estimate comes to `wanted`, or of a very high one.
+double log_rate_for(double wanted, const OfRate& estimate) {
+  double below = -100;
+  double above = 20;
+  while (above - below > 1e-3) {
+    const double middle = (below + above) / 2;
+    (estimate(std::exp(middle)) < wanted ? below : above) = middle;
+  }
+  return above;
+}
+
+/// Looks for a rate at which `measure` gives between `low` and `high`. `estimate` grows with the rate as that does, and
+/// guides the search until it has been on both sides.
+void search_rate(double low, double high, const OfRate& estimate, const OfRate& measure) {
+  struct Try {
+    double log_rate;
+    double measured;
+  };
+  std::optional<Try> under;
+  std::optional<Try> over;
+  const double aim = (low + high) / 2;
+  double wanted = aim;
+  double last_estimate = -1;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    const double log_rate =
+        under && over ? std::lerp(under->log_rate, over->log_rate,
+                                  std::clamp((aim - under->measured) / (over->measured - under->measured), 0.2, 0.8))
+                      : log_rate_for(wanted, estimate);
+    const double estimated = estimate(std::exp(log_rate));
+    if (std::exchange(last_estimate, estimated) == estimated) return;
+    const double measured = measure(std::exp(log_rate));
+    if (measured >= low && measured <= high) return;
+    (measured < low ? under : over) = {log_rate, measured};
+    wanted = estimated * aim / std::max(measured, low / 4);
+  }
+}
+
 struct Layer {
   LayerWeights weights;
   double worth = 1;  ///< of one of its bits
@@ -203,40 +242,15 @@ class Compressor {
     return bits / 8;
   }
 
-  /// Looks for the rate at which `measure` gives between `low` and `high`. `estimate` grows with the rate as that does,
-  /// and is scaled by what each try showed.
-  static void search(double low, double high, const std::function<double(double)>& estimate,
-                     const std::function<double(double)>& measure) {
-    double too_low = -100;  // logarithms of rates
-    double too_high = 20;
-    double wanted = (low + high) / 2;
-    double last_estimate = -1;
-    for (int tries = 0; tries < kMostTries; ++tries) {
-      double below = too_low;
-      double above = too_high;
-      while (above - below > 1e-3)
-        (estimate(std::exp((below + above) / 2)) < wanted ? below : above) = (below + above) / 2;
-      // Where the estimates mislead, halving what is left gets on.
-      const double edge = too_low > -100 && too_high < 20 ? (too_high - too_low) / 8 : 0;
-      const double chosen = std::clamp(above, too_low + edge, too_high - edge);
-      const double estimated = estimate(std::exp(chosen));
-      if (std::exchange(last_estimate, estimated) == estimated) return;
-      const double measured = measure(std::exp(chosen));
-      if (measured >= low && measured <= high) return;
-      (measured < low ? too_low : too_high) = chosen;
-      wanted = estimated * (low + high) / 2 / std::max(measured, low / 4);
-    }
-  }
-
   [[nodiscard]] std::optional<Found> within_noise() const {
     std::optional<Found> best;
-    search((1 - kNoiseSlack) * allowed_noise(), allowed_noise(), std::bind_front(&Compressor::noise_at, this),
-           [&](double rate) {
-             Found found = measured_at(rate);
-             const double noise = added_noise(found.candidate.accuracy.snr_db);
-             if (noise <= allowed_noise()) best = std::move(found);
-             return noise;
-           });
+    search_rate((1 - kNoiseSlack) * allowed_noise(), allowed_noise(), std::bind_front(&Compressor::noise_at, this),
+                [&](double rate) {
+                  Found found = measured_at(rate);
+                  const double noise = added_noise(found.candidate.accuracy.snr_db);
+                  if (noise <= allowed_noise()) best = std::move(found);
+                  return noise;
+                });
     if (best) add_price(*best);
     return best;
   }
@@ -246,14 +260,15 @@ class Compressor {
     const auto wanted = static_cast<double>(job_.bytes_to_save.value_or(0));
     std::optional<Found> best;
     bool is_enough = false;
-    search(wanted, (1 + kBytesSlack) * wanted, std::bind_front(&Compressor::bytes_saved_at, this), [&](double rate) {
-      Found found = measured_at(rate);
-      add_price(found);
-      const auto saved = static_cast<double>(before.price.payload_bytes - found.choice.price.payload_bytes);
-      if (saved >= wanted || !is_enough) best = std::move(found);
-      is_enough = is_enough || saved >= wanted;
-      return saved;
-    });
+    search_rate(wanted, (1 + kBytesSlack) * wanted, std::bind_front(&Compressor::bytes_saved_at, this),
+                [&](double rate) {
+                  Found found = measured_at(rate);
+                  add_price(found);
+                  const auto saved = static_cast<double>(before.price.payload_bytes - found.choice.price.payload_bytes);
+                  if (saved >= wanted || !is_enough) best = std::move(found);
+                  is_enough = is_enough || saved >= wanted;
+                  return saved;
+                });
     return best;
   }
 
