@@ -23,14 +23,14 @@ constexpr std::int64_t kMostElementsInBookkeeping = 16;
 constexpr std::size_t kMostSamplesOfRegion = 256;
 constexpr std::string_view kStepping = "the steps of a scan";
 
-using Values = std::vector<ValueId>;
+using ValueIds = std::vector<ValueId>;
 
-Values joined_values(Values first, const Values& second) {
+ValueIds joined_values(ValueIds first, const ValueIds& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
 
-Values list_of(const Graph& graph, NodeId node, std::string_view name) { return graph.argument(node, name).values(); }
+ValueIds list_of(const Graph& graph, NodeId node, std::string_view name) { return graph.argument(node, name).values(); }
 
 /// The region stays alive as long as the graph, whose prototypes hold it.
 const Graph& region_named(const Graph& graph, NodeId node, std::string_view name) {
@@ -38,9 +38,9 @@ const Graph& region_named(const Graph& graph, NodeId node, std::string_view name
 }
 
 /// Counters become constants as it goes, so that the next test can be decided.
-Values inline_and_count(Graph& graph, const Graph& region, const Values& arguments) {
+ValueIds inline_and_count(Graph& graph, const Graph& region, const ValueIds& arguments) {
   const NodeId first = graph.next_node();
-  Values results = inline_graph(graph, region, arguments);
+  ValueIds results = inline_graph(graph, region, arguments);
   for (ValueId& result : results) {
     const std::vector<NodeId> cone = cone_since(graph, {&result, 1}, first);
     const auto is_known = [&](NodeId node) {
@@ -70,20 +70,20 @@ std::size_t most_turns_to_unroll(const Graph& body) {
   return std::clamp<std::size_t>(kMostUnrolledOps / (ops + 1), 1, kMostUnrolledTurns);
 }
 
-std::optional<Values> taken_branch(Graph& graph, NodeId node) {
+std::optional<ValueIds> taken_branch(Graph& graph, NodeId node) {
   const std::optional<bool> holds = known_flag(graph, graph.operands(node).front());
   if (!holds) return std::nullopt;
   return inline_graph(graph, region_named(graph, node, *holds ? "then" : "otherwise"), list_of(graph, node, "fixed"));
 }
 
-std::optional<Values> unrolled_while(Graph& graph, NodeId node) {
+std::optional<ValueIds> unrolled_while(Graph& graph, NodeId node) {
   const Graph& test = region_named(graph, node, "test");
   const Graph& body = region_named(graph, node, "body");
-  const Values fixed = list_of(graph, node, "fixed");
+  const ValueIds fixed = list_of(graph, node, "fixed");
   const std::size_t most_turns = most_turns_to_unroll(body);
-  Values carried = list_of(graph, node, "carried");
+  ValueIds carried = list_of(graph, node, "carried");
   for (std::size_t turns = 0;; ++turns) {
-    const Values arguments = joined_values(carried, fixed);
+    const ValueIds arguments = joined_values(carried, fixed);
     const std::optional<bool> goes_on = known_flag(graph, inline_and_count(graph, test, arguments).front());
     if (goes_on == false) return carried;
     if (!goes_on || turns == most_turns) return std::nullopt;
@@ -99,26 +99,26 @@ ValueId as_one_row(Graph& graph, ValueId value) {
   return graph.apply(builtin_op("view"), {value, shape});
 }
 
-Values unrolled_scan(Graph& graph, NodeId node, std::int64_t turns) {
-  Values carried = list_of(graph, node, "carried");
-  std::vector<Values> stacks(graph.result_count(node) - carried.size());
+ValueIds unrolled_scan(Graph& graph, NodeId node, std::int64_t turns) {
+  ValueIds carried = list_of(graph, node, "carried");
+  std::vector<ValueIds> stacks(graph.result_count(node) - carried.size());
   for (std::int64_t turn = 0; turn < turns; ++turn) {
-    Values arguments = carried;
+    ValueIds arguments = carried;
     for (const ValueId rows : list_of(graph, node, "scanned")) {
       const ValueId row = graph.apply(builtin_op("slice"), {rows, 0, turn, turn + 1});
       arguments.push_back(graph.apply(builtin_op("view"), {row, shape_of_row(graph.type(rows))}));
     }
-    const Values given = inline_and_count(graph, region_named(graph, node, "body"),
-                                          joined_values(arguments, list_of(graph, node, "fixed")));
+    const ValueIds given = inline_and_count(graph, region_named(graph, node, "body"),
+                                            joined_values(arguments, list_of(graph, node, "fixed")));
     std::copy_n(given.begin(), carried.size(), carried.begin());
     for (std::size_t i = 0; i < stacks.size(); ++i) stacks[i].push_back(as_one_row(graph, given[carried.size() + i]));
   }
-  for (const Values& rows : stacks) carried.push_back(graph.apply(builtin_op("concat"), {rows, 0}));
+  for (const ValueIds& rows : stacks) carried.push_back(graph.apply(builtin_op("concat"), {rows, 0}));
   return carried;
 }
 
 /// A region with an input for each of these values.
-Graph region_taking(const Graph& outer, const Values& values, Values& inputs) {
+Graph region_taking(const Graph& outer, const ValueIds& values, ValueIds& inputs) {
   Graph region = Graph::related_to(outer);
   inputs.clear();
   for (const ValueId value : values)
@@ -127,9 +127,9 @@ Graph region_taking(const Graph& outer, const Values& values, Values& inputs) {
 }
 
 /// The loop carries the scan's results, and last a counter.
-Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
+ValueIds scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   const Type counter(turns <= INT32_MAX ? DType::I32 : DType::I64, {1});  // not every host has 64 bits
-  Values carried = list_of(graph, node, "carried");
+  ValueIds carried = list_of(graph, node, "carried");
   const std::size_t own = carried.size();
   const OriginId stepping = graph.add_origin({std::string(kStepping)});
   graph.set_provenance(stepping);
@@ -139,10 +139,10 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   }
   if (turns == 0) return carried;
   carried.push_back(graph.add_constant(Tensor::filled(counter, 0)));
-  const Values scanned = list_of(graph, node, "scanned");
-  const Values captured = joined_values(scanned, list_of(graph, node, "fixed"));
+  const ValueIds scanned = list_of(graph, node, "scanned");
+  const ValueIds captured = joined_values(scanned, list_of(graph, node, "fixed"));
 
-  Values inputs;
+  ValueIds inputs;
   Graph test = region_taking(graph, carried, inputs);
   test.set_provenance(stepping);
   test.add_output(
@@ -151,13 +151,13 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   Graph body = region_taking(graph, joined_values(carried, captured), inputs);
   body.set_provenance(stepping);
   const ValueId turn = inputs[carried.size() - 1];
-  Values arguments(inputs.begin(), inputs.begin() + std::ptrdiff_t(own));
+  ValueIds arguments(inputs.begin(), inputs.begin() + std::ptrdiff_t(own));
   for (const ValueId value : std::span(inputs).subspan(carried.size())) arguments.push_back(value);
   for (ValueId& rows : std::span(arguments).subspan(own, scanned.size())) {
     const Shape shape = shape_of_row(body.type(rows));
     rows = body.apply(builtin_op("view"), {body.apply(builtin_op("take"), {rows, turn, 0}), shape});
   }
-  const Values given = inline_graph(body, region_named(graph, node, "body"), arguments);
+  const ValueIds given = inline_graph(body, region_named(graph, node, "body"), arguments);
   for (const auto& [i, value] : ranges::views::enumerate(given))
     body.add_output(i < own ? value : body.apply(builtin_op("put"), {inputs[i], turn, as_one_row(body, value), 0}));
   body.add_output(body.apply(builtin_op("add"), {turn, body.add_constant(Tensor::filled(counter, 1))}));
@@ -165,7 +165,7 @@ Values scan_as_while(Graph& graph, NodeId node, std::int64_t turns) {
   return graph.results(add_while(graph, {std::move(test)}, {std::move(body), captured}, carried));
 }
 
-std::optional<Values> resolved(Graph& graph, NodeId node) {
+std::optional<ValueIds> resolved(Graph& graph, NodeId node) {
   if (graph.op(node).name == "flow.cond") return taken_branch(graph, node);
   if (graph.op(node).name == "flow.while") return unrolled_while(graph, node);
   const std::int64_t turns = graph.type(list_of(graph, node, "scanned").front()).dim(0);
@@ -180,15 +180,15 @@ NodeId only_conversion_of(const Graph& graph, ValueId value) {
 }
 
 /// `conversions` has a node of the outer graph, or no id, for each of the region's outputs.
-Closure closed(const Graph& outer, const Graph& region, const Values& fixed, const std::vector<NodeId>& conversions) {
+Closure closed(const Graph& outer, const Graph& region, const ValueIds& fixed, const std::vector<NodeId>& conversions) {
   Closure closure{Graph::related_to(outer)};
   Graph& graph = closure.graph;
   const std::size_t own = region.inputs().size() - fixed.size();
-  Values arguments;
+  ValueIds arguments;
   for (const Input& input : std::span(region.inputs()).first(own))
     arguments.push_back(graph.add_input(input.name, region.type(input.value)));
 
-  Values read;
+  ValueIds read;
   IdMap<ValueId, bool> is_scanned;  // converting it inside would do so for all rows at each turn
   for (const auto& [i, value] : ranges::views::enumerate(fixed)) {
     const ValueId input = region.inputs()[own + i].value;
@@ -216,7 +216,7 @@ Closure closed(const Graph& outer, const Graph& region, const Values& fixed, con
     arguments.push_back(copier[value] ? copier[value]
                                       : graph.apply(builtin_op("fill"), {type.shape(), 0, type.dtype()}));
   }
-  const Values results = inline_graph(graph, region, arguments);
+  const ValueIds results = inline_graph(graph, region, arguments);
   for (const auto& [i, result] : ranges::views::enumerate(results)) {
     const bool converts = i < conversions.size() && conversions[i];
     graph.add_output(converts ? graph.result(graph.add_copy(outer, conversions[i], {&result, 1})) : result);
@@ -226,10 +226,10 @@ Closure closed(const Graph& outer, const Graph& region, const Values& fixed, con
 }
 
 void close_regions_of(Graph& graph, NodeId node) {
-  const Values fixed = list_of(graph, node, "fixed");
+  const ValueIds fixed = list_of(graph, node, "fixed");
   const bool is_cond = graph.op(node).name == "flow.cond";
   std::vector<NodeId> conversions;
-  for (const ValueId result : is_cond ? graph.results(node) : Values())
+  for (const ValueId result : is_cond ? graph.results(node) : ValueIds())
     conversions.push_back(only_conversion_of(graph, result));
   std::vector<Closure> closures;
   for (const Graph* region : regions_of(graph, node)) closures.push_back(closed(graph, *region, fixed, conversions));
@@ -272,7 +272,7 @@ bool resolve_control_flow(Graph& graph) {
   const std::vector<NodeId> nodes = nodes_with_regions(graph);
   for (const NodeId node : nodes) {
     graph.set_provenance(graph.origin_id(node));
-    if (const std::optional<Values> results = resolved(graph, node)) {
+    if (const std::optional<ValueIds> results = resolved(graph, node)) {
       replace_node(graph, node, *results);
       has_changed = true;
     }

@@ -21,7 +21,7 @@ constexpr double kLeastCoarsening = 1.1;
 /// The largest code in a table stands for this many typical magnitudes, which few weights pass.
 constexpr double kReachOfTable = 2.8;
 /// No accuracy is given up for less.
-constexpr double kLeastGain = 0.01;
+constexpr double kLeastSaving = 0.01;
 constexpr int kMostTries = 6;
 /// The search aims at the middle of what it accepts: this much less than the noise, or more than the bytes, asked for.
 constexpr double kNoiseSlack = 0.12;
@@ -127,7 +127,7 @@ class Compressor {
     if (!job_.bytes_to_save && job_.engine.capabilities.has("sparse_weights") && choose_sparse_layers(before.price))
       (void)try_form();
     if (!best || best->choice.price.on_host.size() > before.price.on_host.size() ||
-        cost(best->choice, before) > (job_.bytes_to_save ? 1 : 1 - kLeastGain))
+        cost(best->choice, before) > (job_.bytes_to_save ? 1 : 1 - kLeastSaving))
       return std::nullopt;
     result = std::move(best->candidate);
     return Compression{before, best->choice, best->coarse_layers, best->sparse_layers};
