@@ -42,5 +42,5 @@ set(CPACK_PACKAGE_DESCRIPTION "Compiles .pt2, .tflite and .onnx files to ExecuTo
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, doctest-dev, libsimdjson-dev, zlib1g-dev, libdeflate-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libfmt-dev, doctest-dev, libsimdjson-dev, zlib1g-dev, libdeflate-dev, libflatbuffers-dev")
 include(CPack)
