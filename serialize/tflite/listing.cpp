@@ -64,6 +64,8 @@ class RoutineLister {
   }
 
   SlotIndex define(ValueId value) {
+    if (graph_.type(value).size() == 0)
+      throw error("TFLite Micro takes no empty tensors, and the model has {}", to_string(graph_.type(value)));
     return *(slots_[value] = routine_.add({.type = graph_.type(value), .grid = grids_.of(value)}));
   }
 
@@ -118,7 +120,8 @@ class RoutineLister {
   }
 
   void add_view(ValueId operand, ValueId result) {
-    if ((constants_[result] = constants_.get(operand))) return;
+    constants_[result] = constants_.get(operand);
+    if (constants_.get(result)) return;
     const SlotIndex from = read(operand);
     routine_.steps.push_back(reshaping(routine_, from, define(result)));
   }

@@ -99,8 +99,10 @@ class FileWriter {
 
   Offset<Subgraph> add_subgraph(const micro::Routine& routine, const std::string& name) {
     std::vector<Offset<Tensor>> tensors;
+    tensors.reserve(routine.slots.size());
     for (const micro::Slot& slot : routine.slots) tensors.push_back(add_tensor(slot));
     std::vector<Offset<Operator>> operators;
+    operators.reserve(routine.steps.size());
     for (const micro::Step& step : routine.steps) operators.push_back(add_step(step));
     return CreateSubgraphDirect(builder_, &tensors, &routine.inputs, &routine.outputs, &operators, name.c_str());
   }

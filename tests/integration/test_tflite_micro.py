@@ -282,6 +282,7 @@ def test_a_budget_is_true_of_the_file(chip, compiled, rewrite, project):
     ("graph", "options", "status", "message"),
     [
         ("(x: f32[4]) -> aten.asin(x)", [], 1, "aten.asin .*can't run on the host"),
+        ("(x: f32[0,4]) -> softmax(x, 1)", [], 1, "no empty tensors"),
         ("(x: i64[4]) -> add(x, x)", [], 1, "integers of up to 32 bits"),
         ("(x: i32[4]) -> bit_and(x, i32[]{5})", [], 1, "bit_and.* can't run on the host"),
         ("(x: f32[4]) -> abs(x), x = neg(x)", [], 1, "overwrites its input `x`"),
