@@ -8,7 +8,7 @@ namespace rewrite {
 namespace {
 
 void tidy_for_host(Graph& graph, const Engine& engine, std::initializer_list<Phase> phases) {
-  static const OpDef& scratch = builtin_op("scratch");
+  static const OpDef& scratch = builtin_op("host.scratch");
   // In these phases, a user's rules are for the accelerator.
   apply_rules(graph, engine.rules(phases), engine,
               {.accept = [](const Rewrite& each) { return each.rule.batch == 0; }});

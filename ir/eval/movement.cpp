@@ -169,7 +169,7 @@ Tensor take(const Tensor& x, const Tensor& indices, std::int64_t axis) {
 std::vector<NamedKernel> movement_kernels() {
   return {
       {"fill", [](const KernelCall& call) { return Tensors{Tensor::filled(call.result_type(), call["value"])}; }},
-      {"scratch", [](const KernelCall& call) { return Tensors{Tensor::filled(call.result_type(), 0)}; }},
+      {"host.scratch", [](const KernelCall& call) { return Tensors{Tensor::filled(call.result_type(), 0)}; }},
       {"iota", run_iota},
       {"view", [](const KernelCall& call) { return Tensors{Tensor(call.result_type(), call.tensor("x").bytes())}; }},
       {"permute", [](const KernelCall& call) { return Tensors{permute(call.tensor("x"), call["order"].integers())}; }},

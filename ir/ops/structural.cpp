@@ -16,7 +16,7 @@ std::vector<BuiltinOp> structural_ops() {
       {"fill(shape: int[], value: number, dtype: dtype)", Trait::Lazy | Trait::Exact,
        [](const Call& call) { return Types{Type(call["dtype"].dtype(), call["shape"].integers())}; }},
       // Memory that a kernel may use while it runs. Nothing writes it first, and nothing reads it afterwards.
-      {"scratch(bytes: int)", Trait::Lazy | Trait::Idle | Trait::Structural | Trait::Exact,
+      {"host.scratch(bytes: int)", Trait::Lazy | Trait::Idle | Trait::Structural | Trait::Exact,
        [](const Call& call) { return Types{Type(DType::U8, {call["bytes"].integer()})}; }},
       // 0, 1, 2 and so on.
       {"iota(count: int, dtype: dtype = i64)", Trait::Exact,

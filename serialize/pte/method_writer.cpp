@@ -116,7 +116,7 @@ void MethodWriter::add_node(Frame& frame, NodeId node) {
     Storage storage = frame[graph.operands(node).front()].storage;
     if (storage.arena_offset) storage.data_index = 0;  // state is loaded once, through its own tensor
     define(frame, graph.result(node), storage);
-  } else if (op == "scratch") {
+  } else if (op == "host.scratch") {
     define_results(frame, node);
   } else if (op == "delegate") {
     add_delegate_call(frame, node);

@@ -273,7 +273,7 @@ class GraphReader {
   }
 
   Attr given_argument(const HostKernel& kernel, const Param& param, std::int64_t index) {
-    if (is_scratch(param)) return graph_.apply(builtin_op("scratch"), {values_.slot(index).type.bytes()});
+    if (is_scratch(param)) return graph_.apply(builtin_op("host.scratch"), {values_.slot(index).type.bytes()});
     if (&param != kernel.op->params.data() || !takes_channels_last(kernel)) return values_.argument(index);
     const Type image = image_slot(index).stored_type();
     const ValueId stored = values_.read_stored(index);

@@ -102,7 +102,7 @@ TEST_CASE("tune: the target's costs decide the axis that a sum runs along") {
 
 TEST_CASE("tune: work on three channels is done before they are interleaved") {
   const Graph graph = tuned(R"((x: f32[1,3,16,16])
-    -> aten.conv2d(aten.sub.Tensor(x, f32[3,1,1]{0.1, 0.2, 0.3}), f32[16,3,3,3]{random 1}))",
+    -> aten.conv2d(aten.sub.Tensor(x, f32[3,16,16]{random 2}), f32[16,3,3,3]{random 1}))",
                             "ethos-u55");
   CHECK(operand_shapes(graph, "tosa.sub") == std::vector<Shape>{{1, 3, 16, 16}});
 }

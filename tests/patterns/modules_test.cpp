@@ -1,6 +1,7 @@
 // What names mean in a file, in which order rules go, and how both versions of the language live together.
 #include <map>
 
+#include "ir/support/os/file.hpp"
 #include "tests/support/own_rules.hpp"
 
 namespace rewrite::testing {
@@ -114,13 +115,13 @@ TEST_CASE("order: a priority ranks among the shipped rules as it did when they h
         "top* requantize tied* table_int8 average_codes plain* low* ");
 }
 
-TEST_CASE("order: the shipped rules of one op and phase keep to the priorities that they had") {
+TEST_CASE("order: the rules that were shipped in version 1 keep to the priorities that they had") {
+  const std::string released = "\n" + std::string(read_file("tests/fixtures/version_1/rule_names.txt").text());
   const Library& library = Toolchain::shipped().library;
   std::map<std::pair<Phase, const OpDef*>, const Rule*> previous;
   for (const Rule* rule : library.rules()) {
     if (rule->is_definition || rule->is_claim) continue;
-    // A rule that had no priority, as a newer one, may say that it goes ahead of any.
-    if (library.priority_of(*rule) == 0 && !rule->order.before.empty()) continue;
+    if (released.find(fmt::format("\n{}\n", rule->name.text())) == std::string::npos) continue;
     for (const OpDef* root : rule->roots) {
       const Rule* before = std::exchange(previous[{leader_of(rule->phase.value()), root}], rule);
       if (before == nullptr) continue;
