@@ -61,9 +61,27 @@ double instructions_in(const c::Steps& method, const Target& host) {
   return count;
 }
 
-/// Whether a C library, or the order of a sum, may change its floats.
+/// Whether integers get another scale by a multiplier and a shift, which rounds halves up. Codes of 8 bits get it from
+/// a table, which is exact.
+bool rescales_integers(const Graph& graph) {
+  IdMap<NodeId, bool> is_from_integers;
+  for (const NodeId node : topological_order(graph)) {
+    const OpDef& op = graph.op(node);
+    for (const ValueId operand : graph.operands(node)) {
+      const DType dtype = graph.type(operand).dtype();
+      if (is_float(dtype) ? is_from_integers.get(graph.producer(operand))
+                          : op.name == "cast" || (op.has(Trait::Dequantizes) && byte_size(dtype) > 1))
+        is_from_integers[node] = true;
+    }
+    if (op.has(Trait::Quantizes) && is_from_integers.get(node)) return true;
+  }
+  return false;
+}
+
+/// Whether a C library, the order of a sum or fixed point may change its results.
 bool may_round_differently(const Graph& main) {
   for (const Graph* graph : with_all_regions(main)) {
+    if (rescales_integers(*graph)) return true;
     for (const NodeId node : topological_order(*graph)) {
       const OpDef& op = graph->op(node);
       if (op.has(Trait::Exact) || op.has(Trait::Idle) || op.has(Trait::Structural) || op.has(Trait::HasRegions))
@@ -74,8 +92,8 @@ bool may_round_differently(const Graph& main) {
   return false;
 }
 
-double tolerance_for(const Tensor& result, const Port& port) {
-  if (!is_float(result.dtype())) return port.coding ? kStepsOfTolerance : 0;
+double tolerance_for(const Tensor& result, const Port& port, const OpDef& last_op) {
+  if (!is_float(result.dtype())) return port.coding || last_op.has(Trait::Quantizes) ? kStepsOfTolerance : 0;
   double largest = 0;
   for (std::int64_t i = 0; i < result.size(); ++i) {
     if (const double size = std::fabs(result.at(i).real()); std::isfinite(size)) largest = std::max(largest, size);
@@ -99,7 +117,9 @@ std::optional<c::TestVector> test_vector_of(const Compiled& compiled, const Back
   const bool is_exact = !may_round_differently(main);
   for (std::size_t i = 0; i < results.size(); ++i) {
     if (main.outputs()[i].updates) continue;
-    test.tolerances.push_back(is_exact ? 0 : tolerance_for(results[i], compiled.ports.outputs[test.outputs.size()]));
+    const OpDef& last_op = main.op(main.producer(main.value_of(main.outputs()[i])));
+    test.tolerances.push_back(
+        is_exact ? 0 : tolerance_for(results[i], compiled.ports.outputs[test.outputs.size()], last_op));
     test.outputs.push_back(results[i]);
   }
   return test;

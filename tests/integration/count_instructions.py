@@ -36,7 +36,7 @@ def probes(kind: str) -> dict[str, tuple[str, str, float]]:
     found["strided_dot"] = (f"linear(view(a, [1,{N}]), view(b, [1,{N}]))", "result", 2)
     if is_float:
         found["acosh"] = ("acosh(large)", "x", 2)
-        found["quantize"] = ("quantize(a, 0.01, 3, -128, 127, i8)", "x", 2)
+        found["quantize"] = ("quantize(round(a), 1.0, 3, -128, 127, i8)", "x", 2)
         found["dequantize"] = (f"dequantize(places, 0.01, 3, {kind})", "result", 2)
     return found
 
