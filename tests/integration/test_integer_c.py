@@ -86,6 +86,8 @@ ON_ANY_CODES = [
     f"conv_transpose(x, {WEIGHT}, none, [2,2], [1,0], [0,0], [1,1])",
     "add(linear(x, dequantize(i8[6,6]{random 1}, 0.003, 2), f32[6]{random 2}), y)",
     "mul(matmul(view(x, [8,5,6]), permute(view(y, [8,5,6]), [0,2,1])), f32[]{0.2})",
+    "linear(clamp(x, 0), dequantize(i8[2,6]{random 1}, 0.003, 0))",
+    "regauge(add(x, y), 0.7)",
     "tanh(x)",
     "gelu(x)",
 ]
