@@ -46,6 +46,7 @@ std::vector<Reading> read_models(const Request& request, Workspace& workspace) {
     options.sizes[name] = values.front();
   }
   std::vector<Reading> readings;
+  readings.reserve(request.methods.size());
   for (const auto& [name, file] : request.methods) readings.push_back({name, file, options});
   if (readings.empty()) readings.push_back({std::string(kForward), request.model, options});
   check_names(readings);

@@ -92,7 +92,7 @@ Graph with_coded_state(const Graph& graph, const std::vector<std::optional<KeptA
       arguments.insert(arguments.begin(), value);
       value = converts(changed, changed.producer(value), "dequantize", as->coding)
                   ? changed.operands(changed.producer(value)).front()
-                  : changed.apply(builtin_op("quantize"), std::move(arguments));
+                  : changed.apply(builtin_op("quantize"), arguments);
     }
     changed.add_output(value, output.updates);
   }

@@ -57,6 +57,7 @@ flatbuffers::Offset<schema::Method> MethodWriter::finish(
 
 std::vector<std::string> MethodWriter::kernel_names() const {
   std::vector<std::string> names;
+  names.reserve(kernel_indices_.size());
   for (const auto& [kernel, index] : kernel_indices_)
     names.push_back(kernel.first + (kernel.second.empty() ? "" : ".") + kernel.second);
   std::ranges::sort(names);

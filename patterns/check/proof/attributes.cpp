@@ -179,7 +179,7 @@ std::optional<Attr> choose_attribute(const Draft& draft, std::size_t param, cons
     if (draft.op.find_param("kernel") && type.depth > 0) return choose_window(draft, name, choices);
     if (draft.op.find_param("weight") || draft.op.find_param("mode"))
       throw Unproved{fmt::format("`{}` has too many combinations of attributes", draft.op.name)};
-    const std::optional<Attr> geometry = choose_geometry(draft, name, space.bounds, choices);
+    std::optional<Attr> geometry = choose_geometry(draft, name, space.bounds, choices);
     if (!geometry || !geometry->is_none()) return geometry;
     if (Attr number = choose_code_number(draft, param, choices); !number.is_none()) return number;
   }
