@@ -75,6 +75,44 @@ def test_a_command_stream_gives_tflite_micros_integers(rewrite, tmp_path, name, 
         assert report["estimate"]["cycles"] <= cycles_of_vela_alone(MODELS / "lstm.tflite", chip, tmp_path / "alone")
 
 
+CHANNELS = "i8[1,1,32]{random 1}"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "call", "most_passes"),
+    [
+        ("i16", "tfl.tanh(x, [0.000244140625,0], [0.000030517578125,0])", 7),
+        ("i16", "tfl.logistic(x, [0.0004,0], [0.000030517578125,0])", 10),
+        ("i8", f"tfl.prelu(x, {CHANNELS}, [0.0313,3], [0.004,0], [0.0271,-9])", 3),
+        ("i8", f"tfl.prelu(x, {CHANNELS}, [0.0313,3], [0.02,0], [0.0271,-9])", 4),
+        pytest.param(
+            "i8",
+            "tfl.softmax(x, 1.0, [0.0313,3], [0.00390625,-128])",
+            35,
+            marks=pytest.mark.xfail(strict=True, reason="the rows are transposed first, with a pass for each channel"),
+        ),
+    ],
+)
+def test_a_function_of_every_code_is_exact_in_few_passes(rewrite, tmp_path, dtype, call, most_passes):
+    (tmp_path / "model.rir").write_text(f"(x: {dtype}[1,32,64,32]) -> {call}")
+    codes = np.random.default_rng(0).permutation(65536).astype({"i8": np.int8, "i16": np.int16}[dtype])
+    np.savez(tmp_path / "x.npz", codes.reshape(1, 32, 64, 32))
+    report_of(rewrite, "model.rir", "--target", "ethos-u55", "--require-full-delegation")
+    assert_same(*(results_of(rewrite, program, "--input", "x.npz") for program in ("model.pte", "model.rir")))
+    passes = re.findall(r"^// \d+: (?!DMA)", rewrite("show", "model.pte").stdout, re.M)
+    assert 0 < len(passes) <= most_passes
+
+
+@pytest.mark.parametrize("scale", [0.003, 0.0313, 1.0])
+def test_a_softmax_keeps_its_results_in_fewer_cycles_than_vela_alone(rewrite, tmp_path, scale):
+    (tmp_path / "model.rir").write_text(f"(x: i8[1,16,16,32]) -> tfl.softmax(x, 1.0, [{scale},3], [0.00390625,-128])")
+    np.savez(tmp_path / "x.npz", np.random.default_rng(0).integers(-128, 128, (1, 16, 16, 32), np.int8))
+    report = report_of(rewrite, "model.rir", "--target", "ethos-u55-128", "--require-full-delegation")
+    assert_same(*(results_of(rewrite, program, "--input", "x.npz") for program in ("model.pte", "model.rir")))
+    # What Vela 5.1 estimates for a .tflite with just this operator.
+    assert report["estimate"]["cycles"] < 84237
+
+
 def check_recorded_examples(rewrite, target):
     for given, gives in RECORDED:
         (rewrite.folder / "given.rir").write_text(given)
