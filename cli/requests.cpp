@@ -7,25 +7,10 @@
 #include <filesystem>
 
 #include "cli/port_options.hpp"
+#include "cli/progress_line.hpp"
 
 namespace rewrite {
 namespace {
-
-void draw_progress(const Console& console, std::size_t done, std::size_t total) {
-  constexpr std::size_t kWidth = 30;
-  const std::size_t filled = total == 0 ? kWidth : done * kWidth / total;
-  console.err(done >= total
-                  ? "\r\x1b[K"
-                  : fmt::format("\rcalibrating [{:<{}}] {}%", std::string(filled, '#'), kWidth, done * 100 / total));
-}
-
-Listener listener_for(const Console& console) {
-  Listener listener{[&](const Diagnostic& warning) { console.err(warning.render()); },
-                    [&](std::string_view note) { console.err(fmt::format("note: {}\n", printable(note))); }};
-  if (console.err_is_terminal)
-    listener.progress = [&](std::size_t done, std::size_t total) { draw_progress(console, done, total); };
-  return listener;
-}
 
 ModulePrecision parse_module_precision(const std::string& text) {
   const std::size_t equals = text.rfind('=');

@@ -141,7 +141,7 @@ class Compilation {
         workspace_(workspace),
         target_(workspace.target()),
         payloads_(target_, request.backend,
-                  {!request.reports.empty() || request.quantize || request.budget.sram, request.verify}) {
+                  {!request.reports.empty() || request.quantize || request.budget.sram, request.verify, request.optimize, request.listener.progress}) {
     options_.build_payload = std::bind_front(&PayloadMaker::build, &payloads_);
     options_.price = std::bind_front(&PayloadMaker::price_of, &payloads_);
     // These formats hold nothing but the delegate.

@@ -13,6 +13,7 @@
 
 #include "ir/program.hpp"
 #include "ir/support/diagnostic.hpp"
+#include "ir/support/progress.hpp"
 
 namespace rewrite {
 
@@ -27,8 +28,7 @@ struct Source {
 struct Listener {
   std::function<void(const Diagnostic&)> warning;
   std::function<void(std::string_view)> note;
-  /// Of calibration. Called by one thread at a time.
-  std::function<void(std::size_t done, std::size_t total)> progress;
+  ProgressListener progress;
 };
 
 struct LoadRequest {

@@ -20,7 +20,8 @@ bool is_faster(const BuiltPayload* a, const BuiltPayload* b) {
 }  // namespace
 
 PayloadMaker::PayloadMaker(const Target& target, const BackendOptions& options, Settings settings)
-    : target_(target), backend_(backend_for(target)), options_(options), settings_(settings) {
+    : target_(target), backend_(backend_for(target)), options_(options), settings_(std::move(settings)) {
+  settings_.measures_layers = settings_.measures_layers || settings_.chooses_by_place;
   check_backend_options(target, options);
 }
 
@@ -53,6 +54,7 @@ std::optional<Rejection> PayloadMaker::build(Delegate& delegate, const RealInput
   const bool is_cached = backend_.about.runs_tool;
   const BuiltPayload* built = is_cached && by_graph_.contains(file.text()) ? by_graph_.at(file.text()) : nullptr;
   if (built == nullptr) {
+    const Progress progress(settings_.progress, "building a delegate", 1);
     built = &keep(make(file, delegate.graph, verifies() ? real() : std::vector<Tensor>()));
     if (is_cached) by_graph_.emplace(built->graph.text(), built);
   }
@@ -60,19 +62,20 @@ std::optional<Rejection> PayloadMaker::build(Delegate& delegate, const RealInput
   return built->rejection;
 }
 
-void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, const std::vector<Tensor>& real,
+void PayloadMaker::try_forms(std::vector<Form> forms, const std::vector<Tensor>& real,
                              std::vector<const BuiltPayload*>& tried) {
   std::vector<BuiltPayload> fresh;
-  for (BuiltPayload::Alternative& form : forms) {
+  for (Form& form : forms) {
     const Bytes file = backend_.encode(form.graph);
     if (std::ranges::any_of(tried, [&](const BuiltPayload* each) { return each->graph.text() == file.text(); }) ||
         std::ranges::any_of(fresh, [&](const BuiltPayload& each) { return each.graph.text() == file.text(); }))
       continue;
-    fresh.push_back({{}, file, {}, std::make_shared<BuiltPayload::Alternative>(std::move(form))});
+    fresh.push_back({{}, file, {}, std::make_shared<Form>(std::move(form))});
   }
+  Progress progress(settings_.progress, "comparing forms", fresh.size());
   parallel_for(std::ssize(fresh), [&](std::int64_t i) {
     BuiltPayload& each = fresh[static_cast<std::size_t>(i)];
-    const std::shared_ptr<const BuiltPayload::Alternative> form = each.form;
+    const std::shared_ptr<const Form> form = each.form;
     try {
       each = make(each.graph, form->graph, real);
     } catch (const Error& failure) {
@@ -81,26 +84,56 @@ void PayloadMaker::try_forms(std::vector<BuiltPayload::Alternative> forms, const
       each.rejection = {Rejection::Cause::Backend, failure.message()};
     }
     each.form = form;
+    progress.step();
   });
   for (BuiltPayload& each : fresh) tried.push_back(&keep(std::move(each)));
 }
 
+LayerCycles PayloadMaker::cycles_by_layer(const Graph& graph, const Costs& costs) const {
+  LayerCycles cycles;
+  const std::vector<NodeId> nodes = backend_.nodes_in_file(graph);
+  for (const Costs::Layer& layer : costs.layers) {
+    const OriginId origin = layer.op < nodes.size() ? graph.origin_id(nodes[layer.op]) : OriginId();
+    if (origin) cycles[origin] += layer.cycles;
+  }
+  return cycles;
+}
+
+Switches PayloadMaker::best_by_place(std::span<const BuiltPayload* const> tried, std::size_t since) const {
+  const auto measured = [&](const BuiltPayload* built) {
+    return MeasuredForm{*built->form, cycles_by_layer(built->form->graph, *built->costs)};
+  };
+  if (!tried.front()->costs) return {};
+  std::vector<MeasuredForm> others;
+  for (const BuiltPayload* each : tried.subspan(since)) {
+    if (each->costs) others.push_back(measured(each));
+  }
+  return best_in_each_place(measured(tried.front()), others);
+}
+
 void PayloadMaker::choose_form(Delegate& delegate, const RealInputs& real, const FormMaker& make_form) {
   if (!backend_.about.knows_costs || target_.tries.empty()) return;
-  std::vector<BuiltPayload::Alternative> forms{{delegate.graph, {}}};
-  for (const std::string& feature : target_.tries) {
-    if (std::optional<Graph> graph = make_form({feature})) forms.push_back({std::move(*graph), {feature}});
-  }
   const std::vector<Tensor> inputs = verifies() ? real() : std::vector<Tensor>();
   std::vector<const BuiltPayload*> tried;
-  try_forms(std::move(forms), inputs, tried);
+  const auto try_each = [&](std::vector<Form> forms, const std::vector<Switches>& more) {
+    for (const Switches& switches : more) {
+      if (std::optional<Form> form = switches.empty() ? std::nullopt : make_form(switches))
+        forms.push_back(std::move(*form));
+    }
+    try_forms(std::move(forms), inputs, tried);
+  };
+  std::vector<Switches> singles;
+  singles.reserve(target_.tries.size());
+  for (const std::string& feature : target_.tries) singles.push_back({{feature}});
+  try_each({make_form({}).value_or(Form{delegate.graph})}, singles);
 
   Switches helpful;
   for (const BuiltPayload* each : tried) {
-    if (each != tried.front() && is_faster(each, tried.front())) helpful.push_back(each->form->switches.front());
+    if (is_faster(each, tried.front())) helpful.push_back(each->form->switches.front());
   }
-  if (std::optional<Graph> graph = helpful.size() > 1 ? make_form(helpful) : std::nullopt)
-    try_forms({{std::move(*graph), helpful}}, inputs, tried);
+  try_each({}, {helpful, settings_.chooses_by_place ? best_by_place(tried, 1) : Switches()});
+  // A place may have gained only beside one that is now left as it was.
+  if (settings_.chooses_by_place) try_each({}, {best_by_place(tried, tried.size() - 1)});
 
   std::stable_sort(tried.begin(), tried.end(), is_faster);
   const BuiltPayload* best = tried.front();
@@ -116,10 +149,11 @@ std::vector<const BuiltPayload*> PayloadMaker::forms_of(const Delegate& delegate
 }
 
 std::string PayloadMaker::describe_form(const Delegate& delegate) const {
-  const std::shared_ptr<const BuiltPayload::Alternative>& form = of(delegate).form;
+  const std::shared_ptr<const Form>& form = of(delegate).form;
   if (!form) return "";
-  return joined(form->switches, [&](const std::string& feature) {
-    return (target_.capabilities.has(feature) ? "without " : "with ") + feature;
+  return joined(form->switches, [&](const Switch& each) {
+    return (target_.capabilities.has(each.feature) ? "without " : "with ") + each.feature +
+           (each.places.empty() ? "" : " in " + counted(each.places.size(), "place"));
   });
 }
 
@@ -130,6 +164,7 @@ const BuiltPayload& PayloadMaker::keep(BuiltPayload built) {
 }
 
 const BuiltPayload& PayloadMaker::vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim) {
+  const Progress progress(settings_.progress, "fitting a delegate in memory", 1);
   BuiltPayload built = make(form.graph, form.form ? form.form->graph : delegate.graph, form.real_inputs, aim);
   built.form = form.form;
   return keep(std::move(built));
@@ -167,11 +202,7 @@ Price PayloadMaker::price_of(Program& program, std::optional<std::int64_t> sram_
     }
     price.payload_bytes += std::ssize(built->payload);
     price.cycles = price.cycles.value_or(0) + built->costs->cycles;
-    const std::vector<NodeId> nodes = backend_.nodes_in_file(delegate.graph);
-    for (const Costs::Layer& layer : built->costs->layers) {
-      const OriginId origin = layer.op < nodes.size() ? delegate.graph.origin_id(nodes[layer.op]) : OriginId();
-      if (origin) price.layer_cycles[origin] += layer.cycles;
-    }
+    for (const auto& [layer, cycles] : cycles_by_layer(delegate.graph, *built->costs)) price.layer_cycles[layer] += cycles;
     price.sram_bytes = std::max(price.sram_bytes, sram_of(*built));
   }
   return price;

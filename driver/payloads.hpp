@@ -10,8 +10,10 @@
 #include <vector>
 
 #include "backends/backend.hpp"
+#include "driver/places.hpp"
 #include "driver/verification.hpp"
 #include "ir/support/os/file.hpp"
+#include "ir/support/progress.hpp"
 #include "passes/accuracy.hpp"
 #include "passes/hooks.hpp"
 
@@ -19,15 +21,10 @@ namespace rewrite {
 
 /// One try at a delegate's payload. After a rejection, only `graph` and `form` are of use.
 struct BuiltPayload : Built {
-  struct Alternative {
-    Graph graph;
-    Switches switches;
-  };
-
   Bytes graph;  ///< the file that the backend was given
   std::optional<Rejection> rejection;
   /// Set if several forms of the delegate were compared.
-  std::shared_ptr<const Alternative> form;
+  std::shared_ptr<const Form> form;
   std::vector<Tensor> real_inputs;  ///< that it was checked with
   Verdict verdict;
 };
@@ -37,6 +34,8 @@ class PayloadMaker {
   struct Settings {
     bool measures_layers = false;
     bool verifies = true;
+    bool chooses_by_place = false;  ///< if so, it also measures layers
+    ProgressListener progress;
   };
 
   /// Throws a `UsageError` for an option that the target has no use for.
@@ -46,12 +45,13 @@ class PayloadMaker {
   /// As a `PayloadBuilder`. A graph that a vendor's tool has seen is not built again. A payload that
   /// doesn't compute its graph is rejected.
   std::optional<Rejection> build(Delegate& delegate, const RealInputs& real);
-  /// As a `FormChooser`. Switches each feature that the target `tries`, then all that helped, and keeps the fastest.
+  /// As a `FormChooser`. Switches each feature that the target `tries`, then all that helped, then each where it
+  /// helped, and keeps the fastest.
   void choose_form(Delegate& delegate, const RealInputs& real, const FormMaker& make_form);
   [[nodiscard]] const BuiltPayload& of(const Delegate& delegate) const;
   /// Every form of a built delegate that the backend took, the one that it has first.
   [[nodiscard]] std::vector<const BuiltPayload*> forms_of(const Delegate& delegate) const;
-  /// As `with a, without b`; empty for the form that the descriptor gives.
+  /// As `with a, without b in 2 places`; empty for the form that the descriptor gives.
   [[nodiscard]] std::string describe_form(const Delegate& delegate) const;
   /// Builds a form of a delegate again, with another aim.
   const BuiltPayload& vary(const Delegate& delegate, const BuiltPayload& form, const Aim& aim);
@@ -70,9 +70,12 @@ class PayloadMaker {
   [[nodiscard]] BuiltPayload make(const Bytes& file, const Graph& graph, const std::vector<Tensor>& real,
                                   const Aim& aim = {}) const;
   [[nodiscard]] bool verifies() const { return settings_.verifies && backend_.about.has_executor; }
+  [[nodiscard]] LayerCycles cycles_by_layer(const Graph& graph, const Costs& costs) const;
+  /// From the first form and those that are `tried` from position `since` on.
+  [[nodiscard]] Switches best_by_place(std::span<const BuiltPayload* const> tried, std::size_t since) const;
   const BuiltPayload& keep(BuiltPayload built);
   /// Builds, side by side, those that differ from the ones in `tried` and from each other, and adds them to it.
-  void try_forms(std::vector<BuiltPayload::Alternative> forms, const std::vector<Tensor>& real,
+  void try_forms(std::vector<Form> forms, const std::vector<Tensor>& real,
                  std::vector<const BuiltPayload*>& tried);
 
   const Target& target_;

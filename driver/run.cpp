@@ -127,7 +127,7 @@ std::vector<NamedTensor> state_after(const Graph& graph, std::vector<Tensor> arg
 /// One result for each of the graph's outputs, with the samples' axis; an update is the last call's. Each call gets the
 /// state that the one before it left.
 std::vector<Tensor> call_in_turn(const Graph& graph, std::span<const Tensor> samples, std::int64_t count,
-                                 std::span<const Executor> executors) {
+                                 std::span<const Executor> executors, const ProgressListener& listener) {
   std::vector<Tensor> stacks;
   for (const Output& output : graph.outputs()) {
     const Type type = graph.type(graph.value_of(output));
@@ -136,7 +136,8 @@ std::vector<Tensor> call_in_turn(const Graph& graph, std::span<const Tensor> sam
     stacks.push_back(output.updates ? samples[*output.updates] : Tensor::allocate(type.with_shape(shape)));
   }
   std::vector<Tensor> arguments(samples.begin(), samples.end());
-  for (std::int64_t index = 0; index < count; ++index) {
+  Progress progress(listener, "running", static_cast<std::size_t>(count));
+  for (std::int64_t index = 0; index < count; ++index, progress.step()) {
     for (auto&& [input, all, argument] : ranges::views::zip(graph.inputs(), samples, arguments)) {
       if (!input.state) argument = row_of(all, index);
     }
@@ -178,7 +179,7 @@ RunResult run(const RunRequest& original) {
     Stopwatch stopwatch;
     do {
       results =
-          samples ? call_in_turn(main, arguments, *samples, executors) : evaluate_calling(main, arguments, executors);
+          samples ? call_in_turn(main, arguments, *samples, executors, file.listener.progress) : evaluate_calling(main, arguments, executors);
       if (request.timed_runs > 0) result.times.push_back(stopwatch.lap());
     } while (std::ssize(result.times) < request.timed_runs);
   });

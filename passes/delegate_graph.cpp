@@ -206,8 +206,9 @@ void DelegateBuilder::work_around(Graph& graph) {
 
 void DelegateBuilder::apply(Graph& graph, const RuleSet& rules, const Engine& engine, const std::set<OriginId>* only) {
   const auto accept = [&](const Rewrite& rewrite) {
-    if (only != nullptr && !only->contains(graph.origin_id(rewrite.node))) return false;
-    return lowerer_.may_stand(graph, rewrite.added(graph));
+    const OriginId place = graph.origin_id(rewrite.node);
+    if (only != nullptr && !only->contains(place)) return false;
+    return lowerer_.may_stand(graph, rewrite.added(graph)) && (!options_.admits || options_.admits(rewrite.rule, place));
   };
   apply_rules(graph, rules, engine, {.accept = accept});
 }

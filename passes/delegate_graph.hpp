@@ -35,6 +35,8 @@ struct DelegateOptions {
   EarlyCleanups early_cleanups;  ///< may be empty
   /// Features for one more run of the phase `workaround`, each on what some of the user's ops have become.
   std::map<std::string, std::set<OriginId>> repairs;
+  /// If set, it has the last word on each rewrite.
+  std::function<bool(const Rule&, OriginId place)> admits;
 };
 
 class DelegateBuilder {

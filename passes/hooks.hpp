@@ -2,7 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -18,11 +20,26 @@ using RealInputs = std::function<std::vector<Tensor>()>;
 /// of `cleanup`, before layout.
 using EarlyCleanups = std::function<std::vector<std::string>(Graph&, const Target&, const Capabilities&)>;
 
-/// A form of a delegate is what the last phases make of it if some of the target's features are switched.
-/// These are features to remove if the target has them, and to add if it doesn't.
-using Switches = std::vector<std::string>;
+/// Some of the user's ops, for what they have become.
+using Places = std::set<OriginId>;
+
+/// Removes a feature if the target has it, and adds it if not.
+struct Switch {
+  std::string feature;
+  Places places;  ///< if there are none, it holds for the whole delegate
+};
+using Switches = std::vector<Switch>;
+
+/// What the last phases make of a delegate if some features are switched.
+struct Form {
+  Graph graph;
+  Switches switches;
+  /// For each feature that the target `tries`, where the rules that it turns on were applied.
+  std::map<std::string, Places> applied;
+};
+
 /// Gives a graph with the same inputs, outputs and meaning, or nothing if the target can't take that form.
-using FormMaker = std::function<std::optional<Graph>(const Switches&)>;
+using FormMaker = std::function<std::optional<Form>(const Switches&)>;
 /// May replace the delegate's graph by another form, before its payload is built.
 using FormChooser = std::function<void(Delegate&, const RealInputs&, const FormMaker&)>;
 

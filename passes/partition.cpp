@@ -8,6 +8,7 @@
 #include "passes/delegate_graph.hpp"
 #include "passes/recovery.hpp"
 #include "passes/sample_values.hpp"
+#include "passes/switchboard.hpp"
 
 namespace rewrite {
 namespace {
@@ -53,18 +54,16 @@ class Partitioner {
   }
 
   /// Nothing, unless it can take the place of the graph that `interface` was made for.
-  std::optional<Graph> rebuild(std::span<const NodeId> group, const DelegateGraph& interface,
-                               const Switches& switches) {
-    Engine engine = engine_;
-    for (const std::string& feature : switches) {
-      if (engine.capabilities.features.erase(feature) == 0) engine.capabilities.features.insert(feature);
-    }
+  std::optional<Form> rebuild(std::span<const NodeId> group, const DelegateGraph& interface, const Switches& switches) {
+    Switchboard board(engine_, target_.tries, switches);
+    DelegateOptions how = how_;
+    how.admits = std::bind_front(&Switchboard::admit, &board);
     std::variant<DelegateGraph, Rejection> outcome =
-        DelegateBuilder(target_, engine, lowerer_, how_).build(graph_, placement_, group, group);
+        DelegateBuilder(target_, board.engine(), lowerer_, how).build(graph_, placement_, group, group);
     DelegateGraph* other = std::get_if<DelegateGraph>(&outcome);
     if (other == nullptr || other->arguments != interface.arguments || other->results != interface.results)
       return std::nullopt;
-    return std::move(other->graph);
+    return Form{std::move(other->graph), switches, board.applied()};
   }
 
   /// Of some units of a group. Only a whole group has its form chosen.

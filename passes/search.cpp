@@ -76,17 +76,21 @@ class Search {
   }
 
   Candidate run() {
+    Progress progress = task("quantizing", 4);
     Candidate best = plain();
+    progress.step();
     Remedies remedies{best.accuracy.snr_db};
     try {
       if (job_.tries_remedies) remedy(best, remedies);
     } catch (const Error& failure) {
       remedies.obstacle = failure.message();  // the model is still as good as it was
     }
+    progress.step();
     std::vector<LayerAccuracy> layers;
     if (job_.measures_layers) layers = measure_layers(best.graph, best.roundings, *baseline_, job_.engine);
     if (job_.tries_remedies && !suffices(best)) remedies.corrects_drift = try_correcting_drift(best);
     if (job_.precision.min_snr_db && !suffices(best)) throw out_of_reach(best);
+    progress.step();
     const std::optional<Compression> compression = compress(best, remedies.terms);
     if (job_.precision.min_snr_db && !suffices(best)) throw too_small(best);
     best.accuracy.compression = compression;
@@ -100,6 +104,9 @@ class Search {
   }
 
  private:
+  [[nodiscard]] Progress task(std::string_view name, std::size_t steps) const {
+    return {job_.quantizer.progress, name, steps};
+  }
   [[nodiscard]] double aim_db() const {
     const bool classifies = baseline_->answers().size() == 1 && baseline_->answers().front().classifies();
     return job_.precision.min_snr_db.value_or(classifies ? kClassifierAimDb : kUsualAimDb);
@@ -215,7 +222,7 @@ class Search {
         candidate, {job_.engine, some_of(calibration_, kSamplesForCompression), baseline_->answers(),
                     [&](const Graph& graph) { return baseline_->measure(with_rounding_of_ports(graph, job_.ports)); },
                     [&](const Candidate& each, std::string name) { return priced(each, terms, std::move(name)); },
-                    least_db, job_.bytes_to_save});
+                    least_db, job_.bytes_to_save, job_.quantizer.progress});
   }
 
   /// It comes last, since it makes one layer's bias answer for the errors of others.
@@ -279,7 +286,8 @@ class Search {
     Shop shop = shop_for(start, *remedies.price_before, groups);
     Candidate best = start;
     Candidate tried = start;
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    Progress progress = task("adding bits", kAttempts);
+    for (int attempt = 0; attempt < kAttempts; ++attempt, progress.step()) {
       tried = improved(std::move(tried), shop, groups);
       if (tried.accuracy.snr_db < best.accuracy.snr_db + kLeastGainDb && !suffices(tried)) break;
       const Terms terms{allows_coarse_tables() && !layers_with(tried.taken, Offer::Kind::Width).empty(),

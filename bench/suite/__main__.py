@@ -26,7 +26,9 @@ BENCHMARKS = {
         streams.streams,
         compile_time.ethos,
         cycles.cycles,
+        cycles.forms,
         cycles.cycles_own,
+        cycles.max_loss,
         cycles.onnx,
         compile_time.lowering,
     )

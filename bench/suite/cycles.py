@@ -1,5 +1,6 @@
 """How good the programs are: Vela's estimates and the error, for both compilers."""
 
+import functools
 import shutil
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,8 @@ import numpy as np
 from suite import accuracy, measure, vela
 from suite.catalog import FROM_ONNX, INT8_NETWORKS, TRAINED, WITHOUT_CLASSES
 from suite.session import Cell, Figure, Session, count, geometric_mean, ratio, size
+
+LOSS_DB = 3
 
 
 class Quality(NamedTuple):
@@ -80,15 +83,18 @@ def cycles(session: Session) -> None:
     _beside_executorch(session, "u85", list(INT8_NETWORKS))
 
 
+@functools.cache
+def _quantized_by_us(session: Session, network: str, chip: str, *limits: str) -> Quality:
+    exported = session.store.exported(network)
+    # The held-out samples are not passed as --validation, since the search would then be steered by them.
+    options = ["--quantize=int8", f"--calibration={exported / 'calibration.npz'}"]
+    return _ours(session, network, exported / "model.pt2", vela.CHIPS[chip], *options, *limits)
+
+
 def _own_row(session: Session, network: str, chip: str) -> None:
     exported = session.store.exported(network)
     theirs = accuracy.of_outputs(np.load(session.store.quantized_outputs(network, chip)), exported)
-    # The held-out samples are not passed as --validation, since the search would then be steered by them.
-    options = ["--quantize=int8", f"--calibration={exported / 'calibration.npz'}"]
-    ours, free = (
-        _ours(session, network, exported / "model.pt2", vela.CHIPS[chip], *options, *limit)
-        for limit in ([], ["--max-cost=1"])
-    )
+    ours, free = (_quantized_by_us(session, network, chip, *limit) for limit in ([], ["--max-cost=1"]))
     session.results.row(
         network,
         chip.upper(),
@@ -117,10 +123,8 @@ def _onnx_row(session: Session, network: str, chip: str) -> None:
     measure.run([session.compiler, "run", converted / "model.onnx", "-i", exported / "held_out.npz", "-o", outputs])
     in_float = accuracy.of_outputs(np.load(outputs), converted)
     options = ["--quantize=int8", f"--calibration={exported / 'calibration.npz'}"]
-    both = [
-        _ours(session, network, model, vela.CHIPS[chip], *options)
-        for model in (converted / "model.onnx", exported / "model.pt2")
-    ]
+    from_onnx = _ours(session, network, converted / "model.onnx", vela.CHIPS[chip], *options)
+    both = [from_onnx, _quantized_by_us(session, network, chip)]
     figures = [*(count(each.cycles) for each in both), *(_decibels(each.accuracy) for each in both)]
     session.results.row(network, chip.upper(), _decibels(in_float), *figures)
 
@@ -132,3 +136,53 @@ def onnx(session: Session) -> None:
     for network in session.chosen(FROM_ONNX):
         with session.results.attempt(network):
             _onnx_row(session, network, TRAINED[network])
+
+
+def _loss_row(session: Session, network: str, chip: str) -> list[float]:
+    """Returns the ratios of flash and of cycles."""
+    kept, spent = (_quantized_by_us(session, network, chip, *limit) for limit in ([], [f"--max-loss={LOSS_DB}"]))
+    ratios = [spent.flash_bytes / kept.flash_bytes, spent.cycles / kept.cycles]
+    lost_db = kept.accuracy.snr_db - spent.accuracy.snr_db
+    session.results.row(network, chip.upper(), Figure(lost_db, f"{lost_db:.1f}"), *map(ratio, ratios))
+    return ratios
+
+
+def max_loss(session: Session) -> None:
+    """The flash and the cycles that three decibels buy, and what held-out samples lose"""
+    session.results.table(f"With `--max-loss {LOSS_DB}`", "", ["Network", "Chip", "dB lost", "Flash", "Cycles"])
+    for chip in vela.CHIPS:
+        rows = []
+        for network in session.chosen(name for name in TRAINED if TRAINED[name] == chip):
+            with session.results.attempt(network):
+                rows.append(_loss_row(session, network, chip))
+        if rows:
+            session.results.row("**Geometric mean**", chip.upper(), "", *map(geometric_mean, zip(*rows, strict=True)))
+
+
+def _forms_row(session: Session, network: str, chip: str) -> float:
+    """Returns the ratio of cycles."""
+    folder = session.scratch / "artifacts"
+    flags = [*vela.CHIPS[chip].flags, f"--artifacts={folder}"]
+    command = session.compile_command(session.store.quantized(network, chip), vela.CHIPS[chip].target, *flags)
+
+    def figures(level: str) -> tuple[float, float, float]:
+        shutil.rmtree(folder, ignore_errors=True)
+        wall = measure.median_cost(measure.run([*command, level]) for _ in range(session.repeats)).wall
+        graphs = vela.graphs(folder)
+        return sum(map(vela.cycles, graphs)), max(map(vela.scratch_bytes, graphs)), wall
+
+    ratios = [best / plain for plain, best in zip(figures("-O1"), figures("-O2"), strict=True)]
+    session.results.row(network, chip.upper(), *map(ratio, ratios))
+    return ratios[0]
+
+
+def forms(session: Session) -> None:
+    """What -O2 gains over the default level, and how much longer it takes"""
+    session.results.table("`-O2` over the default level", "", ["Network", "Chip", "Cycles", "SRAM", "Compile time"])
+    for chip in vela.CHIPS:
+        rows = []
+        for network in session.chosen(INT8_NETWORKS):
+            with session.results.attempt(network):
+                rows.append(_forms_row(session, network, chip))
+        if rows:
+            session.results.row("**Geometric mean**", chip.upper(), geometric_mean(rows))

@@ -85,7 +85,7 @@ class Results:
             self.row(label, f"Not measured: {failure}".replace("|", "\\|"))
 
 
-@dataclass
+@dataclass(eq=False)
 class Session:
     compiler: Path
     store: Store

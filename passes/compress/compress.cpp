@@ -47,7 +47,7 @@ double log_rate_for(double wanted, const OfRate& estimate) {
 
 /// Looks for a rate at which `measure` gives between `low` and `high`. `estimate` grows with the rate as that does, and
 /// guides the search until it has been on both sides.
-void search_rate(double low, double high, const OfRate& estimate, const OfRate& measure) {
+void search_rate(double low, double high, const OfRate& estimate, const OfRate& measure, const ProgressListener& listener) {
   struct Try {
     double log_rate;
     double measured;
@@ -57,7 +57,8 @@ void search_rate(double low, double high, const OfRate& estimate, const OfRate& 
   const double aim = (low + high) / 2;
   double wanted = aim;
   double last_estimate = -1;
-  for (int tries = 0; tries < kMostTries; ++tries) {
+  Progress progress(listener, "shrinking weights", kMostTries);
+  for (int tries = 0; tries < kMostTries; ++tries, progress.step()) {
     const double log_rate =
         under && over ? std::lerp(under->log_rate, over->log_rate,
                                   std::clamp((aim - under->measured) / (over->measured - under->measured), 0.2, 0.8))
@@ -250,7 +251,7 @@ class Compressor {
                   const double noise = added_noise(found.candidate.accuracy.snr_db);
                   if (noise <= allowed_noise()) best = std::move(found);
                   return noise;
-                });
+                }, job_.progress);
     if (best) add_price(*best);
     return best;
   }
@@ -268,7 +269,7 @@ class Compressor {
                   if (saved >= wanted || !is_enough) best = std::move(found);
                   is_enough = is_enough || saved >= wanted;
                   return saved;
-                });
+                }, job_.progress);
     return best;
   }
 

@@ -19,6 +19,7 @@ struct CompressionJob {
   double least_snr_db = 0;
   /// If set, it loses what it takes to make the payloads so much smaller, and `least_snr_db` is not heeded.
   std::optional<std::int64_t> bytes_to_save;
+  ProgressListener progress;
 };
 
 /// Leaves the candidate as it is if nothing can be gained, and then returns nothing.

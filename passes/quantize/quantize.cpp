@@ -134,9 +134,8 @@ class Quantizer {
     const std::vector<NodeId> means = nodes_of(engine_.op("sample_mean"));
     Probes probes{std::move(values)};
     for (const NodeId node : means) probes.means.push_back(graph_.result(node));
-    Measurements measurements = calibrate(graph_, samples_, probes, [&] {
-      if (options_.progress) options_.progress(++runs_done_, samples_.count);
-    });
+    Progress progress(options_.progress, "calibrating", samples_.count);
+    Measurements measurements = calibrate(graph_, samples_, probes, [&] { progress.step(); });
     for (auto&& [node, mean] : ranges::views::zip(means, measurements.means)) {
       graph_.replace_uses(graph_.result(node), graph_.add_constant(std::move(mean)));
       graph_.erase_if_unused(node);
@@ -234,7 +233,6 @@ class Quantizer {
   const OpDef& observe_;
   Codes codes_;
   std::vector<Rounding> roundings_;
-  std::size_t runs_done_ = 0;
 };
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "ir/graph.hpp"
+#include "ir/support/progress.hpp"
 #include "passes/coding.hpp"
 #include "patterns/driver.hpp"
 
@@ -62,8 +63,7 @@ struct QuantizerOptions {
   std::function<bool(NodeId)> selects;
   /// If set, this decides for each layer, in place of the feature `a16w8`.
   std::function<Width(OriginId)> width;
-  /// Called by one thread at a time.
-  std::function<void(std::size_t done, std::size_t total)> progress;
+  ProgressListener progress;
   /// If set, and at least 1 for a layer, its grids reach at least so many times as far as calibration saw.
   std::function<double(OriginId)> headroom;
   /// The layer that the rounding of each input counts as. Without one, it is the first that reads the input.

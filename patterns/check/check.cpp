@@ -52,10 +52,12 @@ class Checker {
     std::vector<std::optional<Diagnostic>> findings(subjects_.size());
     std::vector<std::size_t> instances(subjects_.size());
     std::vector<proof::Outcome> proofs(subjects_.size());
+    Progress progress(options_.progress, "checking", subjects_.size());
     parallel_for(std::ssize(subjects_), [&](std::int64_t i) {
       findings[i] =
           subjects_[i].rule->is_definition ? check_definition(subjects_[i]) : check_rule(subjects_[i], instances[i]);
       if (options_.proves && !subjects_[i].rule->is_definition) proofs[i] = try_to_prove(subjects_[i], findings[i]);
+      progress.step();
     });
     CheckReport report;
     std::set<std::pair<std::string, Severity>> places;

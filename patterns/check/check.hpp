@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/support/progress.hpp"
 #include "patterns/library.hpp"
 
 namespace rewrite {
@@ -23,6 +24,7 @@ struct CheckOptions {
   const Rule* member = nullptr;
   /// Whether to try to prove each rule that passes its tests, which takes several times as long.
   bool proves = false;
+  ProgressListener progress;
 };
 
 /// How far one rule, or one member of a family, has been checked.

@@ -345,12 +345,13 @@ TEST_CASE("quantize: progress counts up to its total, and no samples is an error
   Trial trial(kConvRelu);
   std::size_t calls = 0;
   std::size_t announced = 0;
-  trial.options.progress = [&](std::size_t done, std::size_t total) {
-    CHECK(done == ++calls);
+  trial.options.progress = [&](std::string_view task, std::size_t done, std::size_t total) {
+    CHECK(task == "calibrating");
+    CHECK(done == calls++);
     announced = total;
   };
   trial.run();
-  CHECK(calls == announced);
+  CHECK(calls == announced + 1);
 
   testing::check_contains(testing::error_of([&] { quantize(trial.original, {library(), {}}, {}, {}); }), "no samples");
 }
