@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "ir/dtype.hpp"
+#include "ir/graph.hpp"
 
 namespace rewrite {
 
@@ -15,5 +15,8 @@ struct Coding {
 
   friend bool operator==(const Coding&, const Coding&) = default;
 };
+
+/// Of a `quantize` or a `dequantize`.
+[[nodiscard]] Coding coding_of(const Graph& graph, NodeId conversion);
 
 }  // namespace rewrite

@@ -22,18 +22,13 @@ const Shape kToChannelsFirst{0, 3, 1, 2};
 /// An unsigned code is the signed one plus this.
 constexpr std::int64_t kUnsignedShift = 128;
 
-Coding coding_of(const Graph& graph, NodeId conversion, ValueId codes) {
-  return {graph.argument(conversion, "scale").real(), graph.argument(conversion, "zero").integer(),
-          graph.type(codes).dtype()};
-}
-
 /// The coarsest of the grids that an input is put on, which reaches furthest.
 std::optional<Coding> input_coding(const Graph& graph, ValueId input) {
   std::optional<Coding> coding;
   const auto reach = [](const Coding& each) { return each.scale * static_cast<double>(highest_integer(each.dtype)); };
   for (const NodeId user : graph.users(input)) {
     if (graph.op(user).name != "quantize") continue;
-    const Coding found = coding_of(graph, user, graph.result(user));
+    const Coding found = coding_of(graph, user);
     if (!coding || reach(found) > reach(*coding)) coding = found;
   }
   return coding;
@@ -53,7 +48,7 @@ std::optional<Coding> output_coding(const Graph& graph, ValueId output) {
   if (graph.is_input(output)) return input_coding(graph, output);
   const NodeId producer = graph.producer(output);
   if (graph.op(producer).name != "dequantize") return std::nullopt;
-  return coding_of(graph, producer, graph.operands(producer).front());
+  return coding_of(graph, producer);
 }
 
 /// The same range in another dtype, as exactly as that can hold it.

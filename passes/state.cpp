@@ -21,14 +21,8 @@ constexpr std::int64_t kLeastBytesToWriteInPart = 1024;
 
 bool is_op(const Graph& graph, NodeId node, std::string_view name) { return graph.op(node).name == name; }
 
-Coding coding_in(const Graph& graph, NodeId conversion) {
-  const ValueId codes = is_op(graph, conversion, "quantize") ? graph.result(conversion) : graph.operands(conversion)[0];
-  return {graph.argument(conversion, "scale").real(), graph.argument(conversion, "zero").integer(),
-          graph.type(codes).dtype()};
-}
-
 bool converts(const Graph& graph, NodeId node, std::string_view op, const Coding& coding) {
-  return is_op(graph, node, op) && coding_in(graph, node) == coding;
+  return is_op(graph, node, op) && coding_of(graph, node) == coding;
 }
 
 /// The `quantize` by which the call rounds the state, if it reads it in no other way.
@@ -54,10 +48,10 @@ struct KeptAs {
 };
 
 std::optional<Coding> own_coding(const Graph& graph, const Input& input, ValueId update) {
-  if (const NodeId rounding = only_rounding_of(graph, input.value)) return coding_in(graph, rounding);
+  if (const NodeId rounding = only_rounding_of(graph, input.value)) return coding_of(graph, rounding);
   if (!update || !is_op(graph, graph.producer(update), "dequantize")) return std::nullopt;
   // The first call must still see the contents that the model starts with.
-  const Coding coding = coding_in(graph, graph.producer(update));
+  const Coding coding = coding_of(graph, graph.producer(update));
   const Tensor codes = run_op("quantize", {input.state}, KeptAs{coding}.arguments(graph));
   return run_op("dequantize", {codes}, {coding.scale, coding.zero, input.state.dtype()}) == input.state
              ? std::optional(coding)
@@ -107,8 +101,8 @@ ValueId past_conversions(const Graph& graph, ValueId value, NodeId& rounding) {
   for (;;) {
     const NodeId node = graph.producer(value);
     if (!rounding && is_op(graph, node, "quantize")) rounding = node;
-    const bool keeps_grid = rounding && (converts(graph, node, "quantize", coding_in(graph, rounding)) ||
-                                         converts(graph, node, "dequantize", coding_in(graph, rounding)));
+    const bool keeps_grid = rounding && (converts(graph, node, "quantize", coding_of(graph, rounding)) ||
+                                         converts(graph, node, "dequantize", coding_of(graph, rounding)));
     if (!keeps_grid && !is_op(graph, node, "view")) return value;
     value = graph.operands(node).front();
   }
@@ -179,7 +173,7 @@ bool keep_state_as_codes(Graph& graph, StateCodings& codings) {
     const std::optional<Coding>& coding = codings[input.name];
     if (!coding) continue;
     const NodeId rounding = only_rounding_of(graph, input.value);
-    kept[i] = {*coding, rounding && coding_in(graph, rounding) == *coding ? rounding : NodeId()};
+    kept[i] = {*coding, rounding && coding_of(graph, rounding) == *coding ? rounding : NodeId()};
   }
   if (std::ranges::none_of(kept, &std::optional<KeptAs>::has_value)) return false;
   graph = with_coded_state(graph, kept);

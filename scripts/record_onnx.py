@@ -7,12 +7,10 @@ Runtime doesn't have yet is run by ONNX's reference evaluator, and marked so.
 
 import argparse
 import contextlib
-import json
 import re
 import subprocess
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import onnx
@@ -21,6 +19,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as runtime_errors
+from printed_examples import GraphRunner, examples_in
 
 ROOT = Path(__file__).resolve().parents[1]
 RULES = ROOT / "patterns" / "rules" / "onnx"
@@ -39,10 +38,7 @@ DTYPES = {
     "f64": "float64",
 }
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-LITERALS = {"none": None, "true": True, "false": False, **{name: np.dtype(dtype) for name, dtype in DTYPES.items()}}
-TOKEN = re.compile(r'"[^"]*"|->|[-+\w.]+|\S')
 
-Item = TypeVar("Item")
 Array = NDArray[Any]
 # The name, the type and the default of each, as text.
 Parameters = list[tuple[str, str, str]]
@@ -110,61 +106,21 @@ def is_newer_than_runtime(name: str, arguments: dict[str, Any], counts_opsets: b
     return bool(added) and (counts_opsets or bool(added & set(arguments)))
 
 
-class GraphRunner:
-    """Reads a graph as `rewrite test --print-examples` prints it, running each op as it goes."""
-
+class OnnxRunner(GraphRunner[Array]):
     def __init__(self, text: str, ops: dict[str, Parameters]) -> None:
-        self.tokens: list[str] = ["", "", *reversed(TOKEN.findall(text))]
+        super().__init__(text, {name: np.dtype(dtype) for name, dtype in DTYPES.items()})
         self.ops = ops
-        self.values: dict[str, Array] = {}
         self.used_reference = False
 
-    def run(self) -> list[Array]:
-        self.items("(", self.read_input, ")")
-        while not self.accept("->"):
-            names = self.names()
-            self.accept("=")
-            results = [self.constant()] if self.tokens[-1] in DTYPES else self.call(len(names))
-            self.values.update(zip(names, results, strict=True))
-        return [self.values[name] for name in self.names()]
+    def tensor(self, dtype: Any, shape: list[int], elements: list[Any]) -> Array:
+        return np.resize(np.array(elements, dtype), shape)
 
-    def accept(self, token: str) -> bool:
-        found = self.tokens[-1] == token
-        if found:
-            self.tokens.pop()
-        return found
+    def call(self, name: str, arguments: list[tuple[str, Any]], outputs: int) -> list[Array]:
+        by_name = {key or self.ops[name][i][0]: value for i, (key, value) in enumerate(arguments)}
+        return self.call_by_names(name, by_name, outputs)
 
-    def items(self, opening: str, read: Callable[[], Item], closing: str) -> list[Item]:
-        if not self.accept(opening):
-            raise ValueError(f"expected `{opening}`, but found `{self.tokens[-1]}`")
-        found = []
-        while not self.accept(closing):
-            found.append(read())
-            self.accept(",")
-        return found
-
-    def names(self) -> list[str]:
-        found = [self.tokens.pop()]
-        while self.accept(","):
-            found.append(self.tokens.pop())
-        return found
-
-    def read_input(self) -> None:
-        name = self.tokens.pop()
-        self.accept(":")
-        self.values[name] = self.constant()
-
-    def constant(self) -> Array:
-        dtype = DTYPES[self.tokens.pop()]
-        shape = self.items("[", self.term, "]")
-        self.accept("=")
-        return np.resize(np.array(self.items("{", self.term, "}"), dtype), shape)
-
-    def call(self, outputs: int) -> list[Array]:
-        name = self.tokens.pop()
+    def call_by_names(self, name: str, arguments: dict[str, Any], outputs: int) -> list[Array]:
         parameters = self.ops[name]
-        given = self.items("(", self.argument, ")")
-        arguments = {key or parameters[i][0]: value for i, (key, value) in enumerate(given)}
         newest = onnx.defs.onnx_opset_version()
         own_opset = next((int(default) for key, _, default in parameters if key == "opset" and default), None)
         opset = arguments.get("opset", own_opset or newest)
@@ -176,32 +132,10 @@ class GraphRunner:
         model, inputs = model_of(name, parameters, arguments, outputs, opset)
         return [np.asarray(result) for result in ReferenceEvaluator(model).run(None, inputs)]
 
-    def argument(self) -> tuple[str, Any]:
-        key = self.tokens.pop() if self.tokens[-2] == ":" else ""
-        self.accept(":")
-        return key, self.term()
-
-    def term(self) -> Any:
-        if self.tokens[-1] == "[":
-            return self.items("[", self.term, "]")
-        token = self.tokens.pop()
-        if token in self.values:
-            return self.values[token]
-        if token in LITERALS:
-            return LITERALS[token]
-        return float(token) if token.lstrip("-") in ("inf", "nan") else json.loads(token)
-
 
 def constant_text(array: Array) -> str:
     elements = ", ".join(str(element).lower() for element in array.flat)
     return f"{DTYPE_NAMES[array.dtype.name]}[{','.join(map(str, array.shape))}]{{{elements}}}"
-
-
-def examples_in(files: list[Path], program: Path) -> list[str]:
-    command: list[str | Path] = [program, "test", "--print-examples", *files]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    examples = [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
-    return [example for example in dict.fromkeys(examples) if " = onnx." in example]
 
 
 def main() -> None:
@@ -218,7 +152,9 @@ def main() -> None:
     entries = [f"// Written by scripts/record_onnx.py with {versions}. Don't edit it by hand.", "version 1"]
     failures = []
     for example in examples_in(files, options.program):
-        runner = GraphRunner(example, ops)
+        if " = onnx." not in example:
+            continue
+        runner = OnnxRunner(example, ops)
         try:
             results = ",\n  ".join(constant_text(result) for result in runner.run())
         except Exception as failure:  # ONNX Runtime's errors have no common base

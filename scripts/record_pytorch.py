@@ -7,15 +7,13 @@ Run it after changing an example in patterns/rules/import. It needs torch, torch
 
 import argparse
 import importlib
-import json
 import math
-import re
-import subprocess
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
+from printed_examples import GraphRunner, examples_in
 
 ROOT = Path(__file__).resolve().parents[1]
 RULES = ROOT / "patterns" / "rules" / "import"
@@ -42,10 +40,6 @@ DTYPES = {
     "f64": torch.float64,
 }
 DTYPE_NAMES = {dtype: name for name, dtype in DTYPES.items()}
-LITERALS = {"none": None, "true": True, "false": False, **DTYPES}
-TOKEN = re.compile(r'"[^"]*"|->|[-+\w.]+|\S')
-
-Item = TypeVar("Item")
 
 
 def efficient_attention(
@@ -85,78 +79,13 @@ def call_op(name: str, positional: list[Any], named: dict[str, Any]) -> list[tor
     return list(results) if isinstance(results, (list, tuple)) else [torch.as_tensor(results)]
 
 
-class GraphRunner:
-    """Reads a graph as `rewrite test --print-examples` prints it, running each op as it goes."""
-
-    def __init__(self, text: str) -> None:
-        self.tokens: list[str] = ["", "", *reversed(TOKEN.findall(text))]
-        self.values: dict[str, torch.Tensor] = {}
-
-    def run(self) -> list[torch.Tensor]:
-        self.items("(", self.read_input, ")")
-        while not self.accept("->"):
-            names = self.names()
-            self.expect("=")
-            results = [self.constant()] if self.tokens[-1] in DTYPES else self.call()
-            self.values.update(zip(names, results, strict=True))
-        return [self.values[name] for name in self.names()]
-
-    def accept(self, token: str) -> bool:
-        found = self.tokens[-1] == token
-        if found:
-            self.tokens.pop()
-        return found
-
-    def expect(self, token: str) -> None:
-        if not self.accept(token):
-            raise ValueError(f"expected `{token}`, but found `{self.tokens[-1]}`")
-
-    def items(self, opening: str, read: Callable[[], Item], closing: str) -> list[Item]:
-        self.expect(opening)
-        found = []
-        while not self.accept(closing):
-            found.append(read())
-            self.accept(",")
-        return found
-
-    def names(self) -> list[str]:
-        found = [self.tokens.pop()]
-        while self.accept(","):
-            found.append(self.tokens.pop())
-        return found
-
-    def read_input(self) -> None:
-        name = self.tokens.pop()
-        self.expect(":")
-        self.values[name] = self.constant()
-
-    def constant(self) -> torch.Tensor:
-        dtype = DTYPES[self.tokens.pop()]
-        shape = self.items("[", self.term, "]")
-        self.accept("=")
-        elements = self.items("{", self.term, "}")
+class PyTorchRunner(GraphRunner[torch.Tensor]):
+    def tensor(self, dtype: Any, shape: list[int], elements: list[Any]) -> torch.Tensor:
         return torch.tensor(elements * math.prod(shape) if len(elements) == 1 else elements, dtype=dtype).reshape(shape)
 
-    def call(self) -> list[torch.Tensor]:
-        name = self.tokens.pop()
-        arguments = self.items("(", self.argument, ")")
+    def call(self, name: str, arguments: list[tuple[str, Any]], outputs: int) -> list[torch.Tensor]:
         named = {key: value for key, value in arguments if key}
         return call_op(name, [value for key, value in arguments if not key], named)
-
-    def argument(self) -> tuple[str, Any]:
-        key = self.tokens.pop() if self.tokens[-2] == ":" else ""
-        self.accept(":")
-        return key, self.term()
-
-    def term(self) -> Any:
-        if self.tokens[-1] == "[":
-            return self.items("[", self.term, "]")
-        token = self.tokens.pop()
-        if token in self.values:
-            return self.values[token]
-        if token in LITERALS:
-            return LITERALS[token]
-        return float(token) if token.lstrip("-") in ("inf", "nan") else json.loads(token)
 
 
 def element_text(element: float, dtype: torch.dtype) -> str:
@@ -169,13 +98,6 @@ def constant_text(tensor: torch.Tensor) -> str:
     shape = ",".join(str(size) for size in tensor.shape)
     elements = ", ".join(element_text(element, tensor.dtype) for element in tensor.flatten().tolist())
     return f"{DTYPE_NAMES[tensor.dtype]}[{shape}]{{{elements}}}"
-
-
-def examples_in(files: list[Path], program: Path) -> list[str]:
-    command: list[str | Path] = [program, "test", "--print-examples", *files]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    examples = [example.strip() for example in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]]
-    return list(dict.fromkeys(examples))  # the members of a family may share one
 
 
 def main() -> None:
@@ -194,7 +116,7 @@ def main() -> None:
     failures = []
     for example in examples_in(files, options.program):
         try:
-            results = GraphRunner(example).run()
+            results = PyTorchRunner(example, DTYPES).run()
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as failure:
             failures.append(f"PyTorch can't run this example: {failure}\n{example}")
             continue

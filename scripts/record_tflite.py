@@ -17,6 +17,7 @@ from typing import Any
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from printed_examples import examples_in
 from tflite_files import Array, Grid, ModelFile, element_of, options, run_in_micro
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -212,13 +213,12 @@ def main() -> None:
     files = [chosen.rules] if chosen.rules else sorted(RULES.glob("*.rules"))
     listed = rewrite(chosen.program, "targets", "--ops", *(["--rules", chosen.rules] if chosen.rules else []))
     signatures = dict(re.findall(r"^tfl\.(\w+)(\(.*)", listed, re.MULTILINE))
-    printed = rewrite(chosen.program, "test", "--print-examples", *files)
 
     entries = [
         f"// Written by scripts/record_tflite.py with TFLite Micro {version('tflite-micro')}. Don't edit it by hand.",
         "version 1",
     ]
-    for text in dict.fromkeys(each.strip() for each in re.split(r"^given ", printed, flags=re.MULTILINE)[1:]):
+    for text in examples_in(files, chosen.program):
         if set(re.findall(r"= ([\w.]+)\(", text)) - {f"tfl.{op}" for op in signatures}:
             continue
         example = Example(text, chosen.program, signatures)

@@ -15,11 +15,6 @@ bool ranks_before(const Rank& a, const Rank& b) {
   return (in_a == a.end() ? 0 : *in_a) < (in_b == b.end() ? 0 : *in_b);
 }
 
-bool compete(const Rule& a, const Rule& b) {
-  return a.phase && b.phase && leader_of(*a.phase) == leader_of(*b.phase) &&
-         std::ranges::any_of(a.roots, [&](const OpDef* op) { return b.is_rooted_at(*op); });
-}
-
 class Ranking {
  public:
   Ranking(const std::vector<const Rule*>& earlier, const std::deque<Rule>& added) : earlier_(earlier.size()) {
@@ -152,6 +147,11 @@ class Ranking {
 };
 
 }  // namespace
+
+bool compete(const Rule& a, const Rule& b) {
+  return a.phase && b.phase && leader_of(*a.phase) == leader_of(*b.phase) &&
+         std::ranges::any_of(a.roots, [&](const OpDef* op) { return b.is_rooted_at(*op); });
+}
 
 std::vector<const Rule*> merged_order(const std::vector<const Rule*>& earlier, const std::deque<Rule>& added,
                                       const std::function<std::int64_t(const Rule&)>& priority_of) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "ir/support/words.hpp"
+#include "patterns/engine/rule_order.hpp"
 
 namespace rewrite {
 namespace {
@@ -15,8 +16,7 @@ std::string identity_of(const Rule& rule) {
 }
 
 bool are_rivals(const Rule& a, const Rule& b) {
-  return leader_of(*a.phase) == leader_of(*b.phase) && a.name != b.name &&
-         std::ranges::any_of(a.roots, [&](const OpDef* op) { return b.is_rooted_at(*op); });
+  return a.name != b.name && compete(a, b);
 }
 
 }  // namespace

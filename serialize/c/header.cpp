@@ -78,22 +78,6 @@ std::vector<std::string> identifiers_in(const Names::OfMethod& names) {
   return all;
 }
 
-std::string describe_setup(const std::string& macro, const ChipSetup& setup) {
-  if (setup.chip.empty()) return "";
-  return fmt::format(R"(
-/* What the program was built for, and the memory in which each region must lie. */
-#define {0}_CHIP {1}
-#define {0}_MEMORY_MODE {2}
-#define {0}_CLOCK_HZ {3}
-#define {0}_PROGRAM_MEMORY {4}
-#define {0}_ARENA_MEMORY {5}
-#define {0}_FAST_SCRATCH_MEMORY {6}
-)",
-                     macro, text_literal(setup.chip), text_literal(setup.memory_mode), setup.clock_hz,
-                     text_literal(setup.program_memory), text_literal(setup.scratch_memory),
-                     text_literal(setup.fast_scratch_memory));
-}
-
 std::string describe_port(const Port& port, const std::string& name, const Buffer& buffer, std::string_view qualifier,
                           const std::string& prefix) {
   const std::string macro = upper_case(name);
@@ -151,7 +135,7 @@ std::string write_header(const Contents& contents) {
   return fmt::format(kHeader, fmt::arg("name", names.prefix), fmt::arg("NAME", names.macro),
                      fmt::arg("alignment", kAlignment), fmt::arg("arena", contents.arena_bytes),
                      fmt::arg("state", contents.state_bytes), fmt::arg("fast", contents.fast_scratch_bytes),
-                     fmt::arg("setup", describe_setup(names.macro, contents.setup)), fmt::arg("methods", methods));
+                     fmt::arg("setup", describe_setup(names.macro, contents.setup, "ARENA")), fmt::arg("methods", methods));
 }
 
 }  // namespace rewrite::c

@@ -73,4 +73,20 @@ std::string array_of(std::string_view declaration, const Tensor& tensor) {
   return text + "};\n";
 }
 
+std::string describe_setup(const std::string& macro, const ChipSetup& setup, std::string_view scratch) {
+  if (setup.chip.empty()) return "";
+  return fmt::format(R"(
+/* What the program was built for, and the memory in which each region must lie. */
+#define {0}_CHIP {1}
+#define {0}_MEMORY_MODE {2}
+#define {0}_CLOCK_HZ {3}
+#define {0}_PROGRAM_MEMORY {4}
+#define {0}_{7}_MEMORY {5}
+#define {0}_FAST_SCRATCH_MEMORY {6}
+)",
+                     macro, text_literal(setup.chip), text_literal(setup.memory_mode), setup.clock_hz,
+                     text_literal(setup.program_memory), text_literal(setup.scratch_memory),
+                     text_literal(setup.fast_scratch_memory), scratch);
+}
+
 }  // namespace rewrite::c

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "ir/tensor.hpp"
+#include "targets/chip_setup.hpp"
 
 namespace rewrite::c {
 
@@ -20,5 +21,7 @@ namespace rewrite::c {
 [[nodiscard]] std::string element_literal(const Tensor& tensor, std::int64_t index);
 /// The definition of a `static const` array. C has no empty arrays, so one without elements holds a zero.
 [[nodiscard]] std::string array_of(std::string_view declaration, const Tensor& tensor);
+/// Macros that start with `macro`. `scratch` is the header's word for the memory that holds the chip's activations.
+[[nodiscard]] std::string describe_setup(const std::string& macro, const ChipSetup& setup, std::string_view scratch);
 
 }  // namespace rewrite::c

@@ -27,22 +27,6 @@ std::string describe_tensors(const std::string& prefix, const std::vector<Header
   return text;
 }
 
-std::string describe_setup(const std::string& prefix, const ChipSetup& setup) {
-  if (setup.chip.empty()) return "";
-  return fmt::format(R"(
-/* What the program was built for, and the memory in which each region must lie. */
-#define {0}_CHIP {1}
-#define {0}_MEMORY_MODE {2}
-#define {0}_CLOCK_HZ {3}
-#define {0}_PROGRAM_MEMORY {4}
-#define {0}_SCRATCH_MEMORY {5}
-#define {0}_FAST_SCRATCH_MEMORY {6}
-)",
-                     prefix, c::text_literal(setup.chip), c::text_literal(setup.memory_mode), setup.clock_hz,
-                     c::text_literal(setup.program_memory), c::text_literal(setup.scratch_memory),
-                     c::text_literal(setup.fast_scratch_memory));
-}
-
 }  // namespace
 
 std::string write_header(const HeaderContents& contents) {
@@ -71,7 +55,7 @@ std::string write_header(const HeaderContents& contents) {
 )",
                                  c::upper_case(name), program.size(), contents.arena_bytes, contents.scratch_bytes,
                                  contents.temporary_bytes, contents.fast_scratch_bytes,
-                                 describe_setup(c::upper_case(name), contents.setup));
+                                 c::describe_setup(c::upper_case(name), contents.setup, "SCRATCH"));
   text += describe_tensors(name + "_input", contents.inputs) + describe_tensors(name + "_output", contents.outputs);
   text += "\n#ifdef __cplusplus\nalignas(16)\n#else\n_Alignas(16)\n#endif\n";
   text += c::array_of(fmt::format("uint8_t {}_program[] {}_PROGRAM_ATTRIBUTES", name, c::upper_case(name)),

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "serialize/onnx/onnx.hpp"
+
 namespace rewrite::pt2 {
 namespace {
 
@@ -28,11 +30,6 @@ constexpr std::array<Magic, 11> kMagics{{
     {0, "\x80\5", kCheckpoint},
 }};
 
-/// A protocol buffer has no magic. ONNX's begins with a small version in field 1, and then a string or a message.
-bool looks_like_onnx(std::string_view bytes) {
-  return bytes.size() > 2 && bytes[0] == '\x08' && bytes[1] > 0 && bytes[1] < 0x20 && (bytes[2] & 7) == 2;
-}
-
 Error with_remedy(const Error& failure) {
   return failure.with_help(
       "in PyTorch, save the model with torch.export.save(torch.export.export(model.eval(), example_inputs), "
@@ -56,7 +53,7 @@ Error foreign_file(const Bytes& file) {
       return other_format(magic.format);
     }
   }
-  if (looks_like_onnx(bytes)) return other_format("an ONNX model");
+  if (is_onnx(file)) return other_format("an ONNX model");
   return with_remedy(error("this is not an archive from torch.export.save"));
 }
 

@@ -52,3 +52,32 @@ def test_a_budget_may_choose_a_slower_form(compile_for, rewrite, tmp_path):
     assert fitted["form"] == "without separable_pools"
     assert fitted["estimate"] == slower["estimate"]
     assert rewrite("show", "kept/delegate_0.tosa").stdout.count("max_pool2d") == 1
+
+
+TWO_POOLS = """(x: i8[1,24,24,16])
+  large = tosa.max_pool2d(x, [7,7], [1,1], [3,3], [3,3])
+  -> tosa.max_pool2d(large, [2,2], [1,1], [0,0], [0,0])"""
+# Without a guard, this saves cycles on a large window, and costs some on a small one.
+SPLITTING_RULES = """version 2
+feature splits_pools
+phase tune if has("splits_pools")
+rule split_pool:
+  tosa.max_pool2d(x, kernel, [1, 1], before, after) if min(kernel) > 1
+  let columns = tosa.max_pool2d(x, [kernel[0], 1], [1, 1], [before[0], 0], [after[0], 0])
+  => tosa.max_pool2d(columns, [1, kernel[1]], [1, 1], [0, before[1]], [0, after[1]])
+"""
+
+
+@pytest.mark.parametrize(
+    ("lines", "form"),
+    [("", "with splits_pools in 1 place"), ("features splits_pools", "without splits_pools in 1 place")],
+)
+def test_each_place_gets_the_form_that_suits_it(compile_for, rewrite, tmp_path, lines, form):
+    (tmp_path / "model.rir").write_text(TWO_POOLS)
+    (tmp_path / "my.rules").write_text(SPLITTING_RULES)
+    best, runs = compile_for(f"lacks separable_pools {lines} tries splits_pools", "--rules", "my.rules", "-O2")
+    assert (best["form"], runs) == (form, 3)
+    assert rewrite("show", "kept/delegate_0.tosa").stdout.count("max_pool2d") == 3
+    for everywhere in ("", "features splits_pools"):
+        other, _ = compile_for(f"lacks separable_pools {everywhere}", "--rules", "my.rules")
+        assert best["estimate"]["cycles"] < other["estimate"]["cycles"]

@@ -1,10 +1,10 @@
 #include "backends/ethos_u/simulator/execute/feature_maps.hpp"
 
 #include <cstring>
-#include <numeric>
 
 #include "backends/ethos_u/simulator/faults.hpp"
 #include "ir/eval/vectors.hpp"
+#include "ir/type.hpp"
 
 namespace rewrite::ethos_u::npu {
 namespace {
@@ -96,12 +96,6 @@ void gather_row(const Region& region, const FeatureMap& map, std::int64_t row, s
   });
 }
 
-std::vector<std::int64_t> all_up_to(std::int64_t count) {
-  std::vector<std::int64_t> numbers(count);
-  std::iota(numbers.begin(), numbers.end(), 0);
-  return numbers;
-}
-
 Values load_chained(const Machine& machine, const FeatureMap& map) {
   const auto& buffer = machine.chain.at(map.region);
   if (!buffer) throw fault("the {} is chain buffer {}, which nothing wrote", map.name, map.region);
@@ -157,7 +151,7 @@ template Grid<std::int64_t> gather(Memory&, const FeatureMap&, Places, Places, s
 
 Values load(Machine& machine, const FeatureMap& map) {
   if (map.storage == Storage::Chained) return load_chained(machine, map);
-  return gather<std::int64_t>(machine.memory, map, all_up_to(map.shape.height), all_up_to(map.shape.width),
+  return gather<std::int64_t>(machine.memory, map, counting(map.shape.height), counting(map.shape.width),
                               map.shape.depth);
 }
 
