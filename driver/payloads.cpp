@@ -62,20 +62,20 @@ std::optional<Rejection> PayloadMaker::build(Delegate& delegate, const RealInput
   return built->rejection;
 }
 
-void PayloadMaker::try_forms(std::vector<Form> forms, const std::vector<Tensor>& real,
+void PayloadMaker::try_forms(std::vector<DelegateForm> forms, const std::vector<Tensor>& real,
                              std::vector<const BuiltPayload*>& tried) {
   std::vector<BuiltPayload> fresh;
-  for (Form& form : forms) {
+  for (DelegateForm& form : forms) {
     const Bytes file = backend_.encode(form.graph);
     if (std::ranges::any_of(tried, [&](const BuiltPayload* each) { return each->graph.text() == file.text(); }) ||
         std::ranges::any_of(fresh, [&](const BuiltPayload& each) { return each.graph.text() == file.text(); }))
       continue;
-    fresh.push_back({{}, file, {}, std::make_shared<Form>(std::move(form))});
+    fresh.push_back({{}, file, {}, std::make_shared<DelegateForm>(std::move(form))});
   }
   Progress progress(settings_.progress, "comparing forms", fresh.size());
   parallel_for(std::ssize(fresh), [&](std::int64_t i) {
     BuiltPayload& each = fresh[static_cast<std::size_t>(i)];
-    const std::shared_ptr<const Form> form = each.form;
+    const std::shared_ptr<const DelegateForm> form = each.form;
     try {
       each = make(each.graph, form->graph, real);
     } catch (const Error& failure) {
@@ -115,9 +115,9 @@ void PayloadMaker::choose_form(Delegate& delegate, const RealInputs& real, const
   if (!backend_.about.knows_costs || target_.tries.empty()) return;
   const std::vector<Tensor> inputs = verifies() ? real() : std::vector<Tensor>();
   std::vector<const BuiltPayload*> tried;
-  const auto try_each = [&](std::vector<Form> forms, const std::vector<Switches>& more) {
+  const auto try_each = [&](std::vector<DelegateForm> forms, const std::vector<Switches>& more) {
     for (const Switches& switches : more) {
-      if (std::optional<Form> form = switches.empty() ? std::nullopt : make_form(switches))
+      if (std::optional<DelegateForm> form = switches.empty() ? std::nullopt : make_form(switches))
         forms.push_back(std::move(*form));
     }
     try_forms(std::move(forms), inputs, tried);
@@ -125,7 +125,7 @@ void PayloadMaker::choose_form(Delegate& delegate, const RealInputs& real, const
   std::vector<Switches> singles;
   singles.reserve(target_.tries.size());
   for (const std::string& feature : target_.tries) singles.push_back({{feature}});
-  try_each({make_form({}).value_or(Form{delegate.graph})}, singles);
+  try_each({make_form({}).value_or(DelegateForm{delegate.graph})}, singles);
 
   Switches helpful;
   for (const BuiltPayload* each : tried) {
@@ -149,7 +149,7 @@ std::vector<const BuiltPayload*> PayloadMaker::forms_of(const Delegate& delegate
 }
 
 std::string PayloadMaker::describe_form(const Delegate& delegate) const {
-  const std::shared_ptr<const Form>& form = of(delegate).form;
+  const std::shared_ptr<const DelegateForm>& form = of(delegate).form;
   if (!form) return "";
   return joined(form->switches, [&](const Switch& each) {
     return (target_.capabilities.has(each.feature) ? "without " : "with ") + each.feature +

@@ -24,7 +24,7 @@ struct BuiltPayload : Built {
   Bytes graph;  ///< the file that the backend was given
   std::optional<Rejection> rejection;
   /// Set if several forms of the delegate were compared.
-  std::shared_ptr<const Form> form;
+  std::shared_ptr<const DelegateForm> form;
   std::vector<Tensor> real_inputs;  ///< that it was checked with
   Verdict verdict;
 };
@@ -75,7 +75,7 @@ class PayloadMaker {
   [[nodiscard]] Switches best_by_place(std::span<const BuiltPayload* const> tried, std::size_t since) const;
   const BuiltPayload& keep(BuiltPayload built);
   /// Builds, side by side, those that differ from the ones in `tried` and from each other, and adds them to it.
-  void try_forms(std::vector<Form> forms, const std::vector<Tensor>& real,
+  void try_forms(std::vector<DelegateForm> forms, const std::vector<Tensor>& real,
                  std::vector<const BuiltPayload*>& tried);
 
   const Target& target_;

@@ -21,9 +21,9 @@ LayerCycles savings_by_place(const Places& places, const LayerCycles& usual, con
   return savings;
 }
 
-Places places_of(const Switch& switched, const Form& usual, const Form& other) {
+Places places_of(const Switch& switched, const DelegateForm& usual, const DelegateForm& other) {
   Places places = switched.places;
-  for (const Form* form : {&usual, &other}) {
+  for (const DelegateForm* form : {&usual, &other}) {
     if (switched.places.empty() && form->applied.contains(switched.feature))
       places.merge(Places(form->applied.at(switched.feature)));
   }

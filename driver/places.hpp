@@ -13,7 +13,7 @@ namespace rewrite {
 using LayerCycles = std::map<OriginId, std::int64_t>;
 
 struct MeasuredForm {
-  const Form& form;
+  const DelegateForm& form;
   LayerCycles cycles;
 };
 

@@ -31,7 +31,7 @@ struct Switch {
 using Switches = std::vector<Switch>;
 
 /// What the last phases make of a delegate if some features are switched.
-struct Form {
+struct DelegateForm {
   Graph graph;
   Switches switches;
   /// For each feature that the target `tries`, where the rules that it turns on were applied.
@@ -39,7 +39,7 @@ struct Form {
 };
 
 /// Gives a graph with the same inputs, outputs and meaning, or nothing if the target can't take that form.
-using FormMaker = std::function<std::optional<Form>(const Switches&)>;
+using FormMaker = std::function<std::optional<DelegateForm>(const Switches&)>;
 /// May replace the delegate's graph by another form, before its payload is built.
 using FormChooser = std::function<void(Delegate&, const RealInputs&, const FormMaker&)>;
 

@@ -54,7 +54,7 @@ class Partitioner {
   }
 
   /// Nothing, unless it can take the place of the graph that `interface` was made for.
-  std::optional<Form> rebuild(std::span<const NodeId> group, const DelegateGraph& interface, const Switches& switches) {
+  std::optional<DelegateForm> rebuild(std::span<const NodeId> group, const DelegateGraph& interface, const Switches& switches) {
     Switchboard board(engine_, target_.tries, switches);
     DelegateOptions how = how_;
     how.admits = std::bind_front(&Switchboard::admit, &board);
@@ -63,7 +63,7 @@ class Partitioner {
     DelegateGraph* other = std::get_if<DelegateGraph>(&outcome);
     if (other == nullptr || other->arguments != interface.arguments || other->results != interface.results)
       return std::nullopt;
-    return Form{std::move(other->graph), switches, board.applied()};
+    return DelegateForm{std::move(other->graph), switches, board.applied()};
   }
 
   /// Of some units of a group. Only a whole group has its form chosen.

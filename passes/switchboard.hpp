@@ -19,7 +19,7 @@ class Switchboard {
   [[nodiscard]] const Engine& engine() const { return engine_; }
   /// Whether the rule may apply there. If so, it is taken to have.
   [[nodiscard]] bool admit(const Rule& rule, OriginId place);
-  /// As `Form::applied`.
+  /// As `DelegateForm::applied`.
   [[nodiscard]] const std::map<std::string, Places>& applied() const { return applied_; }
 
  private:

@@ -21,18 +21,18 @@ std::string spelled(const Switches& switches) {
 }
 
 TEST_CASE("places: a switch is kept where it saves more than it costs the layers around it") {
-  const Form usual;
-  const Form flat{.switches = {{"flat"}}, .applied = {{"flat", {{0}, {3}, {6}}}}};
+  const DelegateForm usual;
+  const DelegateForm flat{.switches = {{"flat"}}, .applied = {{"flat", {{0}, {3}, {6}}}}};
   const std::vector<MeasuredForm> others{{flat, layers_taking({50, 100, 100, 50, 180, 100, 120})}};
   CHECK(spelled(best_in_each_place({usual, layers_taking(std::vector<std::int64_t>(7, 100))}, others)) == "flat 0");
 }
 
 TEST_CASE("places: each takes the switch that saves most there, and one without places is taken whole") {
-  const Form usual{.applied = {{"folded", {{0}, {1}}}}};
-  const Form unfolded{.switches = {{"folded"}}};
-  const Form flat{.switches = {{"flat"}}, .applied = {{"flat", {{0}, {1}}}}};
-  const Form turned{.switches = {{"turned"}}};
-  const Form slow{.switches = {{"slow"}}};
+  const DelegateForm usual{.applied = {{"folded", {{0}, {1}}}}};
+  const DelegateForm unfolded{.switches = {{"folded"}}};
+  const DelegateForm flat{.switches = {{"flat"}}, .applied = {{"flat", {{0}, {1}}}}};
+  const DelegateForm turned{.switches = {{"turned"}}};
+  const DelegateForm slow{.switches = {{"slow"}}};
   const std::vector<MeasuredForm> others{{unfolded, layers_taking({90, 60})},
                                          {flat, layers_taking({70, 80})},
                                          {turned, layers_taking({110, 80})},
