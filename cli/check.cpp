@@ -48,7 +48,7 @@ int check_main(const CommandLine& line, const Console& console) {
                              .seed = static_cast<std::uint64_t>(line.count("seed").value_or(0)),
                              .instances = line.count("instances").value_or(kDefaultInstances),
                              .proves = !line.has("no-proofs"),
-.progress = listener_for(console).progress};
+                             .progress = listener_for(console).progress};
   if (options.instances > kMostInstances) throw UsageError(fmt::format("--instances is at most {}", kMostInstances));
   std::vector<std::string> files = line.all("rules");
   files.insert(files.end(), line.operands.begin(), line.operands.end());

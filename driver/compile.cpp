@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "driver/outputs.hpp"
 #include "driver/accuracy_text.hpp"
 #include "driver/board_formats.hpp"
 #include "driver/flash.hpp"
 #include "driver/methods.hpp"
+#include "driver/outputs.hpp"
 #include "driver/pass_options.hpp"
 #include "driver/plain_c.hpp"
 #include "driver/report.hpp"
@@ -59,7 +59,8 @@ class Compilation {
         workspace_(workspace),
         target_(workspace.target()),
         payloads_(target_, request.backend,
-                  {!request.reports.empty() || request.quantize || request.budget.sram, request.verify, request.optimize, request.listener.progress}) {
+                  {!request.reports.empty() || request.quantize || request.budget.sram, request.verify,
+                   request.optimize, request.listener.progress}) {
     options_.build_payload = std::bind_front(&PayloadMaker::build, &payloads_);
     options_.price = std::bind_front(&PayloadMaker::price_of, &payloads_);
     // These formats hold nothing but the delegate.

@@ -202,7 +202,8 @@ Price PayloadMaker::price_of(Program& program, std::optional<std::int64_t> sram_
     }
     price.payload_bytes += std::ssize(built->payload);
     price.cycles = price.cycles.value_or(0) + built->costs->cycles;
-    for (const auto& [layer, cycles] : cycles_by_layer(delegate.graph, *built->costs)) price.layer_cycles[layer] += cycles;
+    for (const auto& [layer, cycles] : cycles_by_layer(delegate.graph, *built->costs))
+      price.layer_cycles[layer] += cycles;
     price.sram_bytes = std::max(price.sram_bytes, sram_of(*built));
   }
   return price;

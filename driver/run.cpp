@@ -178,8 +178,8 @@ RunResult run(const RunRequest& original) {
     verify_interfaces(loaded.program, loaded.opaque_delegates);
     Stopwatch stopwatch;
     do {
-      results =
-          samples ? call_in_turn(main, arguments, *samples, executors, file.listener.progress) : evaluate_calling(main, arguments, executors);
+      results = samples ? call_in_turn(main, arguments, *samples, executors, file.listener.progress)
+                        : evaluate_calling(main, arguments, executors);
       if (request.timed_runs > 0) result.times.push_back(stopwatch.lap());
     } while (std::ssize(result.times) < request.timed_runs);
   });

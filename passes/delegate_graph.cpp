@@ -208,7 +208,8 @@ void DelegateBuilder::apply(Graph& graph, const RuleSet& rules, const Engine& en
   const auto accept = [&](const Rewrite& rewrite) {
     const OriginId place = graph.origin_id(rewrite.node);
     if (only != nullptr && !only->contains(place)) return false;
-    return lowerer_.may_stand(graph, rewrite.added(graph)) && (!options_.admits || options_.admits(rewrite.rule, place));
+    return lowerer_.may_stand(graph, rewrite.added(graph)) &&
+           (!options_.admits || options_.admits(rewrite.rule, place));
   };
   apply_rules(graph, rules, engine, {.accept = accept});
 }

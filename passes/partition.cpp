@@ -54,7 +54,8 @@ class Partitioner {
   }
 
   /// Nothing, unless it can take the place of the graph that `interface` was made for.
-  std::optional<DelegateForm> rebuild(std::span<const NodeId> group, const DelegateGraph& interface, const Switches& switches) {
+  std::optional<DelegateForm> rebuild(std::span<const NodeId> group, const DelegateGraph& interface,
+                                      const Switches& switches) {
     Switchboard board(engine_, target_.tries, switches);
     DelegateOptions how = how_;
     how.admits = std::bind_front(&Switchboard::admit, &board);

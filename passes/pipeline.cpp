@@ -11,10 +11,10 @@
 #include "passes/integer_host.hpp"
 #include "passes/lowering.hpp"
 #include "passes/merge_duplicates.hpp"
+#include "passes/objections.hpp"
 #include "passes/search.hpp"
 #include "passes/source_facts.hpp"
 #include "patterns/engine/interpreter.hpp"
-#include "passes/objections.hpp"
 
 namespace rewrite {
 namespace {

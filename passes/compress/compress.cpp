@@ -47,7 +47,8 @@ double log_rate_for(double wanted, const OfRate& estimate) {
 
 /// Looks for a rate at which `measure` gives between `low` and `high`. `estimate` grows with the rate as that does, and
 /// guides the search until it has been on both sides.
-void search_rate(double low, double high, const OfRate& estimate, const OfRate& measure, const ProgressListener& listener) {
+void search_rate(double low, double high, const OfRate& estimate, const OfRate& measure,
+                 const ProgressListener& listener) {
   struct Try {
     double log_rate;
     double measured;
@@ -251,7 +252,8 @@ class Compressor {
                   const double noise = added_noise(found.candidate.accuracy.snr_db);
                   if (noise <= allowed_noise()) best = std::move(found);
                   return noise;
-                }, job_.progress);
+                },
+                job_.progress);
     if (best) add_price(*best);
     return best;
   }
@@ -261,15 +263,17 @@ class Compressor {
     const auto wanted = static_cast<double>(job_.bytes_to_save.value_or(0));
     std::optional<Found> best;
     bool is_enough = false;
-    search_rate(wanted, (1 + kBytesSlack) * wanted, std::bind_front(&Compressor::bytes_saved_at, this),
-                [&](double rate) {
-                  Found found = measured_at(rate);
-                  add_price(found);
-                  const auto saved = static_cast<double>(before.price.payload_bytes - found.choice.price.payload_bytes);
-                  if (saved >= wanted || !is_enough) best = std::move(found);
-                  is_enough = is_enough || saved >= wanted;
-                  return saved;
-                }, job_.progress);
+    search_rate(
+        wanted, (1 + kBytesSlack) * wanted, std::bind_front(&Compressor::bytes_saved_at, this),
+        [&](double rate) {
+          Found found = measured_at(rate);
+          add_price(found);
+          const auto saved = static_cast<double>(before.price.payload_bytes - found.choice.price.payload_bytes);
+          if (saved >= wanted || !is_enough) best = std::move(found);
+          is_enough = is_enough || saved >= wanted;
+          return saved;
+        },
+        job_.progress);
     return best;
   }
 

@@ -15,9 +15,7 @@ std::string identity_of(const Rule& rule) {
   return fmt::format("{} {} {}", rule.body.name, rule.root->name, rule.span().file->name);
 }
 
-bool are_rivals(const Rule& a, const Rule& b) {
-  return a.name != b.name && compete(a, b);
-}
+bool are_rivals(const Rule& a, const Rule& b) { return a.name != b.name && compete(a, b); }
 
 }  // namespace
 

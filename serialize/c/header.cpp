@@ -135,7 +135,8 @@ std::string write_header(const Contents& contents) {
   return fmt::format(kHeader, fmt::arg("name", names.prefix), fmt::arg("NAME", names.macro),
                      fmt::arg("alignment", kAlignment), fmt::arg("arena", contents.arena_bytes),
                      fmt::arg("state", contents.state_bytes), fmt::arg("fast", contents.fast_scratch_bytes),
-                     fmt::arg("setup", describe_setup(names.macro, contents.setup, "ARENA")), fmt::arg("methods", methods));
+                     fmt::arg("setup", describe_setup(names.macro, contents.setup, "ARENA")),
+                     fmt::arg("methods", methods));
 }
 
 }  // namespace rewrite::c

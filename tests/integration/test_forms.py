@@ -59,6 +59,7 @@ TWO_POOLS = """(x: i8[1,24,24,16])
   -> tosa.max_pool2d(large, [2,2], [1,1], [0,0], [0,0])"""
 # Without a guard, this saves cycles on a large window, and costs some on a small one.
 SPLITTING_RULES = """version 2
+/// Every pool goes by axes.
 feature splits_pools
 phase tune if has("splits_pools")
 rule split_pool:

@@ -21,7 +21,9 @@ def _files(tmp_path):
 def on_terminal(rewrite, *arguments):
     """What it writes to the standard error."""
     screen, terminal = pty.openpty()
-    with subprocess.Popen([rewrite.program, *arguments], cwd=rewrite.folder, stdout=subprocess.DEVNULL, stderr=terminal):
+    with subprocess.Popen(
+        [rewrite.program, *arguments], cwd=rewrite.folder, stdout=subprocess.DEVNULL, stderr=terminal
+    ):
         os.close(terminal)
         written = b""
         with contextlib.suppress(OSError):  # which is how a terminal ends
@@ -47,7 +49,11 @@ def left_on_screen(written):
         ([*COMPILE, "-o", "model.pte"], 0, ["quantizing 0%, calibrating [#", "building a delegate ["]),
         ([*COMPILE, "-o", "model.pte", "-O2"], 0, ["comparing forms ["]),
         ([*COMPILE, "-o", "model.pte", "--min-snr", "140"], 1, ["adding bits"]),
-        (["run", "model.rir", "--input", "samples.npz", "-o", "results.npz"], 0, ["running [##########          ] 50%"]),
+        (
+            ["run", "model.rir", "--input", "samples.npz", "-o", "results.npz"],
+            0,
+            ["running [##########          ] 50%"],
+        ),
         (["check", "--only", "merge_views", "--no-proofs"], 0, ["checking ["]),
     ],
 )
