@@ -60,7 +60,7 @@ set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vector
 add_layer(patterns PUBLIC rewrite_ir)
 embed(patterns shipped_rule_files *.rules patterns/rules)
 embed(patterns shipped_recordings *.recorded patterns/rules)
-embed(patterns shipped_manual rules.md docs)
+embed(patterns shipped_manual rule-language.md docs)
 add_layer(targets PUBLIC rewrite_patterns)
 embed(targets shipped_descriptor_files *.target targets/descriptors)
 add_layer(passes PUBLIC rewrite_targets)

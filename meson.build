@@ -63,7 +63,7 @@ endforeach
 foreach embedded : [
   ['shipped_rule_files', '*.rules', 'patterns/rules'],
   ['shipped_recordings', '*.recorded', 'patterns/rules'],
-  ['shipped_manual', 'rules.md', 'docs'],
+  ['shipped_manual', 'rule-language.md', 'docs'],
   ['shipped_descriptor_files', '*.target', 'targets/descriptors'],
   ['shipped_tflite_schema', 'tflite.fbs', 'serialize/tflite'],
 ]

@@ -1,5 +1,6 @@
-// Measures how many mechanical mistakes in the shipped rules `rewrite check` catches. docs/checking.md gives the
-// method.
+// Measures how many mechanical mistakes in the shipped rules `rewrite check` catches. Build it with
+// `ninja -C build mutate_rules`. docs/reference/figures.md has the result of `mutate_rules rules 300 10 2`. Most
+// mutants that survive the long run too are sound: they fire more or less often, or type inference refuses them.
 //
 //   mutate_rules rules|helpers|definitions [MUTANTS [FACTOR [SEED [FILE.rules]...]]]
 //

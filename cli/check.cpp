@@ -73,7 +73,10 @@ int check_main(const CommandLine& line, const Console& console) {
 Verb check_verb() {
   return {"check",
           "[RULES]...",
-          "Tests the rules in pattern files for soundness, or else the shipped ones.",
+          "Tests the rules in pattern files for soundness, or else the shipped ones.\n"
+          "\nIt exits with 1 after an error, and with 0 if there are only warnings. Its limits count work and not\n"
+          "time, so a seed gives the same report on every machine that has the same version of Z3. --instances\n"
+          "also scales the work on a proof, which by default is up to about ten seconds for each of your rules.",
           0,
           kAnyNumber,
           {kRulesOption,

@@ -110,7 +110,9 @@ std::string overview(const std::vector<Verb>& verbs) {
     text += fmt::format("  {:<9}{}\n", verb.name, verb.summary.substr(0, verb.summary.find('\n')));
   return text +
          "\n`rewrite VERB --help` describes a verb; `rewrite --version` prints the version.\n"
-         "`source <(rewrite --completion)` makes Bash complete verbs, options and targets.\n";
+         "`source <(rewrite --completion)` makes Bash complete verbs, options and targets.\n"
+         "\nThe exit status is 0 when done, 1 after a diagnosed failure, and 2 after a wrong call.\n"
+         "$REWRITE_THREADS limits the number of threads, on which no output depends.\n";
 }
 
 int dispatch(const std::vector<std::string>& arguments, const Console& console) {

@@ -79,22 +79,32 @@ Verb compile_verb() {
       {"output,o", "OUT", "a .pte, .c, .tflite, .rwb or .rir file; or .tosa or .vgf, if the model is one delegate"});
   options.push_back(
       {"report", "FILE", "write the figures of each module, as .json or as an .html page; may be repeated", true});
-  options.push_back(
-      {"artifacts", "DIR", "keep each delegate's graph there, and what the vendor's compiler made of it"});
+  options.push_back({"artifacts", "DIR",
+                     "keep each delegate's graph there as delegate_N.tosa or .rwb, with what the vendor's compiler "
+                     "made of it; those of further methods go in DIR/METHOD"});
   options.push_back({"accuracy", nullptr, "list the layers whose quantization does most damage"});
   options.push_back({"require-full-delegation", nullptr, "fail if any of the model's work stays on the host"});
   options.push_back({"no-verify", nullptr, "don't execute each command stream to check it against its graph"});
   options.push_back({"sram", "SIZE", "the RAM for the whole program, as 640K"});
   options.push_back({"flash", "SIZE", "the room for the program, as 2M"});
-  options.push_back({"header", "FILE.h", "also write the program as a C header, with its sizes and a test vector"});
+  options.push_back({"header", "FILE.h",
+                     "also write the program as a C header, with its sizes and a test vector, which is the first "
+                     "calibration sample or else the export's example"});
   for (const Backend* backend : all_backends()) {
     for (const BackendOption& option : backend->about.options)
       options.push_back({option.name, option.value_name, option.help, option.repeats});
   }
-  options.push_back({"vendor-timeout", "SECONDS", "how long a vendor's program may take for one delegate"});
+  options.push_back({"vendor-timeout", "SECONDS",
+                     "how long a vendor's program may take for one delegate; the default is 30 minutes"});
   return {"compile",
           "MODEL|METHOD=MODEL... --target T -o OUT [OPTION]...",
-          "Compiles a model (.pt2, .tflite, .onnx, .rir or .rwb) for a target, or several into one program.",
+          "Compiles a model (.pt2, .tflite, .onnx, .rir or .rwb) for a target, or several into one program.\n"
+          "\nA delegate is a part of the model that the accelerator runs in one call, and the host is the\n"
+          "processor that runs the rest. A .tosa or .vgf file takes and returns what its one delegate does. A\n"
+          "SIZE is in bytes, or has K, M or G, in powers of 1,024.\n"
+          "\n-O2 also folds `zeros` and its kin before partitioning, quantizes arithmetic that mixes integers and\n"
+          "floats, widens bool where a chip has none, passes over soft limits, and has the vendor's compiler\n"
+          "try several equivalent graphs.",
           1,
           kAnyNumber,
           std::move(options),

@@ -20,7 +20,10 @@ int fmt_main(const CommandLine& line, const Console& console) {
 Verb fmt_verb() {
   return {"fmt",
           "FILE|FOLDER...",
-          "Formats pattern files and descriptors in place, and names those that changed.",
+          "Formats pattern files and descriptors in place, and names those that changed.\n"
+          "\nA folder stands for the .rules and .target files under it, apart from hidden ones. Your line breaks\n"
+          "stay, but each `let` starts a line, and code that passes 120 columns is broken. A file with a syntax\n"
+          "error is reported and left alone. If the upgrade of any file fails, none is changed.",
           1,
           kAnyNumber,
           {{"check", nullptr, "change nothing, and exit with 1 if a file would change"},

@@ -14,7 +14,10 @@ int lsp_main(const CommandLine& line, const Console& console) {
 Verb lsp_verb() {
   return {"lsp",
           "[--rules FILE]...",
-          "Is a language server for pattern files and descriptors, on standard input and output.",
+          "Is a language server for pattern files and descriptors, on standard input and output.\n"
+          "\nIt loads each file by itself, and runs no test. The definition of a shipped name opens a copy of its\n"
+          "file in ~/.cache/rewrite, or under $XDG_CACHE_HOME, and changing that copy changes no compile. In a\n"
+          "checkout of this project, the checkout's own files take the place of the shipped ones.",
           0,
           0,
           {kRulesOption, {"stdio", nullptr, "has no effect; some editors add it"}},

@@ -52,7 +52,10 @@ Verb opt_verb() {
   options.push_back({"timing", nullptr, "print how long each step takes, on standard error"});
   return {"opt",
           "MODEL [--rules FILE]... [-o OUT] [OPTION]...",
-          "Applies rules to a model; traces them; explains a miss.",
+          "Applies rules to a model; traces them; explains a miss.\n"
+          "\nA .pt2 holds no delegates, so with --target it needs `--until prepare` or an earlier phase. `--until\n"
+          "cleanup` includes `arrange`, `turn` and `polish`. The quantizer has no vendor's estimate of cycles\n"
+          "here, so it may choose otherwise than in `compile`.",
           1,
           1,
           std::move(options),

@@ -45,7 +45,12 @@ int run_main(const CommandLine& line, const Console& console) {
 Verb run_verb() {
   return {"run",
           "MODEL|PROGRAM [--input X.npz] [-o Y.npz]",
-          "Evaluates a model or a program on this machine.",
+          "Evaluates a model or a program on this machine.\n"
+          "\nIf the input arrays have a further, leading axis, they are samples for consecutive calls. The calls\n"
+          "keep their state, and each result gets that axis too.\n"
+          "\nAn Ethos-U program runs in a simulator, and needs nothing but its file. With --artifacts, the graphs\n"
+          "that `compile` kept are evaluated in place of the delegates. That is the only way to run a VGF\n"
+          "program, or one that a payload command made.",
           1,
           1,
           {{"input,i", "X.npz", "an array for each input; the default is the model's example inputs"},

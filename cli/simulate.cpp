@@ -27,7 +27,8 @@ int simulate_main(const CommandLine& line, const Console& /*console*/) {
 Verb simulate_verb() {
   return {"simulate",
           "COMMANDS WEIGHTS SCRATCH -o SCRATCH_AFTER",
-          "Executes an Ethos-U command stream on the regions that its driver is given.",
+          "Executes an Ethos-U command stream on the regions that its driver is given.\n"
+          "\nThis is for firmware that runs without an NPU, as examples/firmware/npu/simulated_npu.c shows.",
           3,
           3,
           {{"output,o", "FILE", "what the scratch holds afterwards"},

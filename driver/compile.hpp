@@ -1,4 +1,4 @@
-// From a model to a program for a target. docs/commands.md describes each option, under the name of its flag.
+// From a model to a program for a target. docs/reference/commands.md describes each option, under its flag's name.
 #pragma once
 
 #include <cstdint>

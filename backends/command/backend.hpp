@@ -1,4 +1,4 @@
-// `payload command`: a program that the user names makes each payload. docs/add-a-chip.md describes the exchange.
+// `payload command`: a program that the user names makes each payload, as docs/adding-a-chip/tutorial.md describes.
 #pragma once
 
 #include "backends/backend.hpp"

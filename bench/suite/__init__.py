@@ -1,1 +1,1 @@
-"""The benchmarks that `bench/run` starts; docs/figures.md gives their method."""
+"""The benchmarks that `bench/run` starts; docs/reference/figures.md gives their method."""

@@ -1,4 +1,4 @@
-// Reading the text form of graphs; docs/formats.md describes it.
+// Reading the text form of graphs; docs/reference/formats.md describes it.
 //
 //   (x: f32[2,3])
 //     y = add(x, f32[3]{1.0, 2.0, 3.0})

@@ -1,4 +1,4 @@
-// Tests rules for soundness; docs/checking.md describes how.
+// Tests rules for soundness; docs/writing-rules/checking.md describes how.
 #pragma once
 
 #include <cstdint>

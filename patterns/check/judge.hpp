@@ -17,7 +17,7 @@ struct Verdict {
 };
 
 /// A difference is no fault if the original overflows or is undefined on these inputs, or if disturbing its own
-/// rounding moves that element as far. docs/checking.md has the details.
+/// rounding moves that element as far.
 [[nodiscard]] Verdict judge(const Graph& original, const Graph& rewritten, std::span<const Tensor> inputs,
                             const Rule& rule, const Capabilities& target);
 

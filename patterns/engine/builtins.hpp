@@ -1,4 +1,4 @@
-// The functions and operators that the rule language has built in. docs/rules.md describes each.
+// The functions and operators that the rule language has built in. docs/reference/rule-language.md describes each.
 #pragma once
 
 #include <cstdint>

@@ -17,7 +17,7 @@
 
 namespace rewrite {
 
-/// In the order in which they first run; docs/rules.md gives the job of each.
+/// In the order in which they first run; docs/reference/rule-language.md gives the job of each.
 enum class Phase : std::uint8_t {
   Import,
   Canonicalize,

@@ -1,4 +1,4 @@
-// The one style of pattern files and descriptors. docs/rule-tools.md describes it.
+// The one style of pattern files and descriptors. `rewrite fmt --help` describes it.
 #pragma once
 
 #include <string>

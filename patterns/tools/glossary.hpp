@@ -8,7 +8,7 @@
 
 namespace rewrite {
 
-/// docs/rules.md, as built into the program. It describes the built-in functions.
+/// docs/reference/rule-language.md, as built into the program. It describes the built-in functions.
 const std::vector<SourceFile>& shipped_manual();
 
 struct Term {

@@ -103,11 +103,20 @@ def compile(
     Args:
         model: An export, a module in evaluation mode, or a `.pt2`, `.tflite`, `.onnx`, `.rir` or `.rwb` file.
             A dictionary of these gives a method for each key; `example_inputs` and `calibration` use those keys.
-        example_inputs: For a module, the positional arguments to export it with.
+        example_inputs: For a module, the positional arguments to export it with. For keywords, export it yourself.
         target: A target's name such as "ethos-u55-128", a TOSA string, or a descriptor file.
         quantize: How to quantize. A model that PyTorch has quantized needs none.
         calibration: A DataLoader or other batches, of any size and with or without labels; or an `.npz` file's path.
         options: More arguments for `rewrite compile`, as in ["-O2", "--sram", "256K"].
+
+    A batch is a tensor or an array, or any nest of them. The model's inputs in it are the tensors under their names, if
+    it has such dictionary keys; or else all of its tensors, if there are as many as inputs; or else its first items, as
+    in `(images, labels)`; or else the only choice of tensors whose kinds and shapes suit. Where that is ambiguous, pass
+    a generator that picks the inputs.
+
+    Batches are split or joined along their first axis to the batch size of the export. An input that always has its
+    exported shape, such as a shared mask, is not split. If your batch axis is not the first, yield the exported shapes.
+    The compiler's warnings are raised as `CompileWarning`, through the `warnings` module.
 
     Raises:
         CompileError: The compiler refuses the model, or a tool is missing.

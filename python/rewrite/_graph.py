@@ -34,6 +34,8 @@ class Origin:
 
 @dataclass(frozen=True, eq=False)
 class Node:
+    """One op of a graph. A constant is a node whose op is `const`."""
+
     op: str
     arguments: dict[str, Any]
     """By parameter, in order: a `Value`, bool, int, float, string, dtype's name, None, region's `Graph`, or a list."""
@@ -45,6 +47,8 @@ class Node:
 
 @dataclass(frozen=True, eq=False)
 class Graph:
+    """What `read_graph` returns."""
+
     inputs: tuple[Value, ...]
     nodes: tuple[Node, ...]
     """Each comes after those whose results it uses."""
@@ -59,6 +63,8 @@ class Graph:
 
 @dataclass(frozen=True, eq=False)
 class Delegate:
+    """A part of a compiled program that the accelerator runs in one call."""
+
     backend: str
     graph: Graph
     payload: bytes = field(repr=False)

@@ -54,6 +54,9 @@ class Program:
         The inputs are tensors or arrays of the types in `report["inputs"]`. `method` names one of several. A call
         starts from the initial state, unless `state` names an `.npz` file, in which calls then hand it on.
 
+        Results in bfloat16 are widened to float32. Your own descriptor and rule files are read again, so they must
+        still be where they were.
+
         Raises:
             CompileError: The inputs don't suit the program.
         """

@@ -1,4 +1,4 @@
-// A program as C99 that needs no runtime and no heap. docs/deploying.md lists what its header defines.
+// A program as C99 that needs no runtime and no heap. docs/deploying/firmware.md says how to call it.
 #pragma once
 
 #include <optional>

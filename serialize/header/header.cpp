@@ -45,6 +45,7 @@ std::string write_header(const HeaderContents& contents) {
 #define {0}_PROGRAM_BYTES {1}
 #define {0}_ARENA_BYTES {2}
 #define {0}_SCRATCH_BYTES {3}
+/* How much of the scratch the host's kernels need by themselves. */
 #define {0}_KERNEL_TEMPORARY_BYTES {4}
 #define {0}_FAST_SCRATCH_BYTES {5}
 {6}

@@ -1,4 +1,4 @@
-// A program as a header for C and C++ firmware; docs/deploying.md lists what it defines.
+// A program as a header for C and C++ firmware; docs/deploying/firmware.md says how to use it.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Reading and writing the archives of `torch.export.save`; docs/formats.md says what is supported.
+// Reading and writing the archives of `torch.export.save`; docs/deploying/models.md says what is supported.
 #pragma once
 
 #include <cstdint>

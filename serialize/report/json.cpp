@@ -1,4 +1,4 @@
-// The report as JSON. docs/report.schema.json describes it; a change that breaks a reader needs a new version.
+// The report as JSON. docs/reference/report.schema.json describes it; a breaking change needs a new version.
 #include <cmath>
 #include <initializer_list>
 

@@ -1,4 +1,4 @@
-// What a compile tells its user, as plain data, and its two file formats. docs/report.md describes each field.
+// What a compile tells its user, as plain data. docs/reference/report.schema.json describes each field.
 #pragma once
 
 #include <cstdint>

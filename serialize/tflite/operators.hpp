@@ -1,5 +1,5 @@
 // How an operator of a .tflite file becomes a node. All is decided by the names of its op's parameters, as
-// docs/tflite.md describes.
+// docs/reference/rule-language.md describes.
 #pragma once
 
 #include <string>

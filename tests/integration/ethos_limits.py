@@ -513,7 +513,7 @@ POOLS = [
     ),
 ]
 
-# Past these, Vela's stream is wrong, or it refuses what it lists. docs/vela-faults.md has the details.
+# Past these, Vela's stream is wrong, or it refuses what it lists. docs/reference/vela-faults.md has the details.
 FAULTS = [
     Limit(
         "cast to 8 bits",

@@ -1,4 +1,4 @@
-"""What is past a limit of docs/robustness.md is refused by name, long before memory runs out."""
+"""What is past a limit of docs/reference/limits.md is refused by name, long before memory runs out."""
 
 import resource
 import struct

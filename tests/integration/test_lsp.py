@@ -147,7 +147,7 @@ async def test_hover_gives_the_signature_and_the_doc(editor):
         "after o^ne": "rule one\n```\nGoes first.",
         "aten.re^lu": "op aten.relu(self: tensor)",
         "= ne^g(": "op neg(x: tensor)",
-        "&& gcd^(": "Of ints.",
+        "&& gcd^(": "That function of two ints.",
     }.items():
         assert said in (await editor.ask("hover", "my.rules", marked)).contents.value
     for marked in ("(si^ze))", "&& ^size.", "Goes^ first", "\n^\n"):

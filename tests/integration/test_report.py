@@ -14,6 +14,7 @@ import pytest
 PROJECT = Path(__file__).resolve().parents[2]
 EXAMPLE = PROJECT / "examples/keyword_spotting"
 U55 = ["--target", "ethos-u55-128", "--quantize", "int8", "--calibration", EXAMPLE / "calibration.npz"]
+SCHEMA = PROJECT / "docs/reference/report.schema.json"
 HOSTILE_NAMES = [
     b"</title></svg></td><script>document.title='ran'</script>",
     b"\"'><img src=x onerror=\"document.title='ran'\">",
@@ -33,7 +34,7 @@ def closed(schema):
 
 def validated(path):
     report = json.loads(path.read_bytes().decode())
-    jsonschema.validate(report, closed(json.loads((PROJECT / "docs/report.schema.json").read_text())))
+    jsonschema.validate(report, closed(json.loads(SCHEMA.read_text())))
     return report
 
 
@@ -191,13 +192,10 @@ def test_a_report_of_another_kind_is_refused_before_compiling(rewrite, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
-def test_the_schema_describes_a_kept_report_and_the_manual_every_field():
+def test_the_schema_describes_a_kept_report_and_explains_every_field():
     assert validated(PROJECT / "tests/fixtures/version_1/report.json")["schema_version"] == 1
-    manual = (PROJECT / "docs/report.md").read_text()
-    lists = re.findall(r'"required": (\[.*?\])', (PROJECT / "docs/report.schema.json").read_text(), re.DOTALL)
-    fields = {field for text in lists for field in json.loads(text)}
-    assert "cycles" in fields
-    assert {field for field in fields if f"`{field}`" not in manual} == set()
+    fields = json.loads(SCHEMA.read_text())["properties"]
+    assert [name for name, field in fields.items() if not field.get("description")] == []
 
 
 def as_text(name):

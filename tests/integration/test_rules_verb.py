@@ -92,7 +92,8 @@ def test_a_page_says_how_to_reach_a_shipped_function(rewrite):
 
 
 def test_a_built_in_function_has_its_row_of_the_manual(rewrite):
-    assert "`floor_div(a, b)`, `ceil_div(a, b)`, `gcd(a, b)`: Of ints." in rewrite("rules", "gcd").stdout
+    page = rewrite("rules", "gcd").stdout
+    assert "`floor_div(a, b)`, `ceil_div(a, b)`, `gcd(a, b)`: That function of two ints." in page
 
 
 @pytest.mark.parametrize(

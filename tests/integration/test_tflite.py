@@ -118,7 +118,7 @@ def check_recorded_examples(rewrite, target):
         (rewrite.folder / "given.rir").write_text(given)
         (rewrite.folder / "gives.rir").write_text(gives)
         rewrite("compile", "given.rir", "--target", target, "-o", "model.pte")
-        # The two shortcuts that docs/tflite.md lists. The examples' round scales make the ties at which they show.
+        # The two shortcuts that shortcuts.rules lists. The examples' round scales make the ties at which they show.
         steps = int(bool(re.search(r"tfl\.(quantize\(x|add\(|sub\()", given)))
         try:
             assert_same(results_of(rewrite, "model.pte"), results_of(rewrite, "gives.rir"), steps)

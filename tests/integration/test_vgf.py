@@ -86,7 +86,7 @@ def test_the_pinned_converter_writes_the_format_that_executorch_reads(rewrite, p
 def test_every_way_to_install_names_the_same_converter(rewrite, pinned_converter, project, tmp_path):
     (tmp_path / "model.rir").write_text("(x: f32[2,3]) -> abs(x)")
     missing = rewrite("compile", "model.rir", "--target", "vgf", "-o", "model.pte", "--converter", "./none", status=1)
-    files = ["tests/integration/requirements.txt", "docs/install.md", "docs/targets.md"]
+    files = ["tests/integration/requirements.txt", "docs/deploying/install.md", "docs/deploying/chips.md"]
     for text in [missing.stderr, *((project / name).read_text() for name in files)]:
         assert set(re.findall(rf"{CONVERTER}[=\d.]*", text)) == {pinned_converter}
 

@@ -1,5 +1,5 @@
-// Computes what the payload of an Ethos-U delegate computes, from its command stream alone. docs/simulator.md says what
-// that rests on.
+// Computes what the payload of an Ethos-U delegate computes, from its command stream alone. What that rests on is
+// said in docs/internals/simulator.md.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// Proves a rule within bounds, by trying every instance. docs/checking.md says what that covers.
+// Proves a rule within bounds, by trying every instance. docs/writing-rules/checking.md says what that covers.
 #pragma once
 
 #include <optional>

@@ -1,3 +1,19 @@
+// What lies within the bounds of a proof. Each free tensor takes every shape up to the stated rank and sizes that its
+// ops accept, and every dtype. An op that needs a higher rank gets the lowest that it takes. Two names may be one
+// tensor, `const` stands for all values, and indices for all that are in range. Attributes take all axes, orders,
+// slices and views, but only a few paddings, windows, scales and other numbers, beside those in the rule's text:
+// attributes.cpp lists them.
+//
+// Each alternative of the pattern is tried, and each combination of the features that the rule asks about. A sum or a
+// product is built in the order written, since every grouping has the same value. Questions about the rest of the graph
+// get both answers, as open_rule.hpp explains, and `if cheaper` is left out.
+//
+// Where all that is too much work, the verdict states two bounds. The large shapes are then tried only with the dtypes,
+// numbers and target in its parentheses, and the small shapes with all.
+//
+// Two different expressions of degree d have the same value at a random point of the field with a probability of
+// d / 2^62. A proof has at most 2^20 expressions, so the chance that it confuses any two is below d / 2^23. `--seed`
+// picks another point. Coefficients that differ by a multiple of the field's prime can't be told apart.
 #include "patterns/check/proof/space.hpp"
 
 #include <array>

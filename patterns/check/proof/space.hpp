@@ -1,4 +1,4 @@
-// The instances of a pattern within some bounds. docs/checking.md says what they are.
+// The instances of a pattern within some bounds. space.cpp says what they are.
 #pragma once
 
 #include <map>
