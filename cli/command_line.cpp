@@ -122,6 +122,8 @@ int dispatch(const std::vector<std::string>& arguments, const Console& console) 
     return 2;
   }
   const std::string& word = arguments.front();
+  if (word == "help" && arguments.size() > 1 && arguments[1] != "help")
+    return dispatch({arguments[1], "--help"}, console);
   if (word == "--help" || word == "-h" || word == "help" || word == "--version") {
     console.out(word == "--version" ? fmt::format("rewrite {}\n", version()) : overview(verbs));
     return 0;

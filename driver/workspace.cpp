@@ -114,6 +114,10 @@ Loaded Workspace::read(const Bytes& file, const LoadRequest& request, const Read
   }
   if (is_among(extension, {".rir", ".rwb", ".pte", ".tosa", ".tflite"}))
     throw error("this is not a {} file, or it is cut short", extension);
+  if (extension == ".c") {
+    throw error("only a C compiler reads C")
+        .with_help("to run or show the program here, compile it to a .pte file too");
+  }
   return read_export(file, path, options);
 }
 

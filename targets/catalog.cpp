@@ -110,7 +110,12 @@ Error TargetCatalog::no_such_target(std::string_view name) const {
     for (const std::int64_t variant : descriptor.variants)
       names.push_back(fmt::format("{}-{}", descriptor.name, variant));
   }
-  const std::string suggestion = did_you_mean(name, {names.begin(), names.end()});
+  // A chip is often called by a part of its name, such as `u55`.
+  const auto whole = std::ranges::find_if(names, [&, part = lower_case(name)](const std::string& each) {
+    return part.size() >= 3 && !each.starts_with('+') && each.find(part) != std::string::npos;
+  });
+  const std::string suggestion = whole != names.end() ? fmt::format("did you mean `{}`?", *whole)
+                                                      : did_you_mean(name, {names.begin(), names.end()});
   return error("there is no target `{}`", name)
       .with_help(suggestion + (suggestion.empty() ? "" : " ") + "`rewrite targets` lists them");
 }

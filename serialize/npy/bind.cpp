@@ -69,8 +69,12 @@ NpyArray with_usable_dtype(NpyArray array, const Input& input, DType wanted) {
   const DType given = tensor_dtype(array);
   if (given == wanted || (is_float(given) && is_float(wanted)) || (is_integer(given) && is_integer(wanted)))
     return array;
+  const bool may_be_codes = is_float(given) && is_integer(wanted) && bit_width(wanted) <= 16;
   throw error("`{}` holds {} (NumPy's `{}`), but the input `{}` takes {}", array.name, to_string(given), array.descr,
-              input.name, to_string(wanted));
+              input.name, to_string(wanted))
+      .with_help(may_be_codes ? "if that input is quantized, give round(x / scale) + zero point, with the figures that "
+                                "`compile` printed"
+                              : "");
 }
 
 Tensor converted(const Tensor& given, Type type, std::string_view name) {

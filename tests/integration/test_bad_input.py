@@ -167,3 +167,24 @@ def test_float64_calibration_data_is_as_good_as_float32(rewrite, tmp_path):
 )
 def test_wrong_call(arguments, output, cause, refusal):
     assert cause in refusal(*arguments, output=output, status=2)
+
+
+@pytest.mark.parametrize(("part", "whole"), [("u55", "ethos-u55"), ("U85-256", "ethos-u85-256"), ("m55", "cortex-m55")])
+def test_a_part_of_a_targets_name_leads_to_the_whole(rewrite, part, whole):
+    assert f"did you mean `{whole}`?" in rewrite("targets", part, status=1).stderr
+
+
+def test_help_before_a_verb_describes_that_verb(rewrite):
+    assert rewrite("help", "run").stdout == rewrite("run", "--help").stdout
+    assert "did you mean `run`?" in rewrite("help", "rnu", status=2).stderr
+
+
+def test_running_c_says_what_to_run_instead(rewrite):
+    rewrite("compile", MODEL, "--target", "host", "-o", "kws.c")
+    assert "compile it to a .pte file" in rewrite("run", "kws.c", status=1).stderr
+
+
+def test_floats_for_an_integer_input_say_how_to_convert_them(rewrite):
+    rewrite("compile", MODEL, *INT8, "--io", "int8", "-o", "kws.pte")
+    ran = rewrite("run", "kws.pte", "--input", MODEL.with_name("input.npz"), status=1)
+    assert "round(x / scale) + zero point" in ran.stderr
