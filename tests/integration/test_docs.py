@@ -106,7 +106,10 @@ def test_a_block_runs_in_a_clean_checkout(block, tmp_path):
     environment = {
         "PATH": f"{tmp_path / 'venv/bin'}{os.pathsep}{os.environ['PATH']}",
         "TEST_HOME": str(tmp_path),
+        # With these, the compiler cache knows the files from the build in this tree.
         "CCACHE_BASEDIR": str(checkout),
+        "CXX": os.environ.get("CXX", "c++"),
+        "SKBUILD_BUILD_DIR": "build-wheel",
     }
     manual.execute(["bash", "-ec", text], checkout, environment)
 
