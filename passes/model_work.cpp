@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "ir/eval/fold.hpp"
 #include "ir/order.hpp"
@@ -77,9 +78,15 @@ WorkShares share_work(const IdMap<OriginId, Work>& model, const Program& program
   for (const Delegate& delegate : program.delegates) origins.merge(origins_at_work(delegate.graph));
 
   WorkShares shares;
-  for (const OriginId origin : origins) {
-    const Work whole = model.get(origin);
-    if (!is_delegated.get(origin) && on_host.get(origin).elements == 0) continue;
+  // Nothing is left of a layer that was fused into a later op, so its products count with the next op that remains.
+  double fused_macs = 0;
+  for (OriginId origin{0}; !origins.empty() && origin <= *origins.rbegin(); ++origin.index) {
+    Work whole = model.get(origin);
+    whole.macs += std::exchange(fused_macs, 0);
+    if (!is_delegated.get(origin) && on_host.get(origin).elements == 0) {
+      fused_macs = whole.macs;
+      continue;
+    }
     const double host_macs = is_delegated.get(origin) ? std::min(whole.macs, on_host.get(origin).macs) : whole.macs;
     shares.host.macs += host_macs;
     shares.npu.macs += whole.macs - host_macs;

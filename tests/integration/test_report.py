@@ -103,6 +103,20 @@ def test_multiply_accumulates_are_counted_on_either_side(report_of, graph, macs,
     assert work[side]["macs"] == work["npu"]["macs"] + work["host"]["macs"] == macs
 
 
+def test_a_layer_that_is_fused_into_a_later_op_still_counts(report_of, tmp_path):
+    (tmp_path / "my.target").write_text("""version 2
+target "my":
+  vocabulary core
+  accepts rectified_linear
+op rectified_linear(x: tensor, weight: tensor) = clamp(linear(x, weight, none), 0, none)
+phase lower
+rule fuse: clamp(linear(x, weight, none), 0, none) => rectified_linear(x, weight)
+""")
+    graph = "(x: f32[3,4], w: f32[5,4], v: f32[2,5]) -> aten.linear(aten.relu(aten.linear(x, w)), v)"
+    work = report_of(graph, "--target", "my.target")[1]["share"]
+    assert (work["npu"]["macs"], work["host"]["macs"]) == (3 * 4 * 5, 3 * 5 * 2)
+
+
 def test_steps_follow_the_graph_through_a_delegate(report_of):
     graph = """version 1
 graph (x: f32[4], ids: i64[4])
