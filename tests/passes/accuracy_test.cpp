@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "passes/pipeline.hpp"
