@@ -6,6 +6,8 @@
 
 #include <range/v3/view/zip.hpp>
 
+#include "driver/budget.hpp"
+#include "driver/overlap.hpp"
 #include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
 #include "ir/regions.hpp"
@@ -53,7 +55,8 @@ class PlannedMethods {
     for (const CompiledMethod& method : methods) graphs.push_back(&method.compiled.program.main);
     const StateLayout state = lay_out_state(graphs);
     const auto add = [&](std::string_view name, const Program& program) {
-      all_.push_back({std::string(name), program, plans_.emplace_back(plan_memory(program.main, state, host.kernels))});
+      all_.push_back(
+          {std::string(name), program, plans_.emplace_back(plan_memory(program.main, state, host.kernels, true))});
     };
     for (const CompiledMethod& method : methods) add(method.name, method.compiled.program);
     reset_.main = resetting_graph(graphs);
@@ -89,62 +92,25 @@ std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backe
   return evaluate(program, inputs);
 }
 
-Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
-                    const std::function<Image()>& write, Scratch scratch) {
-  Image image = write();
-  if (!budget.sram && !budget.flash) return image;
-
-  std::vector<std::reference_wrapper<Delegate>> delegates;
-  for (CompiledMethod& method : methods) {
-    Program& program = method.compiled.program;
-    delegates.insert(delegates.end(), program.delegates.begin(), program.delegates.end());
-  }
-  Footprint of_host{image.footprint.arena_bytes, image.footprint.temporary_bytes};
-  const std::int64_t ram = budget.sram.value_or(INT64_MAX);
-  if (scratch == Scratch::InArena && image.footprint.ram_bytes() > ram) {
-    const std::vector<Payloads> leanest_ways = fit_in_ram(methods, payloads, {}, INT64_MAX);
-    std::vector<const BuiltPayload*> first;
-    for (auto&& [ways, delegate] : ranges::views::zip(leanest_ways, delegates)) {
-      first.push_back(ways.front());
-      PayloadMaker::install(
-          *least(ways, [](const BuiltPayload* built) { return Footprint().with(built->costs).ram_bytes(); }), delegate);
-    }
-    const Footprint leanest = write().footprint;
-    for (auto&& [built, delegate] : ranges::views::zip(first, delegates)) PayloadMaker::install(*built, delegate);
-    // Then a budget is refused exactly if the leanest payloads don't fit it.
-    of_host.arena_bytes =
-        leanest.ram_bytes() > ram ? leanest.arena_bytes : std::min(of_host.arena_bytes, leanest.arena_bytes);
-  }
-  const std::vector<Payloads> choices = fit_in_ram(methods, payloads, of_host, ram);
-  const auto install = [&](const auto& measure) {
-    for (auto&& [ways, delegate] : ranges::views::zip(choices, delegates))
-      PayloadMaker::install(*least(ways, measure), delegate);
-    image = write();
-  };
-  const auto choose = [&](const auto& measure) {
-    install(measure);
-    // Each fits by itself, but one delegate may need the most scratch and another the most fast scratch.
-    if (image.footprint.ram_bytes() > ram)
-      install([&](const BuiltPayload* built) { return of_host.with(built->costs).ram_bytes(); });
-    return image.footprint.flash_bytes <= budget.flash.value_or(INT64_MAX);
-  };
-  if (choose([](const BuiltPayload* built) { return built->costs ? built->costs->cycles : 0; })) return image;
-  (void)choose([](const BuiltPayload* built) { return built->payload.size(); });
-  return image;
-}
-
-Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host, const Budget& budget) {
-  const PlannedMethods planned(methods, host);
+Image make_image(const BoardJob& job) {
+  const PlannedMethods planned(job.methods, job.host);
   std::int64_t temporary_bytes = 0;
-  for (const CompiledMethod& method : methods)
-    temporary_bytes = std::max(temporary_bytes, temporary_bytes_of(method.compiled.program.main, host));
-  return fit_to_budget(methods, payloads, budget, [&] {
-    WrittenPte file = write_pte(planned.all(), host.kernels, coding_methods(methods));
+  for (const CompiledMethod& method : job.methods)
+    temporary_bytes = std::max(temporary_bytes, temporary_bytes_of(method.compiled.program.main, job.host));
+  return fit_to_budget(job, [&](bool is_tight) {
+    WrittenPte file = write_pte(planned.all(), job.host.kernels, coding_methods(job.methods));
     Image image{std::move(file.parts), {file.arena_bytes, temporary_bytes}, std::move(file.kernels)};
-    for (const Bytes& part : image.parts) image.footprint.flash_bytes += static_cast<std::int64_t>(part.size());
-    for (const CompiledMethod& method : methods) {
+    Footprint& size = image.footprint;
+    for (const Bytes& part : image.parts) size.flash_bytes += static_cast<std::int64_t>(part.size());
+    for (const CompiledMethod& method : job.methods) {
       for (const Delegate& delegate : method.compiled.program.delegates)
-        image.footprint = image.footprint.with(payloads.of(delegate).costs);
+        size = size.with(job.payloads.of(delegate).costs);
+    }
+    if (is_tight) size = overlapped(size, planned.all(), job.payloads, job.host);
+    if (size.overlap_bytes > 0) {
+      image.notes.push_back(fmt::format(
+          "to fit in RAM, the arena and the scratch must share one block of {} bytes, at the offsets {} and {}",
+          size.beyond_scratch() + size.shared_bytes(), size.arena_offset(), size.scratch_offset()));
     }
     return image;
   });
@@ -159,7 +125,9 @@ std::string make_header(const std::string& path, const Compiled& compiled, const
                           .scratch_bytes = image.footprint.shared_bytes(),
                           .temporary_bytes = image.footprint.temporary_bytes,
                           .fast_scratch_bytes = image.footprint.fast_scratch_bytes,
-                          .setup = payloads.setup(compiled.program)};
+                          .setup = payloads.setup(compiled.program),
+                          .arena_offset = image.footprint.arena_offset(),
+                          .scratch_offset = image.footprint.scratch_offset()};
   sample = as_passed(compiled.ports, main.inputs(), std::move(sample));
   for (const auto& [input, tensor] : ranges::views::zip(main.inputs(), sample)) {
     if (!input.state) contents.inputs.push_back(header_tensor(compiled.ports.inputs[contents.inputs.size()], tensor));

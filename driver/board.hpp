@@ -1,15 +1,14 @@
 // Turns a compiled program into what goes on a board: a .pte that fits its memory, and a C header.
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-#include "driver/budget.hpp"
 #include "driver/compile.hpp"
 #include "driver/footprint.hpp"
+#include "driver/methods.hpp"
 #include "driver/payloads.hpp"
 #include "passes/pipeline.hpp"
 
@@ -25,22 +24,22 @@ struct Image {
   std::vector<std::string> notes;
 };
 
-/// Where the host's tensors may lie in the scratch, what they need beyond it depends on the payloads.
-enum class Scratch : std::uint8_t { Apart, InArena };
-
-/// Calls `write`, and with a budget calls it again after giving each delegate the form and the aim that fit it with the
-/// fewest cycles. If none fit in the RAM, the error names the smallest size that works. If none fit in the flash, it
-/// gives the smallest.
-[[nodiscard]] Image fit_to_budget(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Budget& budget,
-                                  const std::function<Image()>& write, Scratch scratch = Scratch::Apart);
+struct BoardJob {
+  const Request& request;
+  std::span<CompiledMethod> methods;        ///< lowered for `host`
+  std::span<const CompileOptions> options;  ///< one for each method
+  PayloadMaker& payloads;
+  const Target& host;
+  const Target& target;
+  const Library& library;
+};
 
 /// The results of a program, from its payloads where those can be executed.
 [[nodiscard]] std::vector<Tensor> run_as_on_board(const Program& program, const Backend& backend,
                                                   std::span<const Tensor> inputs);
 
 /// A `.pte`. The methods share one arena, and a program with state gains a method that resets it.
-[[nodiscard]] Image make_image(std::span<CompiledMethod> methods, PayloadMaker& payloads, const Target& host,
-                               const Budget& budget);
+[[nodiscard]] Image make_image(const BoardJob& job);
 
 /// `sample` has a tensor for each input of the model as it was exported, state included; it becomes the test vector,
 /// whose results come from the payloads where those can be executed.

@@ -13,7 +13,7 @@ namespace {
 Image write_executorch_program(const BoardJob& job) {
   if (job.host.capabilities.has("loops"))
     throw error("{} runs loops, and not ExecuTorch's kernels", job.host.name).with_help("write a .c file");
-  Image image = make_image(job.methods, job.payloads, job.host, job.request.budget);
+  Image image = make_image(job);
   if (const std::optional<std::string>& header = job.request.header) {
     const Compiled& first = job.methods.front().compiled;
     image.beside.push_back(

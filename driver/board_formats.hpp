@@ -9,14 +9,6 @@
 
 namespace rewrite {
 
-struct BoardJob {
-  const Request& request;
-  std::span<CompiledMethod> methods;        ///< lowered for `host`
-  std::span<const CompileOptions> options;  ///< one for each method
-  PayloadMaker& payloads;
-  const Target& host;
-};
-
 struct BoardFormat {
   std::string_view extension;
   /// The name of the target that runs what no delegate does. If it is empty, that is `host`, or what extends it.

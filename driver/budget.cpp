@@ -1,38 +1,16 @@
 #include "driver/budget.hpp"
 
-#include "driver/footprint.hpp"
+#include <deque>
+
+#include "driver/delegate_ways.hpp"
 #include "ir/order.hpp"
 #include "ir/support/checked.hpp"
+#include "passes/branch_order.hpp"
 
 namespace rewrite {
 namespace {
 
 constexpr std::int64_t kKibibyte = 1024;
-
-/// The ways to compile one delegate within the budget, and the leanest way that doesn't depend on it.
-std::pair<Payloads, const BuiltPayload*> choices_for(const Delegate& delegate, PayloadMaker& payloads,
-                                                     const Footprint& host, std::int64_t budget) {
-  Payloads choices = payloads.forms_of(delegate);
-  if (!choices.front()->costs) return {choices, choices.front()};
-  const auto ram_with = [&](const BuiltPayload* built) { return host.with(built->costs).ram_bytes(); };
-  const auto add = [&](const BuiltPayload* form, const Aim& aim) {
-    if (const BuiltPayload& built = payloads.vary(delegate, *form, aim); !built.rejection) choices.push_back(&built);
-  };
-  for (const BuiltPayload* form : payloads.forms_of(delegate)) add(form, {Aim::Goal::Size});
-  const BuiltPayload* leanest = least(choices, ram_with);
-  // A tool may overshoot the size that it is given, and doesn't say so. Then it is asked again for that much less.
-  constexpr int kMostTries = 3;
-  std::int64_t room = budget - host.arena_bytes;
-  for (int tries = 0;
-       tries < kMostTries && ram_with(choices.front()) > budget && host.arena_bytes + room > ram_with(leanest);
-       ++tries) {
-    add(leanest, {Aim::Goal::Speed, room});
-    if (ram_with(choices.back()) <= budget) break;
-    room -= ram_with(choices.back()) - budget;
-  }
-  std::erase_if(choices, [&](const BuiltPayload* each) { return ram_with(each) > budget; });
-  return {choices, leanest};
-}
 
 struct LivePeak {
   std::int64_t bytes = -1;
@@ -43,9 +21,7 @@ struct LivePeak {
 LivePeak peak_of(const Graph& graph) {
   const std::vector<NodeId> order = topological_order(graph);
   const auto stored_bytes = [&](ValueId value) {
-    const bool is_accumulator =
-        graph.op(graph.producer(value)).vocabulary == Vocabulary::Tosa && bit_width(graph.type(value).dtype()) > 16;
-    return graph.constant(value) != nullptr || is_accumulator ? 0 : graph.type(value).bytes();
+    return graph.constant(value) != nullptr || is_accumulator(graph, value) ? 0 : graph.type(value).bytes();
   };
   IdMap<ValueId, std::uint32_t> reads_left;
   for (const NodeId node : order) {
@@ -111,38 +87,118 @@ Error too_little_ram(const Compiled& compiled, const Footprint& needed, const st
                           ? fmt::format("{} of temporary memory for a kernel", needed.temporary_bytes)
                           : fmt::format("{} of scratch for the accelerator", needed.scratch_bytes);
   if (needed.fast_scratch_bytes > 0) parts += fmt::format(", {} of fast scratch", needed.fast_scratch_bytes);
-  Error failure = error("the program needs {} bytes of RAM, but --sram allows {}", needed.ram_bytes(), budget)
-                      .with_note(fmt::format("that is {} and {} of arena for the host", parts, needed.arena_bytes));
+  const std::string overlap =
+      needed.overlap_bytes > 0 ? fmt::format(", which overlap by {}", needed.overlap_bytes) : "";
+  Error failure =
+      error("the program needs {} bytes of RAM, but --sram allows {}", needed.ram_bytes(), budget)
+          .with_note(fmt::format("that is {} and {} of arena for the host{}", parts, needed.arena_bytes, overlap));
   for (const std::string& note : blame) failure = failure.with_note(note);
   return failure.with_help(fmt::format("the smallest size that works is --sram {}{}", as_option(needed.ram_bytes()),
                                        converts ? "; --io int8 would shrink the arena" : ""));
 }
 
+class BudgetFitter {
+ public:
+  BudgetFitter(const BoardJob& job, const ImageWriter& write)
+      : job_(job), write_(write), ram_(job.request.budget.sram.value_or(INT64_MAX)) {
+    for (CompiledMethod& method : job.methods) {
+      for (Delegate& delegate : method.compiled.program.delegates)
+        ways_.emplace_back(delegate, job.payloads, job.target, job.library);
+    }
+  }
+
+  /// `first` is the size with the payloads that the delegates came with.
+  Image run(const Footprint& first) {
+    // Where the host's tensors lie in the scratch, what they need beyond it depends on the payloads.
+    Footprint host{first.beyond_scratch(), first.temporary_bytes};
+    if (first.ram_bytes() > ram_) host.arena_bytes = std::min(host.arena_bytes, make_room().beyond_scratch());
+    std::map<const DelegateWays*, Payloads> choices;
+    for (DelegateWays& ways : ways_) choices[&ways] = ways.within(host, ram_);
+
+    const auto choose = [&](const auto& measure) {
+      // Each fits by itself, but one delegate may need the most scratch and another the most fast scratch, and the
+      // host may need more beside some than beside others.
+      for (std::map<const DelegateWays*, Payloads> left = choices;;) {
+        Image image = write_with([&](const DelegateWays& ways) { return least(left.at(&ways), measure); });
+        if (image.footprint.ram_bytes() <= ram_ || !drop_hungriest(left)) return image;
+      }
+    };
+    Image image = choose([](const BuiltPayload* built) { return built->costs ? built->costs->cycles : 0; });
+    if (image.footprint.flash_bytes > job_.request.budget.flash.value_or(INT64_MAX))
+      image = choose([](const BuiltPayload* built) { return built->payload.size(); });
+    for (std::size_t i = 0; i < ways_.size(); ++i) {
+      if (const std::optional<std::string> patches = ways_[i].describe_patches(job_.payloads.of(ways_[i].delegate())))
+        image.notes.push_back(fmt::format("to fit in RAM, delegate {} computes {}", i, *patches));
+    }
+    return image;
+  }
+
+ private:
+  Image write_with(const std::function<const BuiltPayload*(const DelegateWays&)>& choice) {
+    for (const DelegateWays& ways : ways_) PayloadMaker::install(*choice(ways), ways.delegate());
+    return write_(is_tight_);
+  }
+
+  /// Takes further measures until the leanest payloads fit, and gives the size with those.
+  Footprint make_room() {
+    std::optional<Error> refusal;
+    std::int64_t least_needed = INT64_MAX;
+    enum Measure : std::uint8_t { None, TightHost, OtherGraphs };
+    for (const Measure measure : {None, TightHost, OtherGraphs}) {
+      is_tight_ = measure >= TightHost;
+      if (measure == OtherGraphs) std::ranges::for_each(ways_, &DelegateWays::try_other_graphs);
+      const Footprint needed = write_with([](const DelegateWays& ways) { return &ways.leanest(); }).footprint;
+      if (needed.ram_bytes() <= ram_) return needed;
+      if (needed.ram_bytes() >= least_needed) continue;
+      least_needed = needed.ram_bytes();
+      refusal = refusal_for(needed);
+    }
+    for (const DelegateWays& ways : ways_) PayloadMaker::install(ways.first(), ways.delegate());
+    throw std::move(*refusal);
+  }
+
+  [[nodiscard]] Error refusal_for(const Footprint& needed) const {
+    Hungriest hungriest{job_.methods.data()};
+    std::int64_t most = 0;
+    for (const CompiledMethod& method : job_.methods) {
+      for (const Delegate& delegate : method.compiled.program.delegates) {
+        const BuiltPayload& built = job_.payloads.of(delegate);
+        if (own_ram(&built) == 0 || own_ram(&built) < most) continue;
+        most = own_ram(&built);
+        hungriest = {&method, &delegate, &built};
+      }
+    }
+    return too_little_ram(hungriest.method->compiled, needed,
+                          blame_for_peak(job_.methods, hungriest, needed, job_.payloads.backend()), ram_)
+        .in(hungriest.method->path);
+  }
+
+  /// Of the installed payloads, but never a leanest one. Returns whether there was any.
+  bool drop_hungriest(std::map<const DelegateWays*, Payloads>& choices) const {
+    const DelegateWays* hungriest = nullptr;
+    const auto installed = [&](const DelegateWays* ways) { return &job_.payloads.of(ways->delegate()); };
+    for (const DelegateWays& ways : ways_) {
+      if (installed(&ways) == &ways.leanest()) continue;
+      if (hungriest == nullptr || own_ram(installed(&ways)) > own_ram(installed(hungriest))) hungriest = &ways;
+    }
+    return hungriest != nullptr && std::erase(choices.at(hungriest), installed(hungriest)) > 0;
+  }
+
+  const BoardJob& job_;
+  const ImageWriter& write_;
+  std::int64_t ram_;
+  std::deque<DelegateWays> ways_;
+  bool is_tight_ = false;
+};
+
 }  // namespace
 
 std::string as_option(std::int64_t bytes) { return fmt::format("{}K", ceil_div(bytes, kKibibyte)); }
 
-std::vector<Payloads> fit_in_ram(std::span<const CompiledMethod> methods, PayloadMaker& payloads, const Footprint& host,
-                                 std::int64_t budget) {
-  std::vector<Payloads> all;
-  Footprint needed = host;
-  Hungriest hungriest{methods.data()};
-  std::int64_t most = 0;
-  for (const CompiledMethod& method : methods) {
-    for (const Delegate& delegate : method.compiled.program.delegates) {
-      auto [choices, leanest] = choices_for(delegate, payloads, host, budget);
-      all.push_back(std::move(choices));
-      needed = needed.with(leanest->costs);
-      if (const std::int64_t own = Footprint().with(leanest->costs).ram_bytes(); own > 0 && own >= most) {
-        most = own;
-        hungriest = {&method, &delegate, leanest};
-      }
-    }
-  }
-  if (needed.ram_bytes() <= budget) return all;
-  throw too_little_ram(hungriest.method->compiled, needed,
-                       blame_for_peak(methods, hungriest, needed, payloads.backend()), budget)
-      .in(hungriest.method->path);
+Image fit_to_budget(const BoardJob& job, const ImageWriter& write) {
+  Image image = write(false);
+  const Budget& budget = job.request.budget;
+  return budget.sram || budget.flash ? BudgetFitter(job, write).run(image.footprint) : image;
 }
 
 }  // namespace rewrite

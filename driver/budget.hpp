@@ -1,29 +1,22 @@
 // Fitting a program into the memory that a board has.
 #pragma once
 
-#include <algorithm>
+#include <functional>
 
-#include "driver/footprint.hpp"
-#include "driver/methods.hpp"
-#include "driver/payloads.hpp"
+#include "driver/board.hpp"
 
 namespace rewrite {
 
 /// A size rounded up, in a form that the options take.
 [[nodiscard]] std::string as_option(std::int64_t bytes);
 
-/// The ways to compile one delegate.
-using Payloads = std::vector<const BuiltPayload*>;
+/// Gives the program with the payloads that its delegates have now. If it `is_tight`, it also saves memory in ways that
+/// ask more of the firmware, or that may not pay.
+using ImageWriter = std::function<Image(bool is_tight)>;
 
-template <typename Measure>
-[[nodiscard]] const BuiltPayload* least(const Payloads& choices, const Measure& measure) {
-  return *std::min_element(choices.begin(), choices.end(),
-                           [&](const BuiltPayload* a, const BuiltPayload* b) { return measure(a) < measure(b); });
-}
-
-/// For each delegate of each method, the choices that fit in RAM beside what the `host` needs. If one has none, the
-/// error names the smallest size that works.
-[[nodiscard]] std::vector<Payloads> fit_in_ram(std::span<const CompiledMethod> methods, PayloadMaker& payloads,
-                                               const Footprint& host, std::int64_t budget);
+/// Calls `write`, and with a budget calls it again after giving each delegate the way that fits it with the fewest
+/// cycles. If none fit in the RAM, the error names the smallest size that works. If none fit in the flash, it gives the
+/// smallest.
+[[nodiscard]] Image fit_to_budget(const BoardJob& job, const ImageWriter& write);
 
 }  // namespace rewrite

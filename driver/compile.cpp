@@ -125,8 +125,9 @@ class Compilation {
     methods_.clear();
     for (std::size_t i = 0; i < loaded.size(); ++i) compile_method(loaded[i], options[i]);
     if (format_ == nullptr) return std::nullopt;
-    return about_file(methods_.front().path,
-                      [&] { return format_->write({request_, methods_, options, payloads_, workspace_.host()}); });
+    return about_file(methods_.front().path, [&] {
+      return format_->write({request_, methods_, options, payloads_, workspace_.host(), target_, workspace_.library()});
+    });
   }
 
   /// The weights lose only what they must. Even if they may lose nothing, the refusal says how much that would be.

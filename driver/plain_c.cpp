@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 
+#include "driver/budget.hpp"
 #include "driver/c_memory.hpp"
 #include "ir/order.hpp"
 #include "ir/regions.hpp"
@@ -22,10 +23,10 @@ constexpr double kFloatTolerance = 1e-3;
 constexpr double kHalfTolerance = 2e-2;
 constexpr double kStepsOfTolerance = 4;
 
-c::Steps steps_in_order(const Graph& main, const StateLayout& state) {
+c::Steps steps_in_order(const Graph& main, const StateLayout& state, bool may_reorder = false) {
   // So that it comes after all that reads the old contents.
   const HostKernel put{.op = &builtin_op("put"), .in_place = "put"};
-  return c::steps_of(main, plan_memory(main, state, {&put, 1}));
+  return c::steps_of(main, plan_memory(main, state, {&put, 1}, may_reorder));
 }
 
 std::vector<DriverCall> driver_calls_of(const Program& program, const PayloadMaker& payloads) {
@@ -138,11 +139,11 @@ std::vector<c::Port> ports_in_c(const std::vector<Port>& ports) {
 
 class PlainCWriter {
  public:
-  explicit PlainCWriter(const BoardJob& job) : job_(job) {
+  PlainCWriter(const BoardJob& job, bool may_reorder) : job_(job) {
     std::vector<const Graph*> graphs;
     for (const CompiledMethod& method : job.methods) graphs.push_back(&method.compiled.program.main);
     state_ = lay_out_state(graphs);
-    for (const Graph* graph : graphs) steps_.push_back(steps_in_order(*graph, state_));
+    for (const Graph* graph : graphs) steps_.push_back(steps_in_order(*graph, state_, may_reorder));
     const Graph reset = resetting_graph(graphs);
     for (const Input& input : reset.inputs()) initial_state_.push_back({state_.offsets.at(input.name), input.state});
   }
@@ -192,11 +193,16 @@ class PlainCWriter {
 }  // namespace
 
 Image write_plain_c(const BoardJob& job) {
-  const PlainCWriter writer(job);
-  const Budget& budget = job.request.budget;
-  if (budget.sram || budget.flash)
-    (void)fit_to_budget(job.methods, job.payloads, budget, [&] { return writer.write(false); }, Scratch::InArena);
-  return writer.write(true);
+  std::optional<PlainCWriter> writer(std::in_place, job, false);
+  if (!job.request.budget.sram && !job.request.budget.flash) return writer->write(true);
+  bool was_tight = false;
+  const Image fitted = fit_to_budget(job, [&](bool is_tight) {
+    if (std::exchange(was_tight, is_tight) != is_tight) writer.emplace(job, is_tight);
+    return writer->write(false);
+  });
+  Image image = writer->write(true);
+  image.notes = fitted.notes;
+  return image;
 }
 
 std::optional<double> instructions_as_plain_c(const Compiled& compiled, const PayloadMaker& payloads,

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "driver/budget.hpp"
 #include "driver/micro_arena.hpp"
 #include "passes/memory_plan.hpp"
 
@@ -55,11 +56,13 @@ Image micro_image(micro::Listing listing, const Program& program, const PayloadM
 Image write_tflite_micro(const BoardJob& job) {
   const Compiled& compiled = job.methods.front().compiled;
   const Graph& main = compiled.program.main;
-  const micro::Listing listing =
-      micro::list_operators(main, plan_memory(main), edges_of(compiled.ports.inputs), edges_of(compiled.ports.outputs));
-  return fit_to_budget(
-      job.methods, job.payloads, job.request.budget,
-      [&] { return micro_image(listing, compiled.program, job.payloads); }, Scratch::InArena);
+  const Graph* const method = &main;
+  return fit_to_budget(job, [&](bool is_tight) {
+    const MemoryPlan plan = plan_memory(main, lay_out_state({&method, 1}), {}, is_tight);
+    return micro_image(
+        micro::list_operators(main, plan, edges_of(compiled.ports.inputs), edges_of(compiled.ports.outputs)),
+        compiled.program, job.payloads);
+  });
 }
 
 }  // namespace rewrite

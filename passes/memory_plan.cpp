@@ -10,6 +10,7 @@
 #include "ir/order.hpp"
 #include "ir/regions.hpp"
 #include "ir/support/checked.hpp"
+#include "passes/branch_order.hpp"
 #include "passes/packing.hpp"
 
 namespace rewrite {
@@ -36,7 +37,7 @@ ValueId viewed_value(const Graph& graph, ValueId value) {
 
 /// Depth first, which computes a value just before its first use and so keeps lifetimes short. An update that could
 /// be made in place comes last, when nothing needs the old contents any more.
-std::vector<NodeId> execution_order(const Graph& graph, const OpSet& in_place) {
+std::vector<NodeId> execution_order(const Graph& graph, const OpSet& in_place, bool reorders) {
   const auto index_of = [&](NodeId call) { return graph.argument(call, "index").integer(); };
   std::vector<NodeId> calls = delegate_calls(graph, topological_order(graph));
   std::ranges::sort(calls, {}, index_of);
@@ -53,7 +54,8 @@ std::vector<NodeId> execution_order(const Graph& graph, const OpSet& in_place) {
     if (waits) std::ranges::copy(graph.operands(writer), std::back_inserter(roots));
   }
   roots.insert(roots.end(), last.begin(), last.end());
-  std::vector<NodeId> order = cone_of(graph, roots, [](ValueId) { return false; });
+  std::vector<NodeId> order =
+      reorders ? hungriest_first(graph, roots) : cone_of(graph, roots, [](ValueId) { return false; });
   for (const Output& output : graph.outputs()) order.push_back(output.node);
 
   std::int64_t next = calls.empty() ? 0 : index_of(calls.front());
@@ -85,8 +87,13 @@ class Planner {
  public:
   enum class Role : std::uint8_t { Main, Region, LoopBody };
 
-  Planner(const Graph& graph, Role role, const StateLayout& state, const OpSet& in_place)
-      : graph_(graph), role_(role), state_(state), in_place_(in_place), plan_{execution_order(graph, in_place)} {}
+  Planner(const Graph& graph, Role role, const StateLayout& state, const OpSet& in_place, bool reorders)
+      : graph_(graph),
+        role_(role),
+        state_(state),
+        in_place_(in_place),
+        reorders_(reorders),
+        plan_{execution_order(graph, in_place, reorders)} {}
 
   MemoryPlan run() {
     find_last_reads();
@@ -197,7 +204,7 @@ class Planner {
     for (const auto& [param, argument] : ranges::views::zip(graph_.op(node).params, graph_.stored_arguments(node))) {
       if (!argument.is_region()) continue;
       const Role role = param.name == "body" ? Role::LoopBody : Role::Region;
-      Planner inner(argument.region(), role, state_, in_place_);
+      Planner inner(argument.region(), role, state_, in_place_, reorders_);
       plan_.regions[node].push_back(inner.run());
       for (const NodeId each : plan_.regions[node].back().order) {
         for (const ValueId value : argument.region().results(each)) {
@@ -226,6 +233,7 @@ class Planner {
   Role role_;
   const StateLayout& state_;
   const OpSet& in_place_;
+  bool reorders_;
   MemoryPlan plan_;
   IdMap<ValueId, ValueId> owners_;  ///< the value whose memory a view shares; the other maps are by these
   IdMap<ValueId, std::size_t> last_reads_;
@@ -252,12 +260,16 @@ StateLayout lay_out_state(std::span<const Graph* const> methods) {
   return layout;
 }
 
-MemoryPlan plan_memory(const Graph& main, const StateLayout& state, std::span<const HostKernel> kernels) {
+MemoryPlan plan_memory(const Graph& main, const StateLayout& state, std::span<const HostKernel> kernels,
+                       bool may_reorder) {
   OpSet in_place;
   for (const HostKernel& kernel : kernels) {
     if (!kernel.in_place.empty()) in_place.insert(kernel.op);
   }
-  return Planner(main, Planner::Role::Main, state, in_place).run();
+  MemoryPlan plan = Planner(main, Planner::Role::Main, state, in_place, false).run();
+  if (!may_reorder) return plan;
+  MemoryPlan other = Planner(main, Planner::Role::Main, state, in_place, true).run();
+  return std::move(other.arena_bytes < plan.arena_bytes ? other : plan);
 }
 
 MemoryPlan plan_memory(const Graph& main) {

@@ -29,7 +29,11 @@ struct StateLayout {
 ///
 /// A region reads its inputs where the node's operands lie, and its outputs are to be copied to the node's results.
 /// Those of a `flow.while` also hold what it carries.
-[[nodiscard]] MemoryPlan plan_memory(const Graph& main, const StateLayout& state, std::span<const HostKernel> kernels);
+///
+/// Operands are computed from left to right. If it `may_reorder`, it tries the hungriest first, and keeps that order if
+/// the arena is then smaller.
+[[nodiscard]] MemoryPlan plan_memory(const Graph& main, const StateLayout& state, std::span<const HostKernel> kernels,
+                                     bool may_reorder = false);
 /// For a program of one method, with nothing done in place.
 [[nodiscard]] MemoryPlan plan_memory(const Graph& main);
 

@@ -16,8 +16,7 @@ namespace {
 namespace et = executorch::runtime;
 
 alignas(16) uint8_t method_memory[64 * 1024];  // for the runtime's own tables
-alignas(16) uint8_t arena[KWS_ARENA_BYTES];
-alignas(16) uint8_t scratch[KWS_SCRATCH_BYTES + 16];
+alignas(16) uint8_t tensor_memory[KWS_MEMORY_BYTES];
 
 bool passes_self_test() {
   executorch::extension::BufferDataLoader loader(kws_program, KWS_PROGRAM_BYTES);
@@ -25,8 +24,8 @@ bool passes_self_test() {
   if (!program.ok()) return false;
 
   et::MemoryAllocator method_allocator(sizeof method_memory, method_memory);
-  et::MemoryAllocator scratch_allocator(sizeof scratch, scratch);
-  et::Span<uint8_t> planned(arena, sizeof arena);
+  et::MemoryAllocator scratch_allocator(KWS_SCRATCH_BYTES, tensor_memory + KWS_SCRATCH_OFFSET);
+  et::Span<uint8_t> planned(tensor_memory + KWS_ARENA_OFFSET, KWS_ARENA_BYTES);
   et::HierarchicalAllocator planned_memory({&planned, 1});
   et::MemoryManager memory(&method_allocator, &planned_memory, &scratch_allocator);
   et::Result<et::Method> method = program->load_method("forward", &memory);

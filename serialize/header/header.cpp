@@ -1,5 +1,7 @@
 #include "serialize/header/header.hpp"
 
+#include <algorithm>
+
 #include "ir/eval/compute.hpp"
 #include "ir/support/diagnostic.hpp"
 #include "serialize/c/spelling.hpp"
@@ -34,7 +36,8 @@ std::string write_header(const HeaderContents& contents) {
   std::string program;
   for (const Bytes& part : contents.program) program += part.text();
 
-  std::string text = fmt::format(R"(/* An ExecuTorch program, written by rewrite. Include this in one source file. */
+  std::string text = fmt::format(
+      R"(/* An ExecuTorch program, written by rewrite. Include this in one source file. */
 #ifndef {0}_REWRITE_H
 #define {0}_REWRITE_H
 
@@ -48,15 +51,21 @@ std::string write_header(const HeaderContents& contents) {
 /* How much of the scratch the host's kernels need by themselves. */
 #define {0}_KERNEL_TEMPORARY_BYTES {4}
 #define {0}_FAST_SCRATCH_BYTES {5}
+
+/* One block for the arena and the scratch, aligned to 16 bytes. They overlap only if a budget called for that. */
+#define {0}_MEMORY_BYTES {7}
+#define {0}_ARENA_OFFSET {8}
+#define {0}_SCRATCH_OFFSET {9}
 {6}
 /* Define this first to place the program in a section of your own. */
 #ifndef {0}_PROGRAM_ATTRIBUTES
 #define {0}_PROGRAM_ATTRIBUTES
 #endif
 )",
-                                 c::upper_case(name), program.size(), contents.arena_bytes, contents.scratch_bytes,
-                                 contents.temporary_bytes, contents.fast_scratch_bytes,
-                                 c::describe_setup(c::upper_case(name), contents.setup, "SCRATCH"));
+      c::upper_case(name), program.size(), contents.arena_bytes, contents.scratch_bytes, contents.temporary_bytes,
+      contents.fast_scratch_bytes, c::describe_setup(c::upper_case(name), contents.setup, "SCRATCH"),
+      std::max(contents.arena_offset + contents.arena_bytes, contents.scratch_offset + contents.scratch_bytes),
+      contents.arena_offset, contents.scratch_offset);
   text += describe_tensors(name + "_input", contents.inputs) + describe_tensors(name + "_output", contents.outputs);
   text += "\n#ifdef __cplusplus\nalignas(16)\n#else\n_Alignas(16)\n#endif\n";
   text += c::array_of(fmt::format("uint8_t {}_program[] {}_PROGRAM_ATTRIBUTES", name, c::upper_case(name)),

@@ -28,6 +28,9 @@ struct HeaderContents {
   ChipSetup setup;
   std::vector<HeaderTensor> inputs;
   std::vector<HeaderTensor> outputs;
+  /// In one block that holds both, where they may overlap.
+  std::int64_t arena_offset = 0;
+  std::int64_t scratch_offset = 0;
 };
 
 [[nodiscard]] std::string write_header(const HeaderContents& contents);

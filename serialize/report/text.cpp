@@ -44,6 +44,9 @@ std::vector<std::string> ram_parts(const Report::Memory& memory) {
   }
   if (memory.fast_scratch_bytes > 0) parts.push_back(size_text(memory.fast_scratch_bytes) + " fast scratch");
   parts.push_back(size_text(memory.arena_bytes) + " host arena");
+  const std::int64_t overlap = memory.arena_bytes + std::max(memory.scratch_bytes, memory.temporary_bytes) +
+                               memory.fast_scratch_bytes - memory.ram_bytes;
+  if (overlap > 0) parts.push_back("less " + size_text(overlap) + " of overlap");
   return parts;
 }
 
