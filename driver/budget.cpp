@@ -108,10 +108,14 @@ class BudgetFitter {
   }
 
   /// `first` is the size with the payloads that the delegates came with.
-  Image run(const Footprint& first) {
+  Image run(Footprint first) {
     // Where the host's tensors lie in the scratch, what they need beyond it depends on the payloads.
     Footprint host{first.beyond_scratch(), first.temporary_bytes};
-    if (first.ram_bytes() > ram_) host.arena_bytes = std::min(host.arena_bytes, make_room().beyond_scratch());
+    if (first.ram_bytes() > ram_) {
+      const Footprint leanest = make_room();
+      if (is_tight_) first = write_with([](const DelegateWays& ways) { return &ways.first(); }).footprint;
+      host.arena_bytes = std::min(first.beyond_scratch(), leanest.beyond_scratch());
+    }
     std::map<const DelegateWays*, Payloads> choices;
     for (DelegateWays& ways : ways_) choices[&ways] = ways.within(host, ram_);
 

@@ -1,5 +1,7 @@
 #include "driver/delegate_ways.hpp"
 
+#include <array>
+
 #include "ir/support/words.hpp"
 #include "passes/branch_order.hpp"
 
@@ -12,7 +14,8 @@ constexpr int kMostTriesWithPatches = 4;
 /// Each try with patches aims lower by one such part, since few plans pack without a gap.
 constexpr std::int64_t kMarginsInRoom = 100;
 /// A tool fills what it is given with buffers for weights, and then can't pack many small tensors so tightly.
-constexpr double kShareForLeanest = 0.9;
+/// So the leanest plan is offered only these shares of its size, until one is packed within it.
+constexpr std::array kSharesForLeanest{0.9, 0.85};
 
 }  // namespace
 
@@ -36,8 +39,8 @@ const BuiltPayload* DelegateWays::add(const BuiltPayload& form, const Aim& aim) 
 BuiltPayload DelegateWays::form_with(Graph graph) const {
   const BuiltPayload& like = *leanest_whole_;
   const Bytes file = payloads_.backend().encode(graph);
-  auto form = std::make_shared<DelegateForm>(
-      DelegateForm{std::move(graph), like.form ? like.form->switches : Switches()});
+  auto form =
+      std::make_shared<DelegateForm>(DelegateForm{std::move(graph), like.form ? like.form->switches : Switches()});
   return {{}, file, {}, std::move(form), like.real_inputs};
 }
 
@@ -48,8 +51,7 @@ std::optional<BuiltPayload> DelegateWays::in_patches(std::int64_t bytes) {
   std::size_t patches = 0;
   for (const Stage& stage : stages) patches += stage.heights.size() * static_cast<std::size_t>(stage.columns);
   BuiltPayload patched = form_with(std::move(*graph));
-  descriptions_[patched.form] =
-      fmt::format("{} of its layers in {} patches", counted(stages.size(), "run"), patches);
+  descriptions_[patched.form] = fmt::format("{} of its layers in {} patches", counted(stages.size(), "run"), patches);
   return patched;
 }
 
@@ -64,9 +66,12 @@ void DelegateWays::try_other_graphs() {
 
   whole_graph_ = leanest_graph();
   least_planned_ = planner_.emplace(whole_graph_, engine_).least_bytes();
-  if (const std::optional<BuiltPayload> patched = in_patches(least_planned_))
-    add(*patched,
-        {Aim::Goal::Speed, static_cast<std::int64_t>(kShareForLeanest * static_cast<double>(least_planned_))});
+  const std::optional<BuiltPayload> patched = in_patches(least_planned_);
+  for (const double share : kSharesForLeanest) {
+    const auto room = static_cast<std::int64_t>(share * static_cast<double>(least_planned_));
+    const BuiltPayload* built = patched ? add(*patched, {Aim::Goal::Speed, room}) : nullptr;
+    if (built == nullptr || own_ram(built) <= least_planned_) break;
+  }
   leanest_ = least(ways_, own_ram);
 }
 
@@ -79,8 +84,6 @@ void DelegateWays::try_patches_within(const Footprint& host, std::int64_t budget
     // Without a result to go by, it moves halfway to the least.
     const std::int64_t excess =
         built != nullptr ? host.with(built->costs).ram_bytes() - budget : (room - least_planned_) / 2;
-    if (std::getenv("SRAM_DEBUG") && built)
-      fmt::print(stderr, "room {} excess {} cycles {}\n", room, excess, built->costs->cycles);
     if (excess <= 0) return;
     room -= excess;
   }

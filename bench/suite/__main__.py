@@ -9,7 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from suite import catalog, compile_time, cycles, engine, graphs, store, streams
+from suite import catalog, compile_time, cycles, engine, graphs, sram, store, streams
 from suite.session import Results, Session
 
 # The slowest is last.
@@ -30,6 +30,7 @@ BENCHMARKS = {
         cycles.cycles_own,
         cycles.max_loss,
         cycles.onnx,
+        sram.sram,
         compile_time.lowering,
     )
 }

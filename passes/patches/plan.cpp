@@ -1,8 +1,9 @@
 #include "passes/patches/plan.hpp"
 
 #include <algorithm>
-#include <ranges>
+#include <cmath>
 
+#include "ir/support/bisect.hpp"
 #include "ir/support/checked.hpp"
 
 namespace rewrite {
@@ -14,10 +15,10 @@ constexpr std::int64_t kMostPatchesInStage = 160;
 /// A band is freed only as a whole.
 constexpr std::int64_t kFewestBands = 8;
 /// The gaps between bands are scattered, so what is to fit in them takes so many times its size.
-constexpr std::int64_t kRoomAmongBands = 2;
+constexpr double kRoomAmongBands = 1.75;
 constexpr std::size_t kLongestCascade = 16;
 /// How much longer layers take that fetch their weights again for each block of outputs.
-constexpr double kSlowdownUnbuffered = 1.25;
+constexpr double kSlowdownUnbuffered = 1.5;
 constexpr double kMostSlowdown = 1.5;
 constexpr std::int64_t kLimitStep = 256;
 
@@ -32,55 +33,100 @@ void keep_cheaper(auto& best, auto other) {
   if (!best || other.cycles < best->cycles) best = std::move(other);
 }
 
-}  // namespace
+/// Finds the heights of one stage's rows of patches.
+class RowFitter {
+ public:
+  /// `kind` lacks only its height. `bands` are the heights of those that the stage reads.
+  RowFitter(PatchCosts& costs, PatchCosts::Span span, PatchCosts::Row kind, const Shape& bands, std::int64_t limit,
+            bool buffers_weights)
+      : costs_(costs),
+        span_(span),
+        kind_(kind),
+        bands_(bands),
+        buffers_weights_(buffers_weights),
+        room_(limit - costs.live_before(span.first) + (kind.reads_bands ? costs.passes()[span.first - 1].bytes : 0)),
+        rows_(costs.type_of(span.last).dim(kRowAxis)),
+        tallest_(ceil_div(rows_, kind.keeps_bands ? kFewestBands : 1)) {}
 
-std::optional<PatchPlanner::Route> PatchPlanner::fill_rows(PatchCosts::Span span, const Shape& bands, Stage stage,
-                                                           std::int64_t limit, bool buffers_weights) {
-  const Type result = costs_.type_of(span.last);
-  const Type source = costs_.type_of(span.first - 1);
-  const std::int64_t all_rows = result.dim(kRowAxis);
-  const std::int64_t others =
-      costs_.live_before(span.first) - (bands.empty() ? 0 : costs_.passes()[span.first - 1].bytes);
-  const auto need_of = [&](std::int64_t height) -> const PatchCosts::Need& {
-    return costs_.of_row(span, {height, stage.columns, stage.reads_bands, stage.keeps_bands});
-  };
-  // What is left of the source's bands, once only so many rows of the result are still to come.
-  const auto bands_left = [&](std::int64_t rows) -> std::int64_t {
-    if (bands.empty() || rows == 0) return 0;
-    const std::int64_t source_rows = source.dim(kRowAxis);
-    const std::int64_t overlap = ceil_div(std::max<std::int64_t>(need_of(1).source_rows - 1, 0), 2);
-    return source.bytes() / source_rows * rows_held(bands, (rows * source_rows / all_rows) + overlap);
-  };
-  const auto fits = [&](std::int64_t left, std::int64_t height) {
-    const PatchCosts::Need& need = need_of(height);
-    const std::int64_t work =
-        need.bytes.at(buffers_weights ? 1 : 0) * (stage.reads_bands && stage.keeps_bands ? kRoomAmongBands : 1);
-    if (!stage.keeps_bands) return others + bands_left(all_rows) + costs_.passes()[span.last].bytes + work <= limit;
-    const std::int64_t held = others + (result.bytes() / all_rows * (all_rows - left));
-    // The last row frees the source.
-    if (height == left && need.only_copy) return held + std::max(*need.only_copy, work - source.bytes()) <= limit;
-    return held + bands_left(stage.columns == 1 ? left - height : left) + work <= limit;
-  };
-  const std::int64_t tallest = ceil_div(all_rows, stage.keeps_bands ? kFewestBands : 1);
-  const auto next_height = [&](std::int64_t left) -> std::int64_t {
-    if (left <= 2 * tallest && need_of(left).only_copy && fits(left, left)) return left;
-    const auto heights = std::views::iota(std::int64_t{1}, std::min(left, tallest) + 1);
-    const std::int64_t most =
-        std::ranges::partition_point(heights, [&](std::int64_t each) { return fits(left, each); }) - heights.begin();
-    return stage.keeps_bands || most == 0 ? most : ceil_div(left, ceil_div(left, most));
-  };
-
-  double cycles = 0;
-  for (std::int64_t left = all_rows; left > 0; left -= stage.heights.back()) {
-    const std::int64_t height = next_height(left);
-    if (height == 0 || std::ssize(stage.heights) * stage.columns >= kMostPatchesInStage) return std::nullopt;
-    cycles += need_of(height).cycles * (buffers_weights ? 1 : kSlowdownUnbuffered);
-    stage.heights.push_back(height);
+  /// None if no patches fit.
+  [[nodiscard]] Shape heights() const {
+    Shape found = kind_.keeps_bands && !kind_.reads_bands ? shrinking() : even();
+    const std::int64_t patches = std::ssize(found) * kind_.columns;
+    if (patches == 1 || patches > kMostPatchesInStage || (kind_.keeps_bands && found.size() == 1)) found.clear();
+    return found;
   }
-  if (std::ssize(stage.heights) * stage.columns == 1 || (stage.keeps_bands && stage.heights.size() == 1))
-    return std::nullopt;
-  return Route{cycles, span.first, !bands.empty(), std::move(stage)};
-}
+
+  [[nodiscard]] double cycles_of(const Shape& heights) const {
+    double cycles = 0;
+    for (const std::int64_t height : heights) cycles += need_of(height).cycles;
+    return cycles * (buffers_weights_ ? 1 : kSlowdownUnbuffered);
+  }
+
+ private:
+  [[nodiscard]] const PatchCosts::Need& need_of(std::int64_t height) const {
+    return costs_.of_row(span_, {height, kind_.columns, kind_.reads_bands, kind_.keeps_bands});
+  }
+
+  /// What is left of the source's bands, once only so many rows of the result are still to come.
+  [[nodiscard]] std::int64_t bands_left(std::int64_t rows) const {
+    if (!kind_.reads_bands || rows == 0) return 0;
+    const Type source = costs_.type_of(span_.first - 1);
+    const std::int64_t overlap = need_of(1).source_rows / 2;
+    return source.bytes() / source.dim(kRowAxis) * rows_held(bands_, (rows * source.dim(kRowAxis) / rows_) + overlap);
+  }
+
+  /// Of the next row of patches, when `left` rows of the result are still to come.
+  [[nodiscard]] bool fits(std::int64_t left, std::int64_t height) const {
+    const PatchCosts::Need& need = need_of(height);
+    const std::int64_t work = need.bytes.at(buffers_weights_ ? 1 : 0);
+    if (!kind_.keeps_bands) return bands_left(rows_) + costs_.passes()[span_.last].bytes + work <= room_;
+    const std::int64_t room = room_ - (costs_.type_of(span_.last).bytes() / rows_ * (rows_ - left));
+    if (kind_.reads_bands)
+      return bands_left(kind_.columns == 1 ? left - height : left) + std::llround(static_cast<double>(work) * kRoomAmongBands) <= room;
+    if (height < left || !need.only_copy) return work <= room;
+    // The last row frees the source.
+    return std::max(*need.only_copy, work - costs_.type_of(span_.first - 1).bytes()) <= room;
+  }
+
+  [[nodiscard]] std::int64_t tallest_that_fits(std::int64_t left) const {
+    const auto is_too_tall = [&](std::size_t height) { return !fits(left, static_cast<std::int64_t>(height)); };
+    return static_cast<std::int64_t>(bisect(0, std::min(left, tallest_) + 1, is_too_tall)) - 1;
+  }
+
+  /// While bands pile up beside a whole source, each row is as tall as there is still room for.
+  [[nodiscard]] Shape shrinking() const {
+    Shape heights;
+    for (std::int64_t left = rows_; left > 0; left -= heights.back()) {
+      const std::int64_t height = tallest_that_fits(left);
+      const bool takes_rest = height < tallest_ && left <= 2 * tallest_ && need_of(left).only_copy && fits(left, left);
+      if (heights.emplace_back(takes_rest ? left : height) == 0) return {};
+    }
+    return heights;
+  }
+
+  /// Tensors of one size can take each other's places.
+  [[nodiscard]] Shape even() const {
+    for (std::int64_t height = tallest_that_fits(rows_); height > 0; --height) {
+      height = ceil_div(rows_, ceil_div(rows_, height));
+      Shape heights;
+      std::int64_t left = rows_;
+      while (left > 0 && fits(left, std::min(left, height))) left -= heights.emplace_back(std::min(left, height));
+      if (left == 0) return heights;
+    }
+    return {};
+  }
+
+  PatchCosts& costs_;
+  PatchCosts::Span span_;
+  PatchCosts::Row kind_;
+  const Shape& bands_;
+  bool buffers_weights_;
+  std::int64_t room_;  ///< beside all that stays alive throughout
+  std::int64_t rows_;
+  std::int64_t tallest_;
+};
+
+}  // namespace
 
 void PatchPlanner::add_stages(std::vector<Routes>& routes, PatchCosts::Span span, std::int64_t limit) {
   for (const bool from_bands : {false, true}) {
@@ -91,11 +137,11 @@ void PatchPlanner::add_stages(std::vector<Routes>& routes, PatchCosts::Span span
       if (columns > costs_.type_of(span.last).dim(kColumnAxis)) break;
       for (const auto& [keeps_bands, buffers_weights] :
            {std::pair{false, true}, {true, true}, {false, false}, {true, false}}) {
-        std::optional<Route> route =
-            fill_rows(span, bands, {{}, {}, columns, keeps_bands, from_bands}, limit, buffers_weights);
-        if (!route) continue;
-        route->cycles += before->cycles;
-        keep_cheaper(routes[span.last + 1].at(keeps_bands ? 1 : 0), std::move(*route));
+        const RowFitter fitter(costs_, span, {0, columns, from_bands, keeps_bands}, bands, limit, buffers_weights);
+        const Stage stage{{}, fitter.heights(), columns, keeps_bands, from_bands};
+        if (stage.heights.empty()) continue;
+        keep_cheaper(routes[span.last + 1].at(keeps_bands ? 1 : 0),
+                     Route{before->cycles + fitter.cycles_of(stage.heights), span.first, from_bands, stage});
       }
     }
   }
@@ -158,12 +204,11 @@ std::int64_t PatchPlanner::least_bytes() {
     most = std::max(most, costs_.live_before(i) + costs_.whole({i, i}).bytes.back());
     plain_cycles += costs_.whole({i, i}).cycles;
   }
-  const auto steps = std::views::iota(std::int64_t{0}, ceil_div(most, kLimitStep));
-  const auto is_too_small = [&](std::int64_t step) {
-    const std::optional<Route> route = routes_within(step * kLimitStep).back().front();
-    return !route || route->cycles > kMostSlowdown * plain_cycles;
+  const auto suffices = [&](std::size_t steps) {
+    const std::optional<Route> route = routes_within(static_cast<std::int64_t>(steps) * kLimitStep).back().front();
+    return route && route->cycles <= kMostSlowdown * plain_cycles;
   };
-  return (std::ranges::partition_point(steps, is_too_small) - steps.begin()) * kLimitStep;
+  return static_cast<std::int64_t>(bisect(0, ceil_div(most, kLimitStep), suffices)) * kLimitStep;
 }
 
 }  // namespace rewrite

@@ -1,7 +1,7 @@
 // Chooses which layers of a delegate to cut into patches, and how finely, to fit a limit for the fewest cycles.
 #pragma once
 
-#include <map>
+#include <array>
 #include <optional>
 
 #include "passes/patches/cut.hpp"
@@ -32,9 +32,6 @@ class PatchPlanner {
 
   std::vector<Routes> routes_within(std::int64_t limit);
   void add_stages(std::vector<Routes>& routes, PatchCosts::Span span, std::int64_t limit);
-  /// Each row of patches is as tall as the memory allows by then. `bands` are the heights of those that it reads.
-  std::optional<Route> fill_rows(PatchCosts::Span span, const Shape& bands, Stage stage, std::int64_t limit,
-                                 bool buffers_weights);
 
   PatchCosts costs_;
 };

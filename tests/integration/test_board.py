@@ -87,7 +87,7 @@ def test_the_smallest_size_that_is_named_works(rewrite, tmp_path):
     assert not (tmp_path / "kws.pte").exists()
     smallest = int(re.search(r"the smallest size that works is --sram (\d+)K", refused).group(1))
     rewrite("compile", *ON_U55, "--sram", f"{smallest}K", "--header", "kws.h", "-o", "kws.pte")
-    needed = macro(tmp_path / "kws.h", "ARENA_BYTES") + macro(tmp_path / "kws.h", "SCRATCH_BYTES")
+    needed = macro(tmp_path / "kws.h", "MEMORY_BYTES")
     assert (smallest - 1) * 1024 < needed <= smallest * 1024
 
 
