@@ -82,7 +82,9 @@ class RowFitter {
     if (!kind_.keeps_bands) return bands_left(rows_) + costs_.passes()[span_.last].bytes + work <= room_;
     const std::int64_t room = room_ - (costs_.type_of(span_.last).bytes() / rows_ * (rows_ - left));
     if (kind_.reads_bands)
-      return bands_left(kind_.columns == 1 ? left - height : left) + std::llround(static_cast<double>(work) * kRoomAmongBands) <= room;
+      return bands_left(kind_.columns == 1 ? left - height : left) +
+                 std::llround(static_cast<double>(work) * kRoomAmongBands) <=
+             room;
     if (height < left || !need.only_copy) return work <= room;
     // The last row frees the source.
     return std::max(*need.only_copy, work - costs_.type_of(span_.first - 1).bytes()) <= room;
