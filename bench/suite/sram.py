@@ -54,7 +54,14 @@ def _row(session: Session, network: str) -> None:
 def sram(session: Session) -> None:
     """The RAM that --sram reaches on the U55, and its cycles, beside Vela's own least"""
     columns = ["Network", "RAM by Vela alone", "Its scratch", "Its cycles"]
-    columns += ["RAM near the goal", "Scratch ratio", "Cycle ratio", "Least RAM", "Its scratch ratio", "Its cycle ratio"]
+    columns += [
+        "RAM near the goal",
+        "Scratch ratio",
+        "Cycle ratio",
+        "Least RAM",
+        "Its scratch ratio",
+        "Its cycle ratio",
+    ]
     goal = f"{SHARE_OF_SCRATCH} of the scratch, for at most 1.15 of the cycles"
     session.results.table("Peak RAM on `ethos-u55-128`, with `--io int8`", goal, columns)
     for network in session.chosen(NETWORKS):

@@ -53,7 +53,8 @@ def least_budget(rewrite):
 
 
 @pytest.mark.parametrize(
-    ("target", "output"), [("ethos-u55-128", "p.pte"), pytest.param("ethos-u85-256", "p.tflite", marks=pytest.mark.long)]
+    ("target", "output"),
+    [("ethos-u55-128", "p.pte"), pytest.param("ethos-u85-256", "p.tflite", marks=pytest.mark.long)],
 )
 def test_patches_meet_a_budget_with_the_same_results(target, output, command, memory, least_budget, rewrite, evaluate):
     arguments = [*command(LAYERS, target), "--io", "int8", "-o", output]
@@ -108,7 +109,10 @@ def backend_objects(tmp_path_factory):
 
 @pytest.mark.parametrize(
     ("text", "ports"),
-    [pytest.param(LAYERS, ["--io", "int8"], id="codes"), pytest.param(MANY_CALLS, [], id="calls", marks=pytest.mark.long)],
+    [
+        pytest.param(LAYERS, ["--io", "int8"], id="codes"),
+        pytest.param(MANY_CALLS, [], id="calls", marks=pytest.mark.long),
+    ],
 )
 def test_the_runtime_works_in_the_shared_block(
     text, ports, backend_objects, command, memory, least_budget, rewrite, tmp_path
