@@ -3,12 +3,15 @@ project(rewrite VERSION 0.1.0 LANGUAGES CXX)
 
 option(REWRITE_TESTS "Build the tests" ON)
 option(REWRITE_WERROR "Treat warnings as errors" OFF)
+set(REWRITE_LIBRARY_SOURCES "" CACHE PATH "For scripts/release: link statically, with the libraries in this folder")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# Otherwise a library with generated files waits until those below it are built.
+set(CMAKE_ADD_CUSTOM_COMMAND_DEPENDS_EXPLICIT_ONLY ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
@@ -24,11 +27,31 @@ add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -ffp-contract=
 add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized>")
 # Clang warns about a deprecated call inside libstdc++ 12's own std::stable_sort.
 add_compile_options("$<$<CXX_COMPILER_ID:Clang>:-Wno-deprecated-declarations>")
+# In a unity build, GCC takes the sources for headers, and warns about their private types.
+if(CMAKE_UNITY_BUILD)
+  add_compile_options("$<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>")
+endif()
 if(REWRITE_WERROR)
   add_compile_options(-Werror)
 endif()
 
-include(packaging/dependencies.cmake)
+if(MINGW)
+  # GCC assumes that it can align Windows's stack for AVX, which it can't. Threads get as much stack as on Linux.
+  add_compile_options(-Wa,-mbig-obj "$<$<CXX_COMPILER_ID:GNU>:-Wa,-muse-unaligned-vector-move>")
+  add_link_options(-Wl,--stack,8388608)
+endif()
+
+if(REWRITE_LIBRARY_SOURCES)
+  include(packaging/static.cmake)
+else()
+  include(packaging/dependencies.cmake)
+endif()
+
+if(WIN32)
+  set(other_systems "/(support/os|tests)/(posix|linux)/")
+else()
+  set(other_systems "/support/os/windows/")
+endif()
 
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
@@ -36,6 +59,7 @@ file(MAKE_DIRECTORY ${generated})
 # One static library for each folder, holding every source in it.
 function(add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX ${other_systems})
   add_library(rewrite_${name} STATIC ${sources})
   target_link_libraries(rewrite_${name} ${ARGN} PRIVATE Boost::headers range-v3::range-v3)
 endfunction()
@@ -57,6 +81,9 @@ target_include_directories(rewrite_ir PUBLIC ${PROJECT_SOURCE_DIR})
 # At -O2 alone, GCC leaves the kernels' loops scalar. None of these changes a result.
 file(GLOB kernels CONFIGURE_DEPENDS ir/eval/*.cpp backends/ethos_u/simulator/execute/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "-ftree-vectorize;-fno-math-errno;-fno-trapping-math")
+# The macros of <windows.h> must not reach other files.
+file(GLOB windows_sources ir/support/os/windows/*.cpp)
+set_source_files_properties(${windows_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_layer(patterns PUBLIC rewrite_ir)
 embed(patterns shipped_rule_files *.rules patterns/rules)
 embed(patterns shipped_recordings *.recorded patterns/rules)
@@ -97,7 +124,7 @@ target_link_libraries(mutate_rules PRIVATE rewrite_patterns)
 if(REWRITE_TESTS)
   enable_testing()
   file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS tests/*.cpp)
-  list(FILTER test_sources EXCLUDE REGEX "/tests/integration/")
+  list(FILTER test_sources EXCLUDE REGEX "/tests/integration/|${other_systems}")
   add_executable(rewrite_tests tests/main.cc ${test_sources})
   target_link_libraries(rewrite_tests PRIVATE rewrite_driver doctest::doctest)
   # Tests spend their time in the libraries, so optimizing them would only slow the build.

@@ -1,5 +1,5 @@
-# The same build as CMakeLists.txt. Sources are listed when Meson configures, so after adding a .cpp or .fbs file, run
-# `meson setup --reconfigure`. New rules and descriptors are picked up by every build.
+# The same build as CMakeLists.txt, for Linux. Sources are listed when Meson configures, so after adding a .cpp or .fbs
+# file, run `meson setup --reconfigure`. New rules and descriptors are picked up by every build.
 project(
   'rewrite',
   'cpp',
@@ -53,7 +53,7 @@ sources = {'kernels': []}
 foreach folder : library_folders + ['cli', 'tests']
   sources += {folder: []}
   foreach file : run_command(list_files, '*.cpp', folder, check: true).stdout().split()
-    if not file.startswith('tests/integration/')
+    if not file.startswith('tests/integration/') and not file.startswith('ir/support/os/windows/')
       part = file.startswith('ir/eval/') ? 'kernels' : folder
       sources += {part: sources[part] + [file]}
     endif

@@ -3,10 +3,9 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
-#include <csignal>
 #include <cstring>
-#include <filesystem>
 
+#include "ir/support/os/file.hpp"
 #include "ir/support/os/paths.hpp"
 
 namespace rewrite {
@@ -16,7 +15,7 @@ constexpr std::size_t kMaxLineLength = 400;
 
 /// pip puts a tool in the folder of this program, which need not be on `PATH`.
 std::string on_path_or_beside(const std::string& program) {
-  if (program.find('/') != std::string::npos || !locate_program(program).empty()) return program;
+  if (names_a_folder(program) || !locate_program(program).empty()) return program;
   const std::string beside = program_beside_this(program);
   return beside.empty() ? program : beside;
 }
@@ -50,12 +49,16 @@ ToolVersion VendorTool::version(const std::string& program) const {
   std::string prefix = std::string(package.substr(0, package.find('='))) + "-";
   std::replace(prefix.begin(), prefix.end() - 1, '-', '_');
   std::vector<std::string> versions;
-  using Path = std::filesystem::path;
-  const Path file = locate_program(on_path_or_beside(program));
-  for (const Path python : entries_of(file.parent_path() / "../lib", "python")) {
-    for (const char* packages : {"site-packages", "dist-packages"}) {
-      for (const Path record : entries_of(python / packages, prefix)) {
-        if (record.extension() == ".dist-info") versions.push_back(record.stem().string().substr(prefix.size()));
+  const std::string file = locate_program(on_path_or_beside(program));
+  if (file.empty()) return {std::string(name)};
+  // The packages are in `lib/python3.N/site-packages`, or on Windows in `Lib/site-packages`.
+  const std::string lib = path_in(folder_of(real_path_of(file)), "../lib");
+  std::vector<std::string> folders = entries_of(lib, "python");
+  folders.push_back(lib);
+  for (const std::string& folder : folders) {
+    for (const char* packages : {"/site-packages", "/dist-packages"}) {
+      for (const std::string& record : entries_of(folder + packages, prefix)) {
+        if (extension_of(record) == ".dist-info") versions.push_back(stem_of(record).substr(prefix.size()));
       }
     }
   }
@@ -63,8 +66,9 @@ ToolVersion VendorTool::version(const std::string& program) const {
 }
 
 void VendorTool::throw_killed(int signal) const {
-  if (signal == SIGKILL) throw error("{} was killed", name).with_help("check whether the machine ran out of memory");
-  throw VendorCrash(fmt::format("{} crashed: {} (signal {})", name, ::strsignal(signal), signal));
+  if (signal == kKillSignal)
+    throw error("{} was killed", name).with_help("check whether the machine ran out of memory");
+  throw VendorCrash(fmt::format("{} crashed: {} (signal {})", name, signal_name(signal), signal));
 }
 
 VendorCrash VendorTool::failed(const ProcessResult& result) const {

@@ -27,5 +27,5 @@ int main(int count, char** words) {
   };
   const rewrite::Console console{writer_to(stdout), writer_to(stderr), rewrite::standard_error_is_terminal(),
                                  [](int status) { std::exit(after_flushing(status)); }, next_input};
-  return after_flushing(rewrite::run_program({words + 1, words + count}, console));
+  return after_flushing(rewrite::run_program(rewrite::arguments_of(count, words), console));
 }

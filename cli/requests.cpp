@@ -4,10 +4,10 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
-#include <filesystem>
 
 #include "cli/port_options.hpp"
 #include "cli/progress_line.hpp"
+#include "ir/support/os/paths.hpp"
 
 namespace rewrite {
 namespace {
@@ -52,9 +52,7 @@ std::map<std::string, std::vector<std::int64_t>> parse_sizes(const CommandLine& 
 /// `METHOD=FILE`, unless a file has that very name. Otherwise the method is empty.
 NamedModel parse_method_file(const std::string& text) {
   const auto end = std::ranges::find_if(text, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_'; });
-  std::error_code ignored;
-  if (end == text.begin() || end == text.end() || *end != '=' || std::filesystem::exists(text, ignored))
-    return {"", {text}};
+  if (end == text.begin() || end == text.end() || *end != '=' || path_exists(text)) return {"", {text}};
   return {{text.begin(), end}, {{end + 1, text.end()}}};
 }
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <deque>
-#include <filesystem>
 
 #include <range/v3/view/zip.hpp>
 
@@ -11,6 +10,7 @@
 #include "ir/eval/evaluate.hpp"
 #include "ir/order.hpp"
 #include "ir/regions.hpp"
+#include "ir/support/os/paths.hpp"
 #include "passes/memory_plan.hpp"
 #include "serialize/header/header.hpp"
 #include "serialize/pte/pte.hpp"
@@ -119,7 +119,7 @@ Image make_image(const BoardJob& job) {
 std::string make_header(const std::string& path, const Compiled& compiled, const Image& image,
                         const PayloadMaker& payloads, std::vector<Tensor> sample) {
   const Graph& main = compiled.program.main;
-  HeaderContents contents{.name = std::filesystem::path(path).stem(),
+  HeaderContents contents{.name = stem_of(path),
                           .program = image.parts,
                           .arena_bytes = image.footprint.arena_bytes,
                           .scratch_bytes = image.footprint.shared_bytes(),

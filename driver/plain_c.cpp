@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
 #include <map>
 
 #include "driver/budget.hpp"
@@ -10,6 +9,7 @@
 #include "ir/order.hpp"
 #include "ir/regions.hpp"
 #include "ir/support/checked.hpp"
+#include "ir/support/os/paths.hpp"
 #include "ir/support/words.hpp"
 #include "patterns/engine/costs.hpp"
 #include "serialize/report/text.hpp"
@@ -150,8 +150,8 @@ class PlainCWriter {
 
   /// With the payloads that the delegates have now.
   [[nodiscard]] Image write(bool with_tests) const {
-    std::filesystem::path path = job_.request.output;
-    c::Contents contents{.name = path.stem(), .state = initial_state_, .state_bytes = state_.bytes};
+    const std::string& path = job_.request.output;
+    c::Contents contents{.name = stem_of(path), .state = initial_state_, .state_bytes = state_.bytes};
     Image image;
     for (std::size_t i = 0; i < job_.methods.size(); ++i) {
       const Compiled& compiled = job_.methods[i].compiled;
@@ -176,7 +176,7 @@ class PlainCWriter {
     c::Source source = c::write_source(contents);
     size.flash_bytes = source.data_bytes + source.code_bytes;
     image.parts = {Bytes(std::move(source.text))};
-    image.beside = {{path.replace_extension(".h"), {Bytes(c::write_header(contents))}}};
+    image.beside = {{with_extension(path, ".h"), {Bytes(c::write_header(contents))}}};
     image.notes = {fmt::format(
         "the flash figure allows {} for code; the C library, the NPU's driver and the self-test come on top",
         size_text(source.code_bytes))};

@@ -1,7 +1,6 @@
 #include "driver/run.hpp"
 
 #include <algorithm>
-#include <filesystem>
 
 #include <range/v3/view/zip.hpp>
 
@@ -9,6 +8,7 @@
 #include "driver/workspace.hpp"
 #include "ir/eval/flow.hpp"
 #include "ir/support/os/file.hpp"
+#include "ir/support/os/paths.hpp"
 #include "passes/ports.hpp"
 #include "serialize/npy/bind.hpp"
 #include "serialize/onnx/onnx.hpp"
@@ -198,7 +198,7 @@ void save_by_name(const RunResult& result, const std::string& path) {
 }
 
 std::vector<NamedTensor> load_state(const std::string& path) {
-  return std::filesystem::exists(path) ? read_arrays(read_file(path), path) : std::vector<NamedTensor>();
+  return path_exists(path) ? read_arrays(read_file(path), path) : std::vector<NamedTensor>();
 }
 
 void save_state(const std::vector<NamedTensor>& state, const std::string& path) {

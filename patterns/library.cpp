@@ -1,7 +1,6 @@
 #include "patterns/library.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <unordered_map>
 
 #include "ir/support/os/file.hpp"
@@ -113,7 +112,7 @@ void Library::load(std::vector<const SourceFile*> files, const TargetParser& par
     for (const Import& import : head.imports) {
       try {
         if (import.is_file) {
-          modules_.use(file, open(std::filesystem::path(file.name).parent_path() / import.path, files));
+          modules_.use(file, open(path_in(folder_of(file.name), import.path), files));
         } else {
           shipped_uses.push_back(import);
         }

@@ -21,6 +21,13 @@ install_packages() {
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
 }
 
+# Usage: install_build_packages [MORE]...
+install_build_packages() {
+  install_packages ca-certificates cmake g++ ninja-build pkg-config python3-dev python3-venv \
+    doctest-dev flatbuffers-compiler libboost-graph-dev libboost-program-options-dev \
+    libdeflate-dev libflatbuffers-dev libfmt-dev libprotozero-dev librange-v3-dev libsimdjson-dev zlib1g-dev "$@"
+}
+
 as_root() {
   if [ "$(id -u)" -eq 0 ]; then "$@"; else sudo "$@"; fi
 }

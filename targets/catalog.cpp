@@ -35,7 +35,7 @@ Target TargetCatalog::find(const std::string& name, std::vector<std::string>* no
   const std::string lowered = lower_case(name);
   if (const Named found = lookup_with_variant(name); found.descriptor != nullptr && !name.starts_with('+'))
     return resolve(found);
-  if (path_exists(name) || lowered.ends_with(".target") || name.find('/') != std::string::npos) {
+  if (path_exists(name) || lowered.ends_with(".target") || names_a_folder(name)) {
     library_.load_files({name}, parser());
     return last_after(0, name);
   }

@@ -1,7 +1,6 @@
 #include "driver/lsp/editing.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
 
 #include "ir/support/os/paths.hpp"
@@ -102,8 +101,7 @@ std::vector<Term> terms_of_kind(const OpenRules& open, std::string_view kind) {
   } else if (kind == "file") {
     for (const Library::Source& source : library.sources()) {
       if (open.file() == nullptr || &source.file == open.file()) continue;
-      const std::filesystem::path folder = std::filesystem::path(real_path_of(open.file()->name)).parent_path();
-      add(std::filesystem::path(source.real_path).lexically_relative(folder), opening_comment_of(source.file),
+      add(path_from(folder_of(real_path_of(open.file()->name)), source.real_path), opening_comment_of(source.file),
           {&source.file});
     }
   } else if (kind == "rule") {

@@ -5,6 +5,8 @@
 #include <charconv>
 #include <sstream>
 
+#include "ir/support/os/paths.hpp"
+
 namespace rewrite {
 namespace {
 
@@ -44,11 +46,12 @@ std::string path_of_uri(std::string_view uri) {
       uri.remove_prefix(digits.size());
     path += static_cast<char>(byte);
   }
-  return path;
+  // On Windows, `/c:/rules` stands for `c:/rules`.
+  return !path.empty() && names_a_drive(path.substr(1)) ? path.substr(1) : path;
 }
 
 std::string uri_of_path(std::string_view path) {
-  std::string uri = "file://";
+  std::string uri = path.starts_with('/') ? "file://" : "file:///";
   for (const unsigned char byte : path) {
     const bool is_plain =
         std::isalnum(byte) != 0 || std::string_view("/-._~").find(static_cast<char>(byte)) != std::string_view::npos;

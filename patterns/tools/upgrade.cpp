@@ -1,7 +1,6 @@
 #include "patterns/tools/upgrade.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <span>
 
 #include <range/v3/view/reverse.hpp>
@@ -156,8 +155,7 @@ class Upgrader {
     for (const SourceFile* callee : called_) {
       const Module& module = modules.at({callee});
       if (callee == &file_ || std::ranges::count(modules.at({&file_}).uses, &module) > 0) continue;
-      const std::filesystem::path folder = std::filesystem::path(real_path_of(file_.name)).parent_path();
-      const std::string path = std::filesystem::path(real_path_of(callee->name)).lexically_relative(folder);
+      const std::string path = path_from(folder_of(real_path_of(file_.name)), real_path_of(callee->name));
       lines.insert(fmt::format("use {}\n", module.name.empty() ? to_string(Attr(Symbol(path))) : module.name));
     }
     return joined(lines, "");

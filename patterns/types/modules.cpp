@@ -1,8 +1,9 @@
 #include "patterns/types/modules.hpp"
 
 #include <algorithm>
-#include <filesystem>
 #include <set>
+
+#include "ir/support/os/paths.hpp"
 
 namespace rewrite {
 namespace {
@@ -11,7 +12,7 @@ namespace {
 std::string module_name_of(std::string_view path) {
   constexpr std::string_view kFolder = "patterns/rules/";
   if (path.starts_with(kFolder)) path.remove_prefix(kFolder.size());
-  std::string name = std::filesystem::path(path).replace_extension().generic_string();
+  std::string name = with_extension(path, "");
   std::ranges::replace(name, '/', '.');
   return name;
 }

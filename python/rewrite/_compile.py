@@ -26,12 +26,12 @@ def _read_report(folder: Path) -> dict[str, Any]:
     report = json.loads((folder / "report.json").read_bytes())
     for method in (report, *report["further_methods"]):
         for key in ("model", "output"):
-            method[key] = method[key].removeprefix(f"{folder}/")
+            method[key] = method[key].removeprefix(f"{folder}{os.sep}")
     return report
 
 
 def _read_page(folder: Path) -> str:
-    as_markup = re.sub("[<>&\"']", lambda found: f"&#{ord(found[0])};", f"{folder}/")
+    as_markup = re.sub("[<>&\"']", lambda found: f"&#{ord(found[0])};", f"{folder}{os.sep}")
     return (folder / "report.html").read_text(encoding="utf-8").replace(as_markup, "")
 
 

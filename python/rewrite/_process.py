@@ -38,7 +38,7 @@ def _find_program() -> str:
     # pip's record says where it put the program, whatever the kind of environment.
     for distribution in importlib.metadata.distributions(name="rewrite"):
         for file in distribution.files or ():
-            if file.parts[-2:] == ("bin", "rewrite"):
+            if file.parts[-2:] in (("bin", "rewrite"), ("Scripts", "rewrite.exe")):
                 return str(file.locate())
     raise CompileError("the `rewrite` program is not installed; install the package with pip, or set $REWRITE")
 
@@ -50,7 +50,7 @@ def _describe_failure(status: int, said: str) -> str:
     if missing and missing[1] in DEBIAN_PACKAGES:
         package = DEBIAN_PACKAGES[missing[1]].format(version=missing[2])
         return f"{said}\n  help: on Debian or Ubuntu, `sudo apt-get install {package}`"
-    return said
+    return said or f"rewrite was stopped, with status {status:#x}"
 
 
 def run(arguments: list[str], folder: Path) -> Said:
@@ -60,7 +60,8 @@ def run(arguments: list[str], folder: Path) -> Said:
         ran = subprocess.run([program, *arguments], stdin=subprocess.DEVNULL, capture_output=True, check=False)
     except OSError as error:
         raise CompileError(f"{program} can't be run: {error.strerror}") from error
-    printed, said = (text.decode(errors="replace").replace(f"{folder}/", "") for text in (ran.stdout, ran.stderr))
+    prefix = f"{folder}{os.sep}"
+    printed, said = (text.decode(errors="replace").replace(prefix, "") for text in (ran.stdout, ran.stderr))
     # A note of its own only informs. Those that belong to a diagnostic are indented, like all its further lines.
     said = re.sub(r"(?m)^note: .*\n?", "", said)
     if ran.returncode == WRONG_CALL:

@@ -225,7 +225,7 @@ Values Reader::read_scan(const Node& node, Scope& scope) {
   const std::int64_t count = required_attribute(node, "num_scan_inputs").integer(AttributeField::kInt);
   if (count < 1 || count > std::ssize(carried)) throw error("it scans {} of its {} inputs", count, carried.size());
   Values scanned(carried.end() - count, carried.end());
-  carried.resize(carried.size() - count);
+  carried.erase(carried.end() - count, carried.end());
 
   Closure body = closure_within(graph, node.origin);
   Values arguments = add_parameters(body.graph, graph, carried);

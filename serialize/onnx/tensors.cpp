@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <filesystem>
 
 #include "ir/support/diagnostic.hpp"
 #include "ir/support/os/file.hpp"
+#include "ir/support/os/paths.hpp"
 
 namespace rewrite::onnx {
 namespace {
@@ -49,7 +49,7 @@ DType dtype_numbered(std::int64_t number) {
 }
 
 TensorStore::TensorStore(Bytes file, const std::string& path)
-    : file_(std::move(file)), folder_((std::filesystem::path(".") / path).parent_path()) {}
+    : file_(std::move(file)), folder_(folder_of(path_in(".", path))) {}
 
 const Tensor& TensorStore::tensor(Message message) try {
   Tensor& known = tensors_[message.bytes().data()];
@@ -87,20 +87,15 @@ Bytes TensorStore::external_contents(Message message, Type type) {
 }
 
 const Bytes& TensorStore::external_file(std::string_view location) {
-  namespace fs = std::filesystem;
   const Error outside = error("its data is in {}, which is not inside the model's folder", printable(location));
-  const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.is_absolute() || relative.empty() || *relative.begin() == ".." ||
-      location.find('\0') != std::string_view::npos)
-    throw Error(outside);
-  std::error_code failure;
-  const fs::path folder = fs::canonical(folder_, failure);
-  const fs::path path = failure ? fs::path() : fs::canonical(folder / relative, failure);
-  if (failure || !fs::is_regular_file(path, failure)) {
+  if (leads_outside(location) || location.find('\0') != std::string_view::npos) throw Error(outside);
+  const std::string folder = real_path_of(folder_);
+  const std::string path = real_path_of(path_in(folder, location));
+  if (!is_plain_file(path)) {
     throw error("its data is in {}, but there is no such file beside the model", printable(location))
         .with_help("keep the model together with the files that were exported with it");
   }
-  if (std::ranges::mismatch(folder, path).in1 != folder.end())
+  if (leads_outside(path_from(folder, path)))
     throw outside.with_help("that is a link; put a copy of the file in its place");
   const auto known = external_files_.find(path);
   return known != external_files_.end() ? known->second : external_files_[path] = read_file(path);

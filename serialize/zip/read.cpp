@@ -100,12 +100,15 @@ Bytes inflated(const Bytes& packed, std::uint64_t size) {
   stream.next_in = reinterpret_cast<Bytef*>(const_cast<std::byte*>(packed.data()));
   stream.next_out = buffer.mutable_data<Bytef>().data();
   int status = Z_OK;
-  while (status == Z_OK) {  // zlib takes at most 4 GiB at a time
-    stream.avail_in = static_cast<uInt>(std::min<std::uint64_t>(packed.size() - stream.total_in, UINT32_MAX));
-    stream.avail_out = static_cast<uInt>(std::min<std::uint64_t>(size - stream.total_out, UINT32_MAX));
+  // zlib takes at most 4 GiB at a time, and on Windows its own totals count no further.
+  const Bytef* const input_end = stream.next_in + packed.size();
+  const Bytef* const output_end = stream.next_out + size;
+  while (status == Z_OK) {
+    stream.avail_in = static_cast<uInt>(std::min<std::uint64_t>(input_end - stream.next_in, UINT32_MAX));
+    stream.avail_out = static_cast<uInt>(std::min<std::uint64_t>(output_end - stream.next_out, UINT32_MAX));
     status = inflate(&stream, Z_NO_FLUSH);
   }
-  if (status != Z_STREAM_END || stream.total_out != size) throw error("its compressed data is damaged");
+  if (status != Z_STREAM_END || stream.next_out != output_end) throw error("its compressed data is damaged");
   return buffer.bytes();
 }
 

@@ -1,8 +1,8 @@
 // Each file in regressions/ once crashed or hung the reader that its extension names.
 #include <algorithm>
-#include <filesystem>
 
 #include "ir/support/os/file.hpp"
+#include "ir/support/os/paths.hpp"
 #include "tests/fuzz/readers.hpp"
 #include "tests/support/testing.hpp"
 
@@ -11,8 +11,7 @@ namespace {
 
 TEST_CASE("fuzz: what once broke a reader is now read, or refused with a diagnostic") {
   std::size_t replayed = 0;
-  for (const auto& entry : std::filesystem::directory_iterator("tests/fuzz/regressions")) {
-    const std::string path = entry.path();
+  for (const std::string& path : files_under("tests/fuzz/regressions")) {
     INFO(path);
     const auto reader = std::ranges::find(all_readers(), extension_of(path).substr(1), &Reader::name);
     REQUIRE(reader != all_readers().end());

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import sysconfig
 
 import pytest
@@ -71,3 +72,10 @@ def test_missing_packages_are_named_together(project, tmp_path):
     ran = subprocess.run(configure, env=without_packages, capture_output=True, text=True)
     assert ran.returncode != 0
     assert re.search(r"apt-get install libfmt-dev .*libsimdjson-dev", ran.stderr)
+
+
+def test_the_trial_of_an_installation_passes_on_this_build(rewrite, project, tmp_path):
+    """It compiles and runs the keyword spotter from each format, and compares with PyTorch."""
+    trial = [sys.executable, project / "tests/installed.py", rewrite.program, project / "examples/keyword_spotting"]
+    subprocess.run([*trial, tmp_path / "kept"], check=True)
+    assert sorted(path.name for path in (tmp_path / "kept").iterdir()) == ["onnx.pte", "pt2.pte", "tflite.pte"]

@@ -1,40 +1,12 @@
 #include "ir/support/os/file.hpp"
 
-#include <csignal>
-#include <filesystem>
-#include <thread>
-
-#include <sys/resource.h>
-#include <sys/stat.h>
-
+#include "ir/support/os/paths.hpp"
 #include "tests/support/testing.hpp"
 
 namespace rewrite::testing {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::ptrdiff_t count_files(const ScratchFolder& folder) {
-  return std::distance(fs::directory_iterator(folder.path()), fs::directory_iterator());
-}
-
-/// While this lives, writing past `bytes` fails as it would on a full disk.
-class FileSizeLimit {
- public:
-  explicit FileSizeLimit(rlim_t bytes) : handler_(std::signal(SIGXFSZ, SIG_IGN)) {
-    ::getrlimit(RLIMIT_FSIZE, &before_);
-    const rlimit limit{bytes, before_.rlim_max};
-    ::setrlimit(RLIMIT_FSIZE, &limit);
-  }
-  ~FileSizeLimit() {
-    ::setrlimit(RLIMIT_FSIZE, &before_);
-    std::signal(SIGXFSZ, handler_);
-  }
-
- private:
-  void (*handler_)(int);
-  rlimit before_{};
-};
+std::size_t count_files(const ScratchFolder& folder) { return entries_of(folder.path(), "").size(); }
 
 TEST_CASE("file: parts are written in order, and an empty file reads back") {
   const ScratchFolder folder;
@@ -51,34 +23,34 @@ TEST_CASE("file: what was read survives the file being replaced") {
   CHECK(old.text() == "old contents");
 }
 
-TEST_CASE("file: a failed write leaves the old file and no draft") {
+TEST_CASE("file: if one of several can't be written, none is, and no draft is left") {
   const ScratchFolder folder;
   const std::string path = folder.write("out", "old");
-  check_contains(error_of([&] {
-                   const FileSizeLimit limit(4);
-                   write_file(path, "too long to fit");
-                 }),
+  check_contains(error_of([&] { write_files({{path, {Bytes("new")}}, {folder / "absent/out", {Bytes("new")}}}); }),
                  "cannot write the file");
   CHECK(read_file(path).text() == "old");
   CHECK(count_files(folder) == 1);
 }
 
-TEST_CASE("file: writing through a link replaces what it names") {
+TEST_CASE("file: names and contents keep every byte") {
   const ScratchFolder folder;
-  fs::create_symlink(folder.write("real", "old"), folder / "link");
-  write_file(folder / "link", "new");
-  CHECK(fs::is_symlink(folder / "link"));
-  CHECK(read_file(folder / "real").text() == "new");
+  make_folder(folder / "моя папка");
+  const std::string content = "one\ntwo\r\n\x1Athree";
+  const std::string path = folder.write("моя папка/模型 😀.pt2", content);
+  CHECK(read_file(path).text() == content);
+  CHECK(files_under(real_path_of(folder.path())) == std::vector{real_path_of(path)});
+  CHECK(real_path_of(path).ends_with("/моя папка/模型 😀.pt2"));
+  CHECK(real_path_of(folder / "моя папка/../absent/too") == real_path_of(folder.path()) + "/absent/too");
+  CHECK(path_from(real_path_of(folder / "other"), real_path_of(path)) == "../моя папка/模型 😀.pt2");
 }
 
-TEST_CASE("file: a pipe is written and read in place") {
-  const ScratchFolder folder;
-  const std::string path = folder / "pipe";
-  REQUIRE(::mkfifo(path.c_str(), 0600) == 0);
-  const std::string content(200'000, 'x');
-  const std::jthread writer([&] { write_file(path, content); });
-  CHECK(read_file(path).text() == content);
-  CHECK(fs::is_fifo(path));
+TEST_CASE("file: the parts of a path keep their letters") {
+  CHECK(folder_of("é/模型.c") == "é");
+  CHECK(stem_of("é/模型.c") == "模型");
+  CHECK(with_extension("é/模型.c", ".h") == "é/模型.h");
+  CHECK(path_in("é", "模型") == "é/模型");
+  CHECK_FALSE(leads_outside("a/../b"));
+  for (const char* path : {"", "/a", "a/../../b"}) CHECK(leads_outside(path));
 }
 
 TEST_CASE("file: errors name the path and the cause") {

@@ -1,9 +1,10 @@
 #include "tests/support/testing.hpp"
 
-#include <cstdlib>
-#include <filesystem>
+#include <random>
 
 #include "ir/support/os/file.hpp"
+#include "ir/support/os/native_path.hpp"
+#include "ir/support/os/paths.hpp"
 #include "ir/text/parse.hpp"
 
 namespace rewrite::testing {
@@ -34,13 +35,15 @@ void check_contains(std::string_view text, std::string_view part) {
   CHECK(text.find(part) != std::string_view::npos);
 }
 
-ScratchFolder::ScratchFolder() : path_(std::filesystem::temp_directory_path() / "rewrite test é XXXXXX") {
-  REQUIRE(::mkdtemp(path_.data()) != nullptr);
+ScratchFolder::ScratchFolder()
+    : path_(real_path_of(os::text_of(std::filesystem::temp_directory_path())) +
+            fmt::format("/rewrite test é {:08x}", std::random_device()())) {
+  REQUIRE(std::filesystem::create_directory(os::native(path_)));
 }
 
 ScratchFolder::~ScratchFolder() {
   std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
+  std::filesystem::remove_all(os::native(path_), ignored);
 }
 
 std::string ScratchFolder::write(std::string_view name, std::string content) const {

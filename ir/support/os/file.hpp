@@ -9,7 +9,7 @@
 
 namespace rewrite {
 
-/// Maps a file, or reads it if it is a pipe. Errors name the path.
+/// Maps a file, or reads it if it is a pipe or the system is Windows. Errors name the path.
 [[nodiscard]] Bytes read_file(const std::string& path);
 
 struct OutputFile {

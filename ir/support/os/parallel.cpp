@@ -10,7 +10,7 @@
 #include <system_error>
 #include <thread>
 
-#include <sched.h>
+#include "ir/support/os/system.hpp"
 
 namespace rewrite {
 namespace {
@@ -25,8 +25,7 @@ int count_threads() {
   if (const char* chosen = std::getenv("REWRITE_THREADS")) {
     return static_cast<int>(std::clamp(std::strtol(chosen, nullptr, 10), 1L, kMostThreads));
   }
-  cpu_set_t allowed;
-  return ::sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  return os::usable_cores();
 }
 
 /// One call of `parallel_for`.

@@ -19,8 +19,14 @@ struct ProcessResult {
 
 constexpr std::size_t kKeptOutputBytes = std::size_t{1} << 20;
 
-/// Looks `command[0]` up on `PATH` unless it has a slash. The program reads an empty input, and nothing that it started
-/// outlives the call. Several threads may call this at once.
+/// Looks `command[0]` up on `PATH` unless it names a folder. The program reads an empty input, and nothing that it
+/// started outlives the call. Several threads may call this at once.
 [[nodiscard]] ProcessResult run_process(const std::vector<std::string>& command, std::chrono::milliseconds time_limit);
+
+/// Such as "Segmentation fault". On Windows, a crash counts as the signal that is most like it.
+[[nodiscard]] std::string signal_name(int signal);
+
+/// The one that a system sends when it runs out of memory.
+constexpr int kKillSignal = 9;
 
 }  // namespace rewrite

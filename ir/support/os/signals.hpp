@@ -3,7 +3,7 @@
 
 namespace rewrite {
 
-/// While one exists, SIGINT, SIGTERM and SIGHUP only make `require_not_interrupted` throw. The signal is raised
+/// While one exists, Ctrl-C and the like only make `require_not_interrupted` throw. The signal is raised
 /// again when the last one goes, so whatever was made inside its lifetime has been cleaned up by then.
 class DeferredSignals {
  public:

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <ctime>
 
 namespace rewrite {
 
@@ -11,20 +10,23 @@ struct Lap {
   double cpu_milliseconds = 0;  ///< of all threads
 };
 
+/// What all threads of this process have used so far.
+[[nodiscard]] double cpu_milliseconds_used();
+
 class Stopwatch {
  public:
   /// The time since the last lap, or since the start.
   Lap lap() {
     const Stopwatch now;
     const Lap taken{std::chrono::duration<double, std::milli>(now.start_ - start_).count(),
-                    1000.0 * static_cast<double>(now.cpu_start_ - cpu_start_) / CLOCKS_PER_SEC};
+                    now.cpu_start_ - cpu_start_};
     *this = now;
     return taken;
   }
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-  std::clock_t cpu_start_ = std::clock();
+  double cpu_start_ = cpu_milliseconds_used();
 };
 
 }  // namespace rewrite

@@ -9,7 +9,8 @@
 
 namespace rewrite {
 
-/// A new folder under `TMPDIR`, which goes with all that it holds, also when this process is interrupted.
+/// A new folder under `TMPDIR` or Windows's `TMP`, which goes with all that it holds, also when this process is
+/// interrupted.
 class TemporaryFolder {
  public:
   TemporaryFolder();

@@ -100,17 +100,6 @@ std::string block(std::string name, std::string content) {
   return header + content;
 }
 
-TEST_CASE("vendor: a process gets its arguments as they are, and the end of its output is kept") {
-  const ProcessResult echoed = run_process({"printf", "%s|", "a b", "$HOME;*"}, 1min);
-  CHECK(echoed.output == "a b|$HOME;*|");
-  const FakeTool talker("cat; head -c 3000000 /dev/zero; echo last >&2; exit 3");
-  const ProcessResult result = run_process({talker.program()}, 1min);
-  CHECK(result.end == ProcessResult::End::Exited);
-  CHECK(result.code == 3);
-  CHECK(result.output.size() == kKeptOutputBytes);
-  CHECK(result.output.ends_with("last\n"));
-}
-
 TEST_CASE("vendor: Vela's raw output becomes the stream") {
   const FakeTool vela(kWorkingVela);
   give_raw_output(vela);
