@@ -24,7 +24,7 @@ struct Port {
   std::int32_t region;
 };
 
-std::int32_t word_at(const char* place) { return *reinterpret_cast<const std::int32_t*>(place); }
+std::int32_t word_at(const void* place) { return *static_cast<const std::int32_t*>(place); }
 
 /// `memcpy` may be given one address twice, but no other overlap.
 void copy(char* to, const char* from, std::size_t bytes) {
