@@ -114,9 +114,12 @@ TEST_CASE("proof: what was not wholly tried is only tested") {
   CHECK_MESSAGE(!verdict.starts_with("proved"), verdict);
 }
 
-TEST_CASE("proof: alternatives, numbers, named patterns and sums are proved") {
+TEST_CASE("proof: Z3 proves each alternative" * doctest::skip(!has_z3())) {
   CHECK(verdict_of("abs(neg(x) | abs(x)) => abs(x + 0) if is_float(x) else result", "(x: f32[2]) -> abs(neg(x))")
             .starts_with("proved"));
+}
+
+TEST_CASE("proof: numbers, named patterns and sums are proved") {
   // 341 shapes in 4 dtypes, with 3 numbers of its own and 1 of the rule's.
   check_contains(
       verdict_of("neg(mul(x, scalar n)) if is_float(x) => x * (-1 * n)", "(x: f32[2]) -> neg(mul(x, f32[]{2}))"),
