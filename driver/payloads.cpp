@@ -204,6 +204,11 @@ Price PayloadMaker::price_of(Program& program, std::optional<std::int64_t> sram_
     price.cycles = price.cycles.value_or(0) + built->costs->cycles;
     for (const auto& [layer, cycles] : cycles_by_layer(delegate.graph, *built->costs))
       price.layer_cycles[layer] += cycles;
+    const std::vector<NodeId> nodes = backend_.nodes_in_file(delegate.graph);
+    for (const Costs::Layer& layer : built->costs->layers) {
+      const OriginId origin = layer.op < nodes.size() ? delegate.graph.origin_id(nodes[layer.op]) : OriginId();
+      if (origin) price.layer_sram_bytes[origin] = std::max(price.layer_sram_bytes.get(origin), layer.sram_bytes);
+    }
     price.sram_bytes = std::max(price.sram_bytes, sram_of(*built));
   }
   return price;

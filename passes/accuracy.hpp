@@ -36,6 +36,7 @@ struct Price {
   std::vector<OriginId> on_host;
   IdMap<OriginId, std::int64_t> layer_cycles;
   std::int64_t payload_bytes = 0;
+  IdMap<OriginId, std::int64_t> layer_sram_bytes;  ///< the most that is in use while it runs
 };
 
 /// How a quantized graph is to be compiled.

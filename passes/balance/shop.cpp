@@ -166,11 +166,39 @@ std::map<Offer, double> Shop::real_cycles(std::span<const Offer> taken, const Pr
   return cycles;
 }
 
+/// Those whose layers the backend found to be over the limit, or failing that, those that such a layer reads.
+std::vector<Offer> Shop::seen_to_overflow(std::vector<Offer> taken, const Price& price) const {
+  const auto overflows = [&](OriginId layer) { return price.layer_sram_bytes.get(layer) > sram_bytes(); };
+  std::erase_if(taken, [&](const Offer& each) {
+    return each.kind == Kind::Extremes || std::ranges::none_of(start_.touched_with(each.layer), overflows);
+  });
+  if (std::ranges::any_of(taken, overflows, &Offer::layer))
+    std::erase_if(taken, [&](const Offer& each) { return !overflows(each.layer); });
+  return taken;
+}
+
+/// The like layers of a network's other blocks would overflow in their turn.
+void Shop::rule_out_with_twins(const Graph& graph, const Offer& culprit) {
+  const double memory_ratio = quotes_.at(culprit).memory_ratio;
+  for (auto& [offer, quote] : quotes_) {
+    const bool is_twin = offer.kind == culprit.kind && quote.memory_ratio == memory_ratio &&
+                         graph.origin(offer.layer).op == graph.origin(culprit.layer).op;
+    quote.is_too_large = quote.is_too_large || is_twin;
+  }
+}
+
 /// Any of the offers that hold most may be the one at fault. The half that removes least noise goes first.
-void Shop::rule_out_largest(std::vector<Offer> taken, double share_allowed) {
+void Shop::rule_out_largest(const Candidate& candidate, const Price& price) {
+  std::vector<Offer> taken = candidate.taken;
   const auto memory_of = [&](const Offer& offer) { return quotes_.at(offer).memory_ratio; };
-  const double most =
-      memory_of(std::ranges::max(taken, {}, memory_of)) * kShareSpent * std::max(share_allowed, 2.0 / 3);
+  const double most = memory_of(std::ranges::max(taken, {}, memory_of)) * kShareSpent *
+                      std::max(ratio(sram_bytes(), price.sram_bytes), 2.0 / 3);
+  // The estimates know nothing of what a layer holds within itself, such as the terms of a wide softmax.
+  const std::vector<Offer> seen = seen_to_overflow(taken, price);
+  if (!seen.empty() && std::ranges::all_of(seen, [&](const Offer& each) { return memory_of(each) <= most; })) {
+    for (const Offer& each : seen) rule_out_with_twins(candidate.graph, each);
+    return;
+  }
   std::erase_if(taken, [&](const Offer& each) { return memory_of(each) <= most; });
   std::ranges::sort(taken, std::greater(), [&](const Offer& each) { return quotes_.at(each).removed_noise; });
   taken.resize(taken.size() / 2);
@@ -186,7 +214,7 @@ Shop::Verdict Shop::learn(const Candidate& candidate, const Price& price) {
     verdict.is_affordable = false;
   }
   if (verdict.is_affordable && price.sram_bytes > sram_bytes()) {
-    rule_out_largest(candidate.taken, ratio(sram_bytes(), price.sram_bytes));
+    rule_out_largest(candidate, price);
     verdict.is_affordable = false;
   }
   if (price.cycles && before_.cycles && price.on_host.size() <= before_.on_host.size()) {

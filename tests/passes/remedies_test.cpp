@@ -241,5 +241,30 @@ TEST_CASE("remedies: of many layers, the one at fault is found and measured") {
         12);
 }
 
+TEST_CASE("remedies: the layers that the backend finds too large stay narrow, even if larger tensors get 16 bits") {
+  Patient patient(R"((x: f32[64,64], loud: f32[64,64], row: f32[1,64], loud_row: f32[1,64])
+    @("sub", "large", "large", "")
+    large = sub(add(x, mul(loud, f32[]{300})), mul(loud, f32[]{299.99}))
+    @("sub", "small", "small", "")
+    small = sub(add(row, mul(loud_row, f32[]{80})), mul(loud_row, f32[]{79.99}))
+    @("add", "both", "both", "")
+    -> add(large, small))");
+  patient.options.precision.max_cost = 8;
+  patient.options.price = [](Program& program, std::optional<std::int64_t> /*limit*/) {
+    Price price{.sram_bytes = 100'000};
+    const Graph& graph = program.delegates.front().graph;
+    for (const NodeId node : topological_order(graph)) {
+      if (graph.result_count(node) == 1 && graph.type(graph.result(node)) == Type(DType::I16, {1, 1, 1, 64}))
+        price.layer_sram_bytes[graph.origin_id(node)] = price.sram_bytes = 1'000'000;
+    }
+    return price;
+  };
+  (void)patient.run();
+  std::set<std::string> widened;
+  for (const OriginId layer : patient.accuracy().widened) widened.insert(patient.compiled.program.main.origin(layer).module);
+  CHECK(widened.contains("large"));
+  CHECK(!widened.contains("small"));
+}
+
 }  // namespace
 }  // namespace rewrite
