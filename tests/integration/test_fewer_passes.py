@@ -134,3 +134,16 @@ def test_a_group_norm_is_the_same_as_onnx_spells_it(compiled, tmp_path):
     )
     assert spelled[0] == whole[0]
     np.testing.assert_array_equal(spelled[1], whole[1])
+
+
+def test_squares_of_16_bit_codes_are_summed_by_their_bytes(compiled):
+    x = np.stack([codes(np.int16, [511]) // scale for scale in (1, 70, 200, 3000)])
+    x[0] = -32768
+    graph, found = compiled(
+        f"(x: i16[4,511]) y = dequantize(x, 1.0, 0) -> quantize(sum(mul(y, y), [1]), 2000.0, {WHOLE_I16})",
+        [x],
+        chip="ethos-u85",
+    )
+    assert graph.count("tosa.reduce_sum(") == 2
+    assert "shift: 8" not in graph
+    assert np.abs(found.ravel() - np.minimum((x.astype(float) ** 2).sum(1) / 2000, 32767)).max() < 0.6

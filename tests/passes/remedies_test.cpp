@@ -1,9 +1,11 @@
 // What the quantizer does for a model that 8 bits would ruin. Each figure is that of the lowered program on a fresh
 // sample.
 #include <cmath>
+#include <set>
 
 #include "ir/eval/evaluate.hpp"
 #include "ir/eval/tensor_ops.hpp"
+#include "ir/order.hpp"
 #include "ir/text/parse.hpp"
 #include "passes/pipeline.hpp"
 #include "targets/catalog.hpp"
@@ -261,7 +263,8 @@ TEST_CASE("remedies: the layers that the backend finds too large stay narrow, ev
   };
   (void)patient.run();
   std::set<std::string> widened;
-  for (const OriginId layer : patient.accuracy().widened) widened.insert(patient.compiled.program.main.origin(layer).module);
+  for (const OriginId layer : patient.accuracy().widened)
+    widened.insert(patient.compiled.program.main.origin(layer).module);
   CHECK(widened.contains("large"));
   CHECK(!widened.contains("small"));
 }
