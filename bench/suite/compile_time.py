@@ -27,7 +27,7 @@ def _lowering_row(session: Session, label: str, model: Path, target: str, export
 def lowering(session: Session) -> None:
     """From .pt2 to a TOSA .pte, beside ExecuTorch's lowering"""
     columns = ["Network", "Ours, whole process", "ExecuTorch's lowering", "Times faster", "In CPU time"]
-    session.results.table("From `.pt2` to a TOSA `.pte`", "a mean of 300 times faster, and each 100 times", columns)
+    session.results.table("From `.pt2` to a TOSA `.pte`", columns)
     rows = []
     for network in session.chosen(NETWORKS):
         with session.results.attempt(label := f"{network}, float"):
@@ -56,7 +56,7 @@ def ethos(session: Session) -> None:
     """From .pt2 to an Ethos-U .pte, beside Vela alone on our TOSA"""
     chip = vela.CHIPS["u85"]
     columns = ["Network", "Ours, with Vela and the check", "Vela alone", "Ratio", "In CPU time"]
-    session.results.table(f"From `.pt2` to a `.pte` for `{chip.target}`", "a ratio of at most 1.5", columns)
+    session.results.table(f"From `.pt2` to a `.pte` for `{chip.target}`", columns)
     for network in session.chosen(INT8_NETWORKS):
         with session.results.attempt(network):
             _ethos_row(session, network, session.store.quantized(network, "u85"), chip)
@@ -72,7 +72,7 @@ def _quantizer_row(session: Session, network: str) -> None:
 def quantizer(session: Session) -> None:
     """Our quantizer, beside PT2E's prepare, calibrate and convert"""
     columns = ["Network", "Ours, whole compile", "PT2E", "Ratio"]
-    session.results.table(f"Quantizing with {SAMPLES} samples, in CPU time", "", columns)
+    session.results.table(f"Quantizing with {SAMPLES} samples, in CPU time", columns)
     for network in session.chosen(TIMED_QUANTIZING):
         with session.results.attempt(network):
             _quantizer_row(session, network)
@@ -101,7 +101,7 @@ def evaluator(session: Session) -> None:
         "Ratio",
         "In CPU time",
     ]
-    session.results.table("Evaluating in float", "a ratio of at most 1.5", columns)
+    session.results.table("Evaluating in float", columns)
     for network in session.chosen(IMAGE_NETWORKS):
         with session.results.attempt(network):
             _evaluator_row(session, network)
@@ -109,7 +109,7 @@ def evaluator(session: Session) -> None:
 
 def one_op(session: Session) -> None:
     """The whole process for a model of one op"""
-    session.results.table("A model of one op", "20 ms", ["Target", "Whole process", "CPU time"])
+    session.results.table("A model of one op", ["Target", "Whole process", "CPU time"])
     with session.results.attempt(FLOAT):
         command = session.compile_command(session.store.exported("one_op") / "model.pt2", FLOAT)
         cost = measure.median_cost(measure.run(command) for _ in range(10 * session.repeats))
@@ -138,8 +138,7 @@ def _weights_row(session: Session, target: str) -> None:
 def weights(session: Session) -> None:
     """A model with 1 GiB of weights, beside copying its file"""
     columns = ["Target", "Compile", "Copy", "Ratio", "In CPU time", "Heap", "Heap over weights"]
-    goal = "a ratio of at most 3, and a heap under 1.3 times the weights"
-    session.results.table("A model with 1 GiB of weights", goal, columns)
+    session.results.table("A model with 1 GiB of weights", columns)
     for target in (FLOAT, "host"):
         with session.results.attempt(target):
             _weights_row(session, target)

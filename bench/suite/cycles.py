@@ -53,7 +53,7 @@ def _beside_executorch(session: Session, chip: str, networks: list[str]) -> None
     all_trained = set(networks) <= set(TRAINED)
     columns = ["Network", "Cycles", "ExecuTorch's", "Cycle ratio", "SRAM", "SRAM ratio"]
     columns += ["Flash", "Flash ratio", "Our dB", "ExecuTorch's dB"] if all_trained else ["Weights"]
-    session.results.table(f"Cycles on `{vela.CHIPS[chip].target}`, quantized by PT2E", "", columns)
+    session.results.table(f"Cycles on `{vela.CHIPS[chip].target}`, quantized by PT2E", columns)
     counted = []
     for network in session.chosen(networks):
         with session.results.attempt(network):
@@ -111,7 +111,7 @@ def _own_row(session: Session, network: str, chip: str) -> None:
 def cycles_own(session: Session) -> None:
     """Our quantizer's error beside PT2E's, and what it costs in cycles and SRAM"""
     columns = ["Network", "Chip", "dB", "At `--max-cost 1`", "PT2E's dB", "Agreement", "PT2E's agreement"]
-    session.results.table("Quantized by us", "", [*columns, "Cycles", "Cycle cost", "SRAM", "SRAM cost", "Flash"])
+    session.results.table("Quantized by us", [*columns, "Cycles", "Cycle cost", "SRAM", "SRAM cost", "Flash"])
     for network in session.chosen(TRAINED):
         with session.results.attempt(network):
             _own_row(session, network, TRAINED[network])
@@ -132,7 +132,7 @@ def _onnx_row(session: Session, network: str, chip: str) -> None:
 def onnx(session: Session) -> None:
     """The same networks from torch.onnx and from a .pt2, quantized by us"""
     columns = ["Network", "Chip", "Float dB", "Cycles", "From `.pt2`", "dB", "dB from `.pt2`"]
-    session.results.table("Models from ONNX", "", columns)
+    session.results.table("Models from ONNX", columns)
     for network in session.chosen(FROM_ONNX):
         with session.results.attempt(network):
             _onnx_row(session, network, TRAINED[network])
@@ -149,7 +149,7 @@ def _loss_row(session: Session, network: str, chip: str) -> list[float]:
 
 def max_loss(session: Session) -> None:
     """The flash and the cycles that three decibels buy, and what held-out samples lose"""
-    session.results.table(f"With `--max-loss {LOSS_DB}`", "", ["Network", "Chip", "dB lost", "Flash", "Cycles"])
+    session.results.table(f"With `--max-loss {LOSS_DB}`", ["Network", "Chip", "dB lost", "Flash", "Cycles"])
     for chip in vela.CHIPS:
         rows = []
         for network in session.chosen(name for name in TRAINED if TRAINED[name] == chip):
@@ -178,7 +178,7 @@ def _forms_row(session: Session, network: str, chip: str) -> float:
 
 def forms(session: Session) -> None:
     """What -O2 gains over the default level, and how much longer it takes"""
-    session.results.table("`-O2` over the default level", "", ["Network", "Chip", "Cycles", "SRAM", "Compile time"])
+    session.results.table("`-O2` over the default level", ["Network", "Chip", "Cycles", "SRAM", "Compile time"])
     for chip in vela.CHIPS:
         rows = []
         for network in session.chosen(INT8_NETWORKS):

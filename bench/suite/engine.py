@@ -65,8 +65,7 @@ def mlir(session: Session) -> None:
         "Process, times faster",
         "In CPU time",
     ]
-    goal = "the same ops left, a pass 4 times and a parse 5 times faster, and a third of the memory"
-    session.results.table(f"Rules on {ops:,} ops, beside MLIR {mlir_version()}", goal, columns)
+    session.results.table(f"Rules on {ops:,} ops, beside MLIR {mlir_version()}", columns)
     for graph in session.chosen(graphs.CHAINS):
         with session.results.attempt(graph):
             _mlir_row(session, graph, ops)
@@ -88,7 +87,7 @@ def idle_rules(session: Session) -> None:
     """The same graphs with 1,000 more rules that don't fire"""
     ops = max(session.sizes)
     columns = ["Graph", "Pass", "With the idle rules", "Ratio", "Whole process", "In CPU time"]
-    session.results.table(f"{IDLE_RULES:,} more rules on {ops:,} ops", "a ratio of at most 1.3", columns)
+    session.results.table(f"{IDLE_RULES:,} more rules on {ops:,} ops", columns)
     for graph in session.chosen(graphs.CHAINS):
         with session.results.attempt(graph):
             _idle_rules_row(session, graph, ops)
@@ -109,8 +108,7 @@ def _scaling_rows(session: Session, graph: str) -> None:
 def scaling(session: Session) -> None:
     """Whole compiles of ever larger graphs"""
     columns = ["Graph", "Ops", "Time", "Memory", "Growth in time", "In CPU time", "In memory"]
-    goal = "ten times the ops cost at most 13 times the time and 11 times the memory"
-    session.results.table("Whole compiles of large graphs", goal, columns)
+    session.results.table("Whole compiles of large graphs", columns)
     for graph in session.chosen(graphs.SHAPES):
         with session.results.attempt(graph):
             _scaling_rows(session, graph)

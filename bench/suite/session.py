@@ -61,10 +61,10 @@ class Results:
         self._columns: Sequence[str] = ()
         self._rows: list[dict[str, float | str]] = []
 
-    def table(self, title: str, goal: str, columns: Sequence[str]) -> None:
+    def table(self, title: str, columns: Sequence[str]) -> None:
         self._columns, self._rows = columns, []
-        self.tables.append({"title": title, "goal": goal, "rows": self._rows})
-        print(f"\n### {title}\n" + (f"\nGoal: {goal}.\n" if goal else ""))
+        self.tables.append({"title": title, "rows": self._rows})
+        print(f"\n### {title}\n")
         print(f"| {' | '.join(columns)} |\n|---|{'--:|' * (len(columns) - 1)}", flush=True)
 
     def row(self, *cells: Cell) -> None:

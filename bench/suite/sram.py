@@ -55,15 +55,14 @@ def sram(session: Session) -> None:
     """The RAM that --sram reaches on the U55, and its cycles, beside Vela's own least"""
     columns = ["Network", "RAM by Vela alone", "Its scratch", "Its cycles"]
     columns += [
-        "RAM near the goal",
+        f"RAM for {SHARE_OF_SCRATCH} of that scratch",
         "Scratch ratio",
         "Cycle ratio",
         "Least RAM",
         "Its scratch ratio",
         "Its cycle ratio",
     ]
-    goal = f"{SHARE_OF_SCRATCH} of the scratch, for at most 1.15 of the cycles"
-    session.results.table("Peak RAM on `ethos-u55-128`, with `--io int8`", goal, columns)
+    session.results.table("Peak RAM on `ethos-u55-128`, with `--io int8`", columns)
     for network in session.chosen(NETWORKS):
         with session.results.attempt(network):
             _row(session, network)

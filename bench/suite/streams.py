@@ -62,7 +62,7 @@ def _row(session: Session, family: str) -> None:
 def streams(session: Session) -> None:
     """MobileNetV2's command stream in our simulator, beside one in Python"""
     columns = ["Chip", "Ours, first call", "Ours, a later call", "In Python", "Times faster, first", "Later"]
-    session.results.table("Simulating MobileNetV2", "5 times faster", columns)
+    session.results.table("Simulating MobileNetV2", columns)
     for family, chip in vela.CHIPS.items():
         with session.results.attempt(chip.target):
             _row(session, family)
