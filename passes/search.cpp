@@ -41,6 +41,8 @@ constexpr std::size_t kSamplesForCompression = 12;
 /// Each round measures what the estimates of the last one came to, and each attempt asks the backend for its price.
 constexpr int kRounds = 4;
 constexpr int kAttempts = 4;
+/// While none was affordable, giving up would leave the model as bad as it was.
+constexpr int kMostAttempts = 7;
 /// A further group of channels must remove this share of the noise that is allowed.
 constexpr double kLeastGainOfGroup = 0.004;
 
@@ -287,7 +289,7 @@ class Search {
     Candidate best = start;
     Candidate tried = start;
     Progress progress = task("adding bits", kAttempts);
-    for (int attempt = 0; attempt < kAttempts; ++attempt, progress.step()) {
+    for (int attempt = 0;; ++attempt, progress.step()) {
       tried = improved(std::move(tried), shop, groups);
       if (tried.accuracy.snr_db < best.accuracy.snr_db + kLeastGainDb && !suffices(tried)) break;
       const Terms terms{allows_coarse_tables() && !layers_with(tried.taken, Offer::Kind::Width).empty(),
@@ -299,7 +301,7 @@ class Search {
         remedies.price_after = price;
         remedies.terms = terms;
       }
-      if (attempt + 1 == kAttempts) break;
+      if (attempt + 1 >= (remedies.price_after ? kAttempts : kMostAttempts)) break;
       if (verdict.kept != tried.taken) {
         tried = taking(std::move(verdict.kept), groups);
       } else if (suffices(best) || !verdict.is_affordable) {

@@ -166,15 +166,26 @@ std::map<Offer, double> Shop::real_cycles(std::span<const Offer> taken, const Pr
   return cycles;
 }
 
-/// Those whose layers the backend found to be over the limit, or failing that, those that such a layer reads.
-std::vector<Offer> Shop::seen_to_overflow(std::vector<Offer> taken, const Price& price) const {
-  const auto overflows = [&](OriginId layer) { return price.layer_sram_bytes.get(layer) > sram_bytes(); };
-  std::erase_if(taken, [&](const Offer& each) {
-    return each.kind == Kind::Extremes || std::ranges::none_of(start_.touched_with(each.layer), overflows);
-  });
-  if (std::ranges::any_of(taken, overflows, &Offer::layer))
-    std::erase_if(taken, [&](const Offer& each) { return !overflows(each.layer); });
-  return taken;
+/// One offer for each peak that the backend found to be over the limit: of those that add to it, the one that is missed
+/// least, with 16 bits before groups. Layers with the very same figure run together, or are alike.
+std::vector<Offer> Shop::seen_to_overflow(std::span<const Offer> taken, const Price& price) const {
+  const auto loss_of = [&](const Offer& offer) {
+    return std::pair(offer.kind == Kind::Groups, quotes_.at(offer).removed_noise);
+  };
+  std::map<std::int64_t, Offer> culprits;
+  for (const Offer& offer : taken) {
+    if (offer.kind == Kind::Extremes) continue;
+    for (const OriginId layer : start_.touched_with(offer.layer)) {
+      const std::int64_t peak = price.layer_sram_bytes.get(layer);
+      if (peak <= sram_bytes()) continue;
+      Offer& culprit = culprits.emplace(peak, offer).first->second;
+      if (loss_of(offer) < loss_of(culprit)) culprit = offer;
+    }
+  }
+  std::vector<Offer> seen;
+  seen.reserve(culprits.size());
+  for (const auto& [peak, offer] : culprits) seen.push_back(offer);
+  return seen;
 }
 
 /// The like layers of a network's other blocks would overflow in their turn.
@@ -187,18 +198,12 @@ void Shop::rule_out_with_twins(const Graph& graph, const Offer& culprit) {
   }
 }
 
-/// Any of the offers that hold most may be the one at fault. The half that removes least noise goes first.
-void Shop::rule_out_largest(const Candidate& candidate, const Price& price) {
-  std::vector<Offer> taken = candidate.taken;
+/// By the estimates, any of the offers that hold most may be the one at fault. The half that removes least noise goes
+/// first.
+void Shop::rule_out_largest(std::vector<Offer> taken, double share_allowed) {
   const auto memory_of = [&](const Offer& offer) { return quotes_.at(offer).memory_ratio; };
-  const double most = memory_of(std::ranges::max(taken, {}, memory_of)) * kShareSpent *
-                      std::max(ratio(sram_bytes(), price.sram_bytes), 2.0 / 3);
-  // The estimates know nothing of what a layer holds within itself, such as the terms of a wide softmax.
-  const std::vector<Offer> seen = seen_to_overflow(taken, price);
-  if (!seen.empty() && std::ranges::all_of(seen, [&](const Offer& each) { return memory_of(each) <= most; })) {
-    for (const Offer& each : seen) rule_out_with_twins(candidate.graph, each);
-    return;
-  }
+  const double most =
+      memory_of(std::ranges::max(taken, {}, memory_of)) * kShareSpent * std::max(share_allowed, 2.0 / 3);
   std::erase_if(taken, [&](const Offer& each) { return memory_of(each) <= most; });
   std::ranges::sort(taken, std::greater(), [&](const Offer& each) { return quotes_.at(each).removed_noise; });
   taken.resize(taken.size() / 2);
@@ -214,7 +219,10 @@ Shop::Verdict Shop::learn(const Candidate& candidate, const Price& price) {
     verdict.is_affordable = false;
   }
   if (verdict.is_affordable && price.sram_bytes > sram_bytes()) {
-    rule_out_largest(candidate, price);
+    // The estimates know nothing of what a layer holds within itself, such as the terms of a wide softmax.
+    const std::vector<Offer> seen = seen_to_overflow(candidate.taken, price);
+    for (const Offer& each : seen) rule_out_with_twins(candidate.graph, each);
+    if (seen.empty()) rule_out_largest(candidate.taken, ratio(sram_bytes(), price.sram_bytes));
     verdict.is_affordable = false;
   }
   if (price.cycles && before_.cycles && price.on_host.size() <= before_.on_host.size()) {

@@ -74,9 +74,9 @@ class Shop {
   [[nodiscard]] double share_kept(const Offer& offer, const IdMap<OriginId, Damage>& damage) const;
   [[nodiscard]] double cycles_of(std::span<const Offer> offers) const;
   [[nodiscard]] std::map<Offer, double> real_cycles(std::span<const Offer> taken, const Price& price) const;
-  [[nodiscard]] std::vector<Offer> seen_to_overflow(std::vector<Offer> taken, const Price& price) const;
+  [[nodiscard]] std::vector<Offer> seen_to_overflow(std::span<const Offer> taken, const Price& price) const;
   void rule_out_with_twins(const Graph& graph, const Offer& culprit);
-  void rule_out_largest(const Candidate& candidate, const Price& price);
+  void rule_out_largest(std::vector<Offer> taken, double share_allowed);
 
   const Groups& groups_;
   Capabilities target_;
