@@ -172,8 +172,7 @@ void Lexer::substitute(Substitutions substitutions) {
 void Lexer::skip_indented_lines() {
   std::size_t end = previous_.span.offset;
   do {
-    const std::string_view rest = text_.substr(std::min(end + 1, text_.size()));
-    end = text_.size() - static_cast<std::size_t>(rest.end() - std::ranges::find_if(rest, ends_line));
+    end = std::min(text_.find('\n', end + 1), text_.size());
   } while (end < text_.size() && !starts_name(at(end + 1)));
   restart_at(end);
 }

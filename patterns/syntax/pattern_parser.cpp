@@ -81,14 +81,15 @@ Pattern parse_simple_pattern(Lexer& lexer) {
 Pattern parse_pattern_operators(Lexer& lexer, std::size_t level) {
   if (level == kPatternOperators.size()) return parse_simple_pattern(lexer);
   const PatternOperator& op = kPatternOperators[level];
+  Pattern first = parse_pattern_operators(lexer, level + 1);
+  if (!lexer.peek().is(op.plain) && !lexer.peek().is(op.inverse)) return first;
   Pattern joined{.kind = op.kind};
-  joined.parts.push_back(parse_pattern_operators(lexer, level + 1));
+  joined.parts.push_back(std::move(first));
   while (lexer.accept(op.plain) || lexer.accept(op.inverse)) {
     const bool inverted = !lexer.previous().is(op.plain);
     joined.parts.push_back(parse_pattern_operators(lexer, level + 1));
     joined.parts.back().inverted = inverted;
   }
-  if (joined.parts.size() == 1) return std::move(joined.parts.front());
   joined.span = joined.parts.front().span.through(lexer.previous().span);
   return joined;
 }

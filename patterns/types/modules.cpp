@@ -98,9 +98,9 @@ Function* Modules::find(std::string_view name, Span place) const {
     found = function;
   }
   // Any other module hides the frozen one, so that an upgraded file can move on one module at a time.
-  if (found != nullptr || frozen == nullptr || std::ranges::count(seen_from(module), frozen) == 0) return found;
+  if (found != nullptr || frozen == nullptr) return found;
   found = declared_in(*frozen);
-  return found != nullptr && found->is_exported ? found : nullptr;
+  return found != nullptr && found->is_exported && std::ranges::count(seen_from(module), frozen) > 0 ? found : nullptr;
 }
 
 std::vector<const Module*> Modules::seen_from(const Module& module) const {

@@ -1,10 +1,12 @@
 #include "ir/support/os/posix/beyond_posix.hpp"
 
 #include <filesystem>
+#include <memory>
 
 #include <fcntl.h>
 #include <malloc.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "ir/support/os/paths.hpp"
@@ -24,6 +26,14 @@ void os::tune_allocator() {
   constexpr int kKeptBytes = 32 << 20;
   ::mallopt(M_MMAP_THRESHOLD, kKeptBytes);
   ::mallopt(M_TRIM_THRESHOLD, 2 * kKeptBytes);
+  // Reading the rules fills the start of the heap. In small pages, its faults take a third of a short compile.
+  constexpr std::size_t kHugePage = 2 << 20;
+  constexpr std::size_t kFirstBytes = 8 * kHugePage;
+  void* const start = ::operator new(kFirstBytes);
+  void* aligned = start;
+  std::size_t room = kFirstBytes;
+  if (std::align(kHugePage, kHugePage, aligned, room) != nullptr) (void)::madvise(aligned, room, MADV_HUGEPAGE);
+  ::operator delete(start);
 }
 
 int os::usable_cores() {
