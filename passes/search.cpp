@@ -42,7 +42,7 @@ constexpr std::size_t kSamplesForCompression = 12;
 constexpr int kRounds = 4;
 constexpr int kAttempts = 4;
 /// While none was affordable, giving up would leave the model as bad as it was.
-constexpr int kMostAttempts = 7;
+constexpr int kAttemptsWhileNoneFits = 7;
 /// A further group of channels must remove this share of the noise that is allowed.
 constexpr double kLeastGainOfGroup = 0.004;
 
@@ -301,7 +301,7 @@ class Search {
         remedies.price_after = price;
         remedies.terms = terms;
       }
-      if (attempt + 1 >= (remedies.price_after ? kAttempts : kMostAttempts)) break;
+      if (attempt + 1 >= (remedies.price_after ? kAttempts : kAttemptsWhileNoneFits)) break;
       if (verdict.kept != tried.taken) {
         tried = taking(std::move(verdict.kept), groups);
       } else if (suffices(best) || !verdict.is_affordable) {
