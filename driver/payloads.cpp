@@ -17,6 +17,18 @@ bool is_faster(const BuiltPayload* a, const BuiltPayload* b) {
          std::pair(b->costs->cycles, b->costs->scratch_bytes + b->costs->fast_scratch_bytes);
 }
 
+/// Leaves out those that stand for none of the user's ops.
+std::vector<std::pair<OriginId, Costs::Layer>> layers_with_origins(const Backend& backend, const Graph& graph,
+                                                                   const Costs& costs) {
+  std::vector<std::pair<OriginId, Costs::Layer>> layers;
+  const std::vector<NodeId> nodes = backend.nodes_in_file(graph);
+  for (const Costs::Layer& layer : costs.layers) {
+    const OriginId origin = layer.op < nodes.size() ? graph.origin_id(nodes[layer.op]) : OriginId();
+    if (origin) layers.emplace_back(origin, layer);
+  }
+  return layers;
+}
+
 }  // namespace
 
 PayloadMaker::PayloadMaker(const Target& target, const BackendOptions& options, Settings settings)
@@ -91,11 +103,7 @@ void PayloadMaker::try_forms(std::vector<DelegateForm> forms, const std::vector<
 
 LayerCycles PayloadMaker::cycles_by_layer(const Graph& graph, const Costs& costs) const {
   LayerCycles cycles;
-  const std::vector<NodeId> nodes = backend_.nodes_in_file(graph);
-  for (const Costs::Layer& layer : costs.layers) {
-    const OriginId origin = layer.op < nodes.size() ? graph.origin_id(nodes[layer.op]) : OriginId();
-    if (origin) cycles[origin] += layer.cycles;
-  }
+  for (const auto& [origin, layer] : layers_with_origins(backend_, graph, costs)) cycles[origin] += layer.cycles;
   return cycles;
 }
 
@@ -125,12 +133,15 @@ void PayloadMaker::choose_form(Delegate& delegate, const RealInputs& real, const
   std::vector<Switches> singles;
   singles.reserve(target_.tries.size());
   for (const std::string& feature : target_.tries) singles.push_back({{feature}});
-  try_each({make_form({}).value_or(DelegateForm{delegate.graph})}, singles);
+  // Only the choice by place needs to know where the usual form's rules applied.
+  const std::optional<DelegateForm> traced = settings_.chooses_by_place ? make_form({}) : std::nullopt;
+  try_each({traced.value_or(DelegateForm{delegate.graph})}, singles);
 
   Switches helpful;
   for (const BuiltPayload* each : tried) {
     if (is_faster(each, tried.front())) helpful.push_back(each->form->switches.front());
   }
+  if (helpful.size() == 1) helpful.clear();  // that form is built already
   try_each({}, {helpful, settings_.chooses_by_place ? best_by_place(tried, 1) : Switches()});
   // A place may have gained only beside one that is now left as it was.
   if (settings_.chooses_by_place) try_each({}, {best_by_place(tried, tried.size() - 1)});
@@ -202,12 +213,9 @@ Price PayloadMaker::price_of(Program& program, std::optional<std::int64_t> sram_
     }
     price.payload_bytes += std::ssize(built->payload);
     price.cycles = price.cycles.value_or(0) + built->costs->cycles;
-    for (const auto& [layer, cycles] : cycles_by_layer(delegate.graph, *built->costs))
-      price.layer_cycles[layer] += cycles;
-    const std::vector<NodeId> nodes = backend_.nodes_in_file(delegate.graph);
-    for (const Costs::Layer& layer : built->costs->layers) {
-      const OriginId origin = layer.op < nodes.size() ? delegate.graph.origin_id(nodes[layer.op]) : OriginId();
-      if (origin) price.layer_sram_bytes[origin] = std::max(price.layer_sram_bytes.get(origin), layer.sram_bytes);
+    for (const auto& [origin, layer] : layers_with_origins(backend_, delegate.graph, *built->costs)) {
+      price.layer_cycles[origin] += layer.cycles;
+      price.layer_sram_bytes[origin] = std::max(price.layer_sram_bytes.get(origin), layer.sram_bytes);
     }
     price.sram_bytes = std::max(price.sram_bytes, sram_of(*built));
   }
