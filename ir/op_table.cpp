@@ -70,9 +70,21 @@ OpTable::OpTable() {
   }
 }
 
+const OpDef* OpTable::with_params(const OpDef* op) const {
+  if (op->id < builtins().size()) return op;
+  Declared& declared = declared_[op->id - builtins().size()];
+  if (declared.read_params) std::call_once(declared.reading, [&] { declared.op.params = declared.read_params(); });
+  return op;
+}
+
+const std::vector<const OpDef*>& OpTable::all() const {
+  for (const OpDef* op : all_) with_params(op);
+  return all_;
+}
+
 const OpDef* OpTable::find(std::string_view name) const {
   const auto found = by_name_.find(without_default(name));
-  return found == by_name_.end() ? nullptr : found->second;
+  return found == by_name_.end() ? nullptr : with_params(found->second);
 }
 
 const OpDef& OpTable::named_at(std::string_view name, Span span) const {
@@ -124,13 +136,15 @@ std::vector<const OpDef*> OpTable::overloads(std::string_view name) const {
   return found;
 }
 
-OpDef& OpTable::declare(OpDef op) {
-  op.name = std::string(without_default(op.name));
+OpDef& OpTable::declare(OpDef op, ParamsReader read_params) {
+  op.name.resize(without_default(op.name).size());
   if (const OpDef* taken = find(op.name); taken != nullptr && taken->id < builtins().size()) {
     throw error("`{}` is a built-in op", op.name);
   }
   op.id = static_cast<std::uint32_t>(all_.size());
-  OpDef& stored = declared_.emplace_back(std::move(op));
+  Declared& declared = declared_.emplace_back();
+  declared.read_params = std::move(read_params);
+  OpDef& stored = declared.op = std::move(op);
   all_.push_back(&stored);
   by_name_[stored.name] = &stored;
   return stored;

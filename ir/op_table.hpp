@@ -2,6 +2,8 @@
 #pragma once
 
 #include <deque>
+#include <functional>
+#include <mutex>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -17,6 +19,8 @@ namespace rewrite {
 /// Graphs point into the table, so it must outlive them.
 class OpTable {
  public:
+  using ParamsReader = std::function<std::vector<Param>()>;
+
   /// Holds the built-in ops.
   OpTable();
   OpTable(const OpTable&) = delete;
@@ -35,16 +39,23 @@ class OpTable {
   [[nodiscard]] std::vector<const OpDef*> overloads(std::string_view name) const;
 
   /// Assigns the id. A declared op of the same name stays valid, but is no longer found. Throws if the name is that of
-  /// a built-in op.
-  OpDef& declare(OpDef op);
+  /// a built-in op. With `read_params`, the op gets its parameters when the table first hands it out.
+  OpDef& declare(OpDef op, ParamsReader read_params = {});
   /// By id.
-  [[nodiscard]] const std::vector<const OpDef*>& all() const { return all_; }
+  [[nodiscard]] const std::vector<const OpDef*>& all() const;
   [[nodiscard]] std::vector<std::string_view> names() const;
 
  private:
+  struct Declared {
+    OpDef op;
+    ParamsReader read_params;
+    std::once_flag reading;
+  };
+
+  const OpDef* with_params(const OpDef* op) const;
   const OpDef& declare_in_place(std::string name, const OpDef& functional, std::vector<Param> params);
 
-  std::deque<OpDef> declared_;
+  mutable std::deque<Declared> declared_;
   std::vector<const OpDef*> all_;
   std::unordered_map<std::string_view, const OpDef*> by_name_;
 };

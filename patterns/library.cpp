@@ -128,7 +128,7 @@ void Library::load(std::vector<const SourceFile*> files, const TargetParser& par
     rule.batch = static_cast<std::uint32_t>(batches_.size() - 1);
     if (scope == ReadScope::Heads) rule.library = this;
   }
-  declare(batch);
+  declare(batch, scope);
   check(batch, scope);
   throw_errors(batch);
   if (!batch.rules.empty())
@@ -159,6 +159,7 @@ std::int64_t Library::priority_of(const Rule& rule) const {
 void Library::read_all() const {
   const std::scoped_lock lock(reading_);
   if (!has_unread_) return;
+  (void)ops_.all();
   check(batches_.front(), ReadScope::Whole);
   throw_errors(batches_.front());
   has_unread_ = false;
@@ -177,6 +178,11 @@ const std::vector<const Rule*>& Library::rules() const {
   return rules_;
 }
 
+const std::deque<Declarations>& Library::batches() const {
+  read_all();
+  return batches_;
+}
+
 std::vector<const Rule*> Library::rules_named(std::string_view name) const {
   std::vector<const Rule*> named = rules();
   std::erase_if(named, [&](const Rule* rule) { return rule->name.text() != name; });
@@ -192,12 +198,14 @@ std::vector<std::string_view> Library::rule_names() const {
   return names;
 }
 
-void Library::declare(Declarations& batch) {
+void Library::declare(Declarations& batch, ReadScope scope) {
+  // Shipped files are searched when one is read in the place of its built-in copy, as their tests do.
+  const bool seeks_clashes = scope == ReadScope::Whole;
   std::unordered_map<std::string_view, Span> callables;
   for (OpDeclaration& declaration : batch.ops) {
     collecting_errors(batch, declaration.span, [&] {
-      OpDef& op = ops_.declare(std::move(declaration.op));
-      claim(callables, op.name, declaration.span, "an op");
+      OpDef& op = ops_.declare(std::move(declaration.op), std::move(declaration.read_params));
+      if (seeks_clashes) claim(callables, op.name, declaration.span, "an op");
       if (declaration.definition == nullptr) return;
       Rule& rule = *declaration.definition;
       rule.name = Symbol(op.name);
@@ -208,6 +216,7 @@ void Library::declare(Declarations& batch) {
   }
   for (Function& function : batch.functions) {
     collecting_errors(batch, function.span, [&] {
+      if (!seeks_clashes) return modules_.declare(function);
       // A user's function may hide a built-in, so that one added by a later release breaks nothing.
       const Module& module = modules_.at(function.span);
       if (batches_.size() == 1 && module.name != kFrozenModule &&
@@ -238,6 +247,8 @@ void Library::check(Declarations& batch, ReadScope scope) const {
   for (Rule& rule : batch.rules) {
     collecting_errors(batch, rule.span(), [&] {
       if (!rule.is_definition && scope == ReadScope::Whole) claim(names, rule.name.text(), rule.span(), "a rule");
+      // A claim never runs in a phase.
+      if (rule.is_claim && scope == ReadScope::Heads) return;
       if (!rule.is_definition && rule.root == nullptr) checker_.check_head(rule);
       if (rule.root != nullptr && scope == ReadScope::Whole) checker_.check(rule);
     });

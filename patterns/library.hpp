@@ -61,7 +61,7 @@ class Library {
 
   /// For tools: the files that were opened, and what each load declared, even one that failed.
   [[nodiscard]] const std::deque<Source>& sources() const { return sources_; }
-  [[nodiscard]] const std::deque<Declarations>& batches() const { return batches_; }
+  [[nodiscard]] const std::deque<Declarations>& batches() const;
   [[nodiscard]] const std::deque<Function>& adopted() const { return adopted_; }
 
  private:
@@ -70,7 +70,7 @@ class Library {
   /// The first of `files` are those in `shipped`, or stand in for them.
   void load(std::vector<const SourceFile*> files, const TargetParser& parse_target, ReadScope scope = ReadScope::Whole,
             const std::vector<SourceFile>& shipped = {});
-  void declare(Declarations& batch);
+  void declare(Declarations& batch, ReadScope scope);
   void check(Declarations& batch, ReadScope scope) const;
   void read_all() const;
 

@@ -177,6 +177,14 @@ void Lexer::skip_indented_lines() {
   restart_at(end);
 }
 
+void Lexer::skip_parentheses() {
+  if (!current_.is("(")) throw missing("(");
+  std::size_t end = current_.span.offset + 1;
+  for (int open = 1; open > 0 && end < text_.size(); ++end) open += text_[end] == '(' ? 1 : text_[end] == ')' ? -1 : 0;
+  restart_at(end - 1);
+  advance();
+}
+
 void Lexer::advance() {
   previous_ = current_;
   current_ = second_;

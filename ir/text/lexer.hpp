@@ -93,6 +93,8 @@ class Lexer {
 
   /// Goes on at the next line that starts with a letter, without reading what lies between.
   void skip_indented_lines();
+  /// From a `(`, goes on after its partner. It counts characters, so no comment or string between them may hold one.
+  void skip_parentheses();
 
   /// Takes the line `version N` if it is next, and throws if N is newer than `newest`.
   void accept_version(std::int64_t newest);

@@ -77,8 +77,17 @@ void RuleSet::Candidates::give_back() {
 RuleSet::RuleSet(const std::vector<const Rule*>& rules) : reach_(kLeastReach) {
   for (const Rule* rule : rules) {
     for (const OpDef* root : rule->roots) {
-      by_root_.resize(std::max<std::size_t>(by_root_.size(), root->id + 1));
-      by_root_[root->id].rules.push_back(rule);
+      if (root->id >= by_root_.size()) by_root_.resize(2 * (std::size_t{root->id} + 1));
+      ++by_root_[root->id].count;
+    }
+  }
+  std::uint32_t total = 0;
+  for (Root& root : by_root_) root.first = std::exchange(total, total + std::exchange(root.count, 0));
+  rules_.resize(total);
+  for (const Rule* rule : rules) {
+    for (const OpDef* op : rule->roots) {
+      Root& root = by_root_[op->id];
+      rules_[root.first + root.count++] = rule;
     }
   }
 }
@@ -86,13 +95,14 @@ RuleSet::RuleSet(const std::vector<const Rule*>& rules) : reach_(kLeastReach) {
 std::span<const Rule* const> RuleSet::rooted_at(const OpDef& op) const {
   if (!has_rules_for(op)) return {};
   Root& root = by_root_[op.id];
-  if (root.is_read) return root.rules;
-  for (const Rule* rule : root.rules) {
+  const std::span<const Rule* const> rules = std::span(rules_).subspan(root.first, root.count);
+  if (root.is_read) return rules;
+  for (const Rule* rule : rules) {
     read_whole(*rule);
     reach_ = std::clamp(rule->pattern.depth, reach_, kMostReach);
   }
   root.is_read = true;
-  return root.rules;
+  return rules;
 }
 
 RuleSet::Candidates RuleSet::candidates(const Graph& graph, NodeId node, const Capabilities& capabilities) const {

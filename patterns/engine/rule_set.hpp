@@ -60,7 +60,7 @@ class RuleSet {
   /// All those whose root is this op.
   [[nodiscard]] std::span<const Rule* const> rooted_at(const OpDef& op) const;
   [[nodiscard]] bool has_rules_for(const OpDef& op) const {
-    return op.id < by_root_.size() && !by_root_[op.id].rules.empty();
+    return op.id < by_root_.size() && by_root_[op.id].count > 0;
   }
   /// Those of them that fit the ops of the node's first two operands.
   [[nodiscard]] std::span<const Rule* const> fitting(const Graph& graph, NodeId node) const;
@@ -74,11 +74,14 @@ class RuleSet {
   [[nodiscard]] int reach() const { return reach_; }
 
  private:
+  /// A run of `rules_`.
   struct Root {
-    std::vector<const Rule*> rules;
+    std::uint32_t first = 0;
+    std::uint32_t count = 0;
     bool is_read = false;
   };
 
+  std::vector<const Rule*> rules_;
   mutable std::vector<Root> by_root_;
   mutable std::unordered_map<std::uint64_t, std::vector<const Rule*>> by_root_and_operands_;
   mutable std::vector<Memo> memos_;  ///< by the hash of the neighbourhood; a newer one evicts an older one

@@ -81,11 +81,14 @@ Capability parse_capability_name(Lexer& lexer, std::string_view what) {
 
 }  // namespace
 
-Function parse_head(Lexer& lexer, std::string_view what) {
+Function parse_function_name(Lexer& lexer, std::string_view what) {
   const Token name = lexer.expect_name(what);
-  Function function{.name = std::string(name.text()), .span = name.span, .params = parse_params(lexer)};
+  return {.name = std::string(name.text()), .span = name.span};
+}
+
+void parse_signature(Lexer& lexer, Function& function) {
+  function.params = parse_params(lexer);
   if (lexer.accept("->")) function.result_type = parse_attr_type(lexer);
-  return function;
 }
 
 void parse_body(Lexer& lexer, Function& function) {
@@ -104,13 +107,12 @@ Rule parse_rule_head(Lexer& lexer) {
   rule.body.name = name.text();
   rule.body.span = name.span;
   while (!lexer.accept(":")) parse_rule_option(lexer, rule);
-  rule.pattern = parse_rule_pattern(lexer);
   return rule;
 }
 
 Function parse_named_pattern(Lexer& lexer) {
-  const Token name = lexer.expect_name("the pattern's name");
-  Function named{.name = std::string(name.text()), .span = name.span, .params = parse_params(lexer)};
+  Function named = parse_function_name(lexer, "the pattern's name");
+  named.params = parse_params(lexer);
   lexer.expect("=");
   named.pattern = parse_pattern(lexer);
   named.clauses = parse_clauses(lexer);
@@ -118,7 +120,8 @@ Function parse_named_pattern(Lexer& lexer) {
 }
 
 Function parse_analysis(Lexer& lexer, std::vector<Rule>& claims) {
-  Function analysis = parse_head(lexer, "the analysis's name");
+  Function analysis = parse_function_name(lexer, "the analysis's name");
+  parse_signature(lexer, analysis);
   if (analysis.params.size() != 1 || !analysis.result_type) {
     throw error("an analysis takes one tensor, and states the type of its fact")
         .at(analysis.span)

@@ -7,11 +7,13 @@
 
 namespace rewrite {
 
-/// A name, parameters and perhaps a result type. `what` completes "expected ...".
-[[nodiscard]] Function parse_head(Lexer& lexer, std::string_view what);
+/// A function with nothing but its name. `what` completes "expected ...".
+[[nodiscard]] Function parse_function_name(Lexer& lexer, std::string_view what);
+/// Parameters and perhaps a result type.
+void parse_signature(Lexer& lexer, Function& function);
 /// From the `=` or the `:` on.
 void parse_body(Lexer& lexer, Function& function);
-/// From its name to the end of its pattern.
+/// From its name to the colon.
 [[nodiscard]] Rule parse_rule_head(Lexer& lexer);
 [[nodiscard]] Function parse_named_pattern(Lexer& lexer);
 /// Appends a claim for each case, if the analysis says what it ensures.

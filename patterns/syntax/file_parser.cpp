@@ -53,6 +53,11 @@ void expect_end_of(const UnreadText& text) {
       .at(text.lexer.peek().span);
 }
 
+void parse_pattern_and_result(Lexer& lexer, Rule& rule) {
+  rule.pattern = parse_rule_pattern(lexer);
+  parse_clauses_and_result(lexer, rule.body);
+}
+
 class FileParser {
  public:
   FileParser(const SourceFile& file, Declarations& out, const TargetParser& parse_target, ReadScope scope)
@@ -158,8 +163,13 @@ class FileParser {
   bool accept_function() {
     Function function;
     if (lexer_.accept("fn")) {
-      function = parse_head(lexer_, "a function's name");
-      read_body(function);
+      function = parse_function_name(lexer_, "a function's name");
+      if (scope_ == ReadScope::Heads) {
+        leave_unread(function, lexer_);
+      } else {
+        parse_signature(lexer_, function);
+        parse_body(lexer_, function);
+      }
     } else if (accept_new_word("pattern")) {
       function = parse_named_pattern(lexer_);
     } else if (accept_new_word("analysis")) {
@@ -229,46 +239,67 @@ class FileParser {
     lexer_.substitute({});
   }
 
-  void leave_unread(Function& function) {
-    function.unread = std::make_shared<UnreadText>(UnreadText{lexer_});
+  void leave_unread(Function& function, Lexer from) {
     lexer_.skip_indented_lines();
-    function.unread->end = lexer_.peek().span.offset;
-  }
-
-  void read_body(Function& function) {
-    return scope_ == ReadScope::Whole ? parse_body(lexer_, function) : leave_unread(function);
+    function.unread = std::make_shared<UnreadText>(UnreadText{std::move(from), lexer_.peek().span.offset});
   }
 
   void parse_op() {
-    OpDef op;
+    OpDeclaration declaration;
+    OpDef& op = declaration.op;
     while (const std::optional<Trait> trait = trait_named(lexer_.peek())) {
       op.traits |= *trait;
       lexer_.next();
     }
     lexer_.expect("op");
-    Function definition = parse_head(lexer_, "an op's name");
+    Function definition = parse_function_name(lexer_, "an op's name");
+    const Lexer signature = lexer_;
+    if (scope_ == ReadScope::Heads) {
+      declaration.read_params = [signature] {
+        Lexer lexer = signature;
+        return parse_params(lexer);
+      };
+      lexer_.skip_parentheses();
+      if (lexer_.accept("->")) definition.result_type = parse_attr_type(lexer_);
+    } else {
+      parse_signature(lexer_, definition);
+    }
     op.name = definition.name;
     op.vocabulary = op.name.find('.') == std::string::npos ? Vocabulary::Core : Vocabulary::Framework;
     op.params = definition.params;
     op.returns_list = definition.result_type && definition.result_type->depth > 0;
     if (op.has(Trait::Pointwise)) op.traits |= Trait::AnyLayout;
-    OpDeclaration declaration{std::move(op), definition.span};
+    declaration.span = definition.span;
     if (lexer_.peek().is("=") || lexer_.peek().is(":")) {
-      read_body(definition);
+      scope_ == ReadScope::Heads ? leave_unread(definition, signature) : parse_body(lexer_, definition);
       declaration.definition = &out_.rules.emplace_back(Rule{.is_definition = true, .body = std::move(definition)});
     }
     last_rule_ = declaration.definition;
     out_.ops.push_back(std::move(declaration));
   }
 
+  /// Enough of a rule's pattern to tell its roots. Most are one call, whose arguments are then left out.
+  Pattern parse_outline() {
+    if (lexer_.peek_second().is("(")) {
+      Lexer ahead = lexer_;
+      const Token name = ahead.next();
+      ahead.skip_parentheses();
+      if (is_among(ahead.peek().text(), {"=>", "if", "let"}))
+        return {.kind = Pattern::Kind::Op, .span = name.span, .name = name.text()};
+    }
+    return parse_rule_pattern(lexer_);
+  }
+
   Rule& parse_rule() {
     Rule rule = parse_rule_head(lexer_);
     rule.phase = phase_;
     rule.condition = condition_;
-    if (scope_ == ReadScope::Whole) {
-      parse_clauses_and_result(lexer_, rule.body);
+    if (scope_ == ReadScope::Heads) {
+      Lexer start = lexer_;
+      rule.pattern = parse_outline();
+      leave_unread(rule.body, std::move(start));
     } else {
-      leave_unread(rule.body);
+      parse_pattern_and_result(lexer_, rule);
     }
     last_rule_ = &out_.rules.emplace_back(std::move(rule));
     return *last_rule_;
@@ -337,6 +368,7 @@ FileHead parse_file(const SourceFile& file, Declarations& declarations, const Ta
 void parse_unread(Function& function) {
   const std::shared_ptr<UnreadText> text = std::move(function.unread);
   if (!text) return;
+  parse_signature(text->lexer, function);
   parse_body(text->lexer, function);
   expect_end_of(*text);
 }
@@ -344,7 +376,7 @@ void parse_unread(Function& function) {
 void parse_unread(Rule& rule) {
   const std::shared_ptr<UnreadText> text = std::move(rule.body.unread);
   if (!text) return;
-  parse_clauses_and_result(text->lexer, rule.body);
+  parse_pattern_and_result(text->lexer, rule);
   expect_end_of(*text);
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "ir/op_table.hpp"
 #include "patterns/syntax/rule.hpp"
 
 namespace rewrite {
@@ -16,6 +17,7 @@ struct OpDeclaration {
   OpDef op;
   Span span;
   Rule* definition = nullptr;
+  OpTable::ParamsReader read_params;  ///< set if `op` lacks them
 };
 
 /// What a set of files declares. Deques, because the entries point to each other.
@@ -44,8 +46,8 @@ struct FileHead {
 /// Reads a `target` block, which pattern files know nothing about.
 using TargetParser = std::function<void(Lexer&)>;
 
-/// `Heads` leaves bodies for later. It finds their ends by the layout alone, so it suits only files in
-/// which every line of a declaration but the first is indented.
+/// `Heads` reads little more than names and the ops at the roots of rules, and leaves the rest for later. It finds the
+/// ends by the layout alone, so it suits only files in which every line of a declaration but the first is indented.
 enum class ReadScope : std::uint8_t { Whole, Heads };
 
 /// Appends to `declarations`. After a mistake it goes on at the next declaration.

@@ -122,7 +122,7 @@ struct Function {
   std::optional<Pattern> pattern;  ///< of a named pattern, which has no result, or of a case
   std::vector<Function> cases;     ///< of an analysis, which has no other body
   bool is_exported = false;
-  /// Set until the clauses and the result are read.
+  /// Set until all that follows the name is read, which for a rule includes the arguments in its pattern.
   std::shared_ptr<UnreadText> unread;
 
   std::optional<AttrType> result_type;  ///< stated, or resolved

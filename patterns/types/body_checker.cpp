@@ -268,8 +268,11 @@ AttrType BodyChecker::check_with(Expr& expr) {
   require_fit(check(expr.items.front()), {Base::Tensor}, expr.items.front().span, "what is built again");
   for (Expr& argument : std::span(expr.items).subspan(1)) {
     if (argument.label.empty()) throw error("each argument of `with` needs its parameter's name").at(argument.span);
-    if (std::ranges::none_of(outer_.ops_.all(),
-                             [&](const OpDef* op) { return op->find_param(argument.label).has_value(); }))
+    // By name, since asking for all ops would read the parameters of all.
+    const auto has_it = [&](std::string_view op) {
+      return outer_.ops_.find(op)->find_param(argument.label).has_value();
+    };
+    if (std::ranges::none_of(outer_.ops_.names(), has_it))
       throw error("no op has a parameter `{}`", argument.label).at(argument.span);
     check(argument);
   }

@@ -85,9 +85,10 @@ Function* Modules::find(std::string_view name, Span place) const {
   };
   const Module& module = at(place);
   if (Function* own = declared_in(module.version == 1 ? unversioned_ : module)) return own;
-  const Module* frozen = shipped(kFrozenModule);
+  const Module* frozen = module.version == 1 ? shipped(kFrozenModule) : nullptr;
   Function* found = nullptr;
   for (const Module* used : module.uses) {
+    if (used->name == kFrozenModule) frozen = used;
     Function* function = used == frozen ? nullptr : declared_in(*used);
     if (function == nullptr || !function->is_exported || function == found) continue;
     if (found != nullptr) {
@@ -100,7 +101,7 @@ Function* Modules::find(std::string_view name, Span place) const {
   // Any other module hides the frozen one, so that an upgraded file can move on one module at a time.
   if (found != nullptr || frozen == nullptr) return found;
   found = declared_in(*frozen);
-  return found != nullptr && found->is_exported && std::ranges::count(seen_from(module), frozen) > 0 ? found : nullptr;
+  return found != nullptr && found->is_exported ? found : nullptr;
 }
 
 std::vector<const Module*> Modules::seen_from(const Module& module) const {

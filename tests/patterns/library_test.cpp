@@ -3,6 +3,10 @@
 
 #include <algorithm>
 
+#include "ir/support/os/file.hpp"
+#include "ir/support/os/paths.hpp"
+#include "ir/support/os/temporary_folder.hpp"
+#include "ir/support/words.hpp"
 #include "ir/text/parse.hpp"
 #include "tests/support/testing.hpp"
 
@@ -22,6 +26,28 @@ TEST_CASE("library: the heads of each shipped file are those of its declarations
     CHECK(heads.rules.size() == whole.rules.size());
     CHECK(heads.tests.size() == whole.tests.size());
   }
+}
+
+TEST_CASE("library: the shipped files give the same ops and roots when read at once, and no names clash") {
+  const Library on_demand;
+  const SourceFile& shipped =
+      *std::ranges::find(shipped_rule_files(), "patterns/rules/features.rules", &SourceFile::name);
+  const TemporaryFolder folder;
+  make_folder(folder / "patterns/rules");
+  write_file(folder / shipped.name, std::vector{Bytes(std::string(shipped.text))});
+  const Library at_once({folder / shipped.name});
+
+  const auto outline = [](const Library& library) {
+    std::vector<std::string> lines;
+    for (const Rule* rule : library.rule_heads()) {
+      if (!rule->is_claim)
+        lines.push_back(rule->body.name + ": " + joined(rule->roots, [](const OpDef* op) { return op->name; }));
+    }
+    for (const OpDef* op : library.ops().all()) lines.push_back(op->signature() + (op->returns_list ? "[]" : ""));
+    return lines;
+  };
+  CHECK(at_once.rule_heads().front()->body.unread == nullptr);
+  CHECK(outline(on_demand) == outline(at_once));
 }
 
 TEST_CASE("library: a body is read when its op is first used, and all are when the rules are listed") {
