@@ -167,17 +167,26 @@ std::map<Offer, double> Shop::real_cycles(std::span<const Offer> taken, const Pr
 }
 
 /// One offer for each peak that the backend found to be over the limit: of those that add to it, the one that is missed
-/// least, with 16 bits before groups. Layers with the very same figure run together, or are alike.
+/// least, with 16 bits before groups. Layers with the very same figure run together, or are alike. A result adds to the
+/// peaks of its readers, and to those of the layers beside it, during which it waits.
 std::vector<Offer> Shop::seen_to_overflow(std::span<const Offer> taken, const Price& price) const {
   const auto loss_of = [&](const Offer& offer) {
     return std::pair(offer.kind == Kind::Groups, quotes_.at(offer).removed_noise);
   };
+  // Gaps between tensors may take a program over the limit that all its layers keep. Then the highest peak is at fault.
+  std::int64_t highest = 1;
+  for (const auto& entry : quotes_) highest = std::max(highest, price.layer_sram_bytes.get(entry.first.layer));
+  const std::int64_t limit = std::min(sram_bytes(), highest - 1);
   std::map<std::int64_t, Offer> culprits;
   for (const Offer& offer : taken) {
     if (offer.kind == Kind::Extremes) continue;
-    for (const OriginId layer : start_.touched_with(offer.layer)) {
+    const std::set<OriginId> sources = start_.feeding(offer.layer);
+    std::set<OriginId> near;
+    for (const OriginId source : sources) near.merge(start_.touched_with(source));
+    for (const OriginId layer : near) {
+      if (layer != offer.layer && sources.contains(layer)) continue;
       const std::int64_t peak = price.layer_sram_bytes.get(layer);
-      if (peak <= sram_bytes()) continue;
+      if (peak <= limit) continue;
       Offer& culprit = culprits.emplace(peak, offer).first->second;
       if (loss_of(offer) < loss_of(culprit)) culprit = offer;
     }
@@ -188,14 +197,14 @@ std::vector<Offer> Shop::seen_to_overflow(std::span<const Offer> taken, const Pr
   return seen;
 }
 
-/// The like layers of a network's other blocks would overflow in their turn.
-void Shop::rule_out_with_twins(const Graph& graph, const Offer& culprit) {
-  const double memory_ratio = quotes_.at(culprit).memory_ratio;
-  for (auto& [offer, quote] : quotes_) {
-    const bool is_twin = offer.kind == culprit.kind && quote.memory_ratio == memory_ratio &&
-                         graph.origin(offer.layer).op == graph.origin(culprit.layer).op;
-    quote.is_too_large = quote.is_too_large || is_twin;
-  }
+/// The like layers of a network's other blocks would overflow in their turn. They are told by their work, since each
+/// framework names it differently.
+void Shop::rule_out_with_twins(const Offer& culprit) {
+  const auto work_of = [&](const Offer& offer) {
+    return std::tuple(offer.kind, quotes_.at(offer).memory_ratio,
+                      std::llround(start_.cycles_to_widen(offer.layer, {})));
+  };
+  for (auto& [offer, quote] : quotes_) quote.is_too_large = quote.is_too_large || work_of(offer) == work_of(culprit);
 }
 
 /// By the estimates, any of the offers that hold most may be the one at fault. The half that removes least noise goes
@@ -221,7 +230,7 @@ Shop::Verdict Shop::learn(const Candidate& candidate, const Price& price) {
   if (verdict.is_affordable && price.sram_bytes > sram_bytes()) {
     // The estimates know nothing of what a layer holds within itself, such as the terms of a wide softmax.
     const std::vector<Offer> seen = seen_to_overflow(candidate.taken, price);
-    for (const Offer& each : seen) rule_out_with_twins(candidate.graph, each);
+    for (const Offer& each : seen) rule_out_with_twins(each);
     if (seen.empty()) rule_out_largest(candidate.taken, ratio(sram_bytes(), price.sram_bytes));
     verdict.is_affordable = false;
   }

@@ -75,7 +75,7 @@ class Shop {
   [[nodiscard]] double cycles_of(std::span<const Offer> offers) const;
   [[nodiscard]] std::map<Offer, double> real_cycles(std::span<const Offer> taken, const Price& price) const;
   [[nodiscard]] std::vector<Offer> seen_to_overflow(std::span<const Offer> taken, const Price& price) const;
-  void rule_out_with_twins(const Graph& graph, const Offer& culprit);
+  void rule_out_with_twins(const Offer& culprit);
   void rule_out_largest(std::vector<Offer> taken, double share_allowed);
 
   const Groups& groups_;
