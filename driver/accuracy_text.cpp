@@ -53,10 +53,16 @@ std::string describe_free_remedies(const Remedies& remedies) {
 
 std::string describe_price(const Price& before, const Price& after, bool was_asked_for) {
   if (!before.cycles || !after.cycles || *before.cycles == 0) return "";
-  return fmt::format(
-      "that takes {} cycles in place of {} ({:+.1f}%), and {} of scratch in place of {}{}\n", *after.cycles,
-      *before.cycles, 100 * static_cast<double>(*after.cycles - *before.cycles) / static_cast<double>(*before.cycles),
-      size_text(after.sram_bytes), size_text(before.sram_bytes), was_asked_for ? "" : "; --max-cost 1 forbids that");
+  // Weights keep 8 bits, but a table of embeddings grows with its layer.
+  const std::string flash = after.payload_bytes > before.payload_bytes + (before.payload_bytes / 10)
+                                ? fmt::format(", {} of payloads in place of {}", size_text(after.payload_bytes),
+                                              size_text(before.payload_bytes))
+                                : "";
+  return fmt::format("that takes {} cycles in place of {} ({:+.1f}%){}, and {} of scratch in place of {}{}\n",
+                     *after.cycles, *before.cycles,
+                     100 * static_cast<double>(*after.cycles - *before.cycles) / static_cast<double>(*before.cycles),
+                     flash, size_text(after.sram_bytes), size_text(before.sram_bytes),
+                     was_asked_for ? "" : "; --max-cost 1 forbids that");
 }
 
 std::string describe_remedies(const Accuracy& accuracy, const Graph& model, bool was_asked_for) {

@@ -12,6 +12,7 @@
 #include "passes/balance/shop.hpp"
 #include "passes/calls.hpp"
 #include "passes/compress/compress.hpp"
+#include "passes/quantize/layers.hpp"
 
 namespace rewrite {
 namespace {
@@ -74,6 +75,13 @@ class Search {
       const Origin* reader = exact.is_used(input.value) ? exact.origin(exact.users(input.value).back()) : nullptr;
       input_layers_[input.value] =
           exact.add_origin({"the input " + input.name, input.name, reader != nullptr ? reader->module : ""});
+    }
+    // So is the operand of a dense layer, which often does with 8 bits where a residual connection needs 16.
+    for (const NodeId node : topological_order(exact)) {
+      const Origin* layer = exact.origin(node);
+      if (layer == nullptr || operand_layers_.get(exact.origin_id(node))) continue;
+      operand_layers_[exact.origin_id(node)] =
+          exact.add_origin({"the operand of " + layer->op, layer->name, layer->module, layer->line});
     }
   }
 
@@ -139,7 +147,7 @@ class Search {
     if (std::optional<Balanced> balanced = balance(exact_, surveyor(), balance_options(plain))) {
       // The figure of a model that is all noise doesn't tell whether some of its faults are mended.
       const double doubt_db = plain.accuracy.snr_db < kAllNoiseDb ? kAllNoiseDb : 0;
-      if (Candidate other = quantized(balanced->graph, {}); other.accuracy.snr_db + doubt_db > plain.accuracy.snr_db) {
+      if (Candidate other = quantized(balanced->graph); other.accuracy.snr_db + doubt_db > plain.accuracy.snr_db) {
         form = std::move(*balanced);
         best = std::move(other);
       }
@@ -157,12 +165,12 @@ class Search {
     const Graph& reference = job_.reference != nullptr ? *job_.reference : exact_;
     if (job_.validation.count > 0) {
       baseline_.emplace(reference, Samples(), job_.validation);
-      return quantized(exact_, {});
+      return quantized(exact_);
     }
     // The samples of a model with state are consecutive calls, so none can be left out.
     if (has_state(exact_)) {
       baseline_.emplace(reference, Samples{std::min(all.count, kCallsForFigure), all.at}, Samples());
-      return quantized(exact_, {});
+      return quantized(exact_);
     }
     if (all.count >= kFewestToHoldOut && job_.tries_remedies) {
       const std::size_t stride = all.count / std::min(all.count / 4, kMostHeldOut);
@@ -173,16 +181,17 @@ class Search {
       calibration_ = picked(all, seen);
       const std::size_t others = std::max(kSamplesForFigure / 2, kSamplesForFigure - unseen.size());
       baseline_.emplace(reference, some_of(calibration_, others), picked(all, unseen));
-      Candidate candidate = quantized(exact_, {});
+      Candidate candidate = quantized(exact_);
       if (candidate.accuracy.unseen_loss_db <= kMostUnseenLossDb) return candidate;
       calibration_ = all;
     }
     baseline_.emplace(reference, some_of(all, kSamplesForFigure), Samples());
-    return quantized(exact_, {});
+    return quantized(exact_);
   }
 
-  [[nodiscard]] Candidate quantized(Graph form, std::vector<Offer> offers) const {
-    Candidate candidate{.graph = std::move(form), .taken = std::move(offers)};
+  /// With `offers`, even none, it is a candidate for the shop.
+  [[nodiscard]] Candidate quantized(Graph form, const std::optional<std::vector<Offer>>& offers = std::nullopt) const {
+    Candidate candidate{.graph = std::move(form), .taken = offers.value_or(std::vector<Offer>())};
     Graph& graph = candidate.graph;
     job_.decompose(graph);
     const auto has = [&](Offer::Kind kind) {
@@ -199,7 +208,8 @@ class Search {
     options.selects = [&](NodeId node) {
       return &graph.op(node) != &on_host && !job_.plan.keeps_float(graph.origin_id(node)) && job_.selects(graph, node);
     };
-    if (!candidate.taken.empty() || !job_.plan.is_empty()) {
+    if (offers) options.operand_layers = operand_layers_;
+    if (offers || !job_.plan.is_empty()) {
       options.width = [&](OriginId layer) {
         const Width usual{.is_wide = job_.engine.capabilities.has("a16w8"),
                           .stays_float = job_.plan.keeps_float(layer)};
@@ -238,12 +248,12 @@ class Search {
     return true;
   }
 
-  [[nodiscard]] Candidate taking(std::vector<Offer> offers, const Groups& groups) const {
+  [[nodiscard]] Candidate taking(const std::vector<Offer>& offers, const Groups& groups) const {
     std::vector<std::size_t> splits;
     for (const Offer& each : offers) {
       if (each.kind == Offer::Kind::Groups) splits.push_back(each.split);
     }
-    return quantized(groups.with(splits), std::move(offers));
+    return quantized(groups.with(splits), offers);
   }
 
   /// Takes more offers, round after round, until the figure suffices or nothing is left to spend.
@@ -252,11 +262,11 @@ class Search {
     std::optional<Candidate> setback;
     for (int round = 0; round < kRounds && !suffices(best); ++round) {
       const Candidate& last = setback ? *setback : best;
-      std::vector<Offer> offers = shop.more_for(
+      const std::vector<Offer> offers = shop.more_for(
           last, estimate_damage(last.graph, last.roundings, surveyor().for_weights, baseline_->answers(), job_.engine),
           aim_db());
       if (offers == last.taken) break;
-      Candidate next = taking(std::move(offers), groups);
+      Candidate next = taking(offers, groups);
       if (next.accuracy.snr_db > best.accuracy.snr_db) {
         best = std::move(next);
         setback.reset();
@@ -285,9 +295,9 @@ class Search {
   [[nodiscard]] Candidate spend(Graph form, const Candidate& start, Remedies& remedies) const {
     const Groups groups(std::move(form), surveyor(), kLeastGainOfGroup * share_of(aim_db()));
     remedies.price_before = priced(start, {}, "8 bits").price;
-    Shop shop = shop_for(start, *remedies.price_before, groups);
+    Candidate tried = taking({}, groups);
+    Shop shop = shop_for(tried, *remedies.price_before, groups);
     Candidate best = start;
-    Candidate tried = start;
     Progress progress = task("adding bits", kAttempts);
     for (int attempt = 0;; ++attempt, progress.step()) {
       tried = improved(std::move(tried), shop, groups);
@@ -295,15 +305,16 @@ class Search {
       const Terms terms{allows_coarse_tables() && !layers_with(tried.taken, Offer::Kind::Width).empty(),
                         shop.sram_bytes()};
       const Price price = priced(tried, terms, "groups or 16 bits").price;
-      Shop::Verdict verdict = shop.learn(tried, price);
+      const Shop::Verdict verdict = shop.learn(tried, price);
       if (verdict.is_affordable && (!suffices(best) || price.cycles < remedies.price_after->cycles)) {
         best = tried;
+        drop_idle_roundings(best.graph, best.roundings);
         remedies.price_after = price;
         remedies.terms = terms;
       }
       if (attempt + 1 >= (remedies.price_after ? kAttempts : kAttemptsWhileNoneFits)) break;
       if (verdict.kept != tried.taken) {
-        tried = taking(std::move(verdict.kept), groups);
+        tried = taking(verdict.kept, groups);
       } else if (suffices(best) || !verdict.is_affordable) {
         break;
       }
@@ -331,6 +342,7 @@ class Search {
   const QuantizingJob& job_;
   Samples calibration_;
   IdMap<ValueId, OriginId> input_layers_;
+  IdMap<OriginId, OriginId> operand_layers_;
   std::optional<Baseline> baseline_;
   mutable std::vector<Choice> choices_;
 };

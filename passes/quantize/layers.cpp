@@ -41,10 +41,22 @@ void assign_layers(const Graph& graph, const IdMap<ValueId, OriginId>& input_lay
   for (const NodeId node : order) {
     Rounding* rounding = graph.result_count(node) == 1 ? by_value.get(graph.result(node)) : nullptr;
     if (rounding == nullptr) continue;
-    rounding->layer = layer_of(*rounding);
+    if (!rounding->layer) rounding->layer = layer_of(*rounding);
     ordered.push_back(*rounding);
   }
   roundings = std::move(ordered);
+}
+
+void drop_idle_roundings(Graph& graph, std::vector<Rounding>& roundings) {
+  std::erase_if(roundings, [&](const Rounding& rounding) {
+    if (rounding.exact) return false;
+    const NodeId again = graph.producer(rounding.value);
+    const ValueId before = graph.operands(graph.producer(graph.operands(again).front())).front();
+    if (&graph.prototype(graph.producer(before)) != &graph.prototype(again)) return false;
+    graph.replace_uses(rounding.value, before);
+    return true;
+  });
+  graph.erase_unused();
 }
 
 }  // namespace rewrite

@@ -25,6 +25,13 @@ struct Member {
   const Distribution* seen;
 };
 
+/// Dense layers that round their operand anew.
+struct OwnRounding {
+  std::vector<NodeId> readers;
+  OriginId layer;
+  Grid grid;
+};
+
 class Quantizer {
  public:
   Quantizer(Graph& graph, const Engine& engine, const Samples& samples, const QuantizerOptions& options)
@@ -48,7 +55,9 @@ class Quantizer {
       if (observer.measured) measured.push_back(observer.measured);
     }
     const std::vector<Distribution> distributions = measure(std::move(measured));
-    replace_observers(observers, choose_grids(observers, distributions));
+    const std::vector<std::vector<Member>> groups = members_of(observers, distributions);
+    const std::vector<Grid> grids = choose_grids(observers, groups);
+    replace_observers(observers, grids, own_roundings(observers, groups, grids));
     round_weights();
     assign_layers(graph_, options_.input_layers, roundings_);
     return std::move(roundings_);
@@ -144,17 +153,28 @@ class Quantizer {
   }
 
   /// By group. There is a distribution for each observer that is measured.
-  [[nodiscard]] std::vector<Grid> choose_grids(const std::vector<Observer>& observers,
-                                               const std::vector<Distribution>& distributions) const {
+  [[nodiscard]] static std::vector<std::vector<Member>> members_of(const std::vector<Observer>& observers,
+                                                                   const std::vector<Distribution>& distributions) {
     std::vector<std::vector<Member>> groups(observers.size());
     const Distribution* next = distributions.data();
     for (const Observer& observer : observers) {
       if (observer.measured) groups[observer.group].push_back({observer.node, next++});
     }
+    return groups;
+  }
+
+  [[nodiscard]] double headroom_of(OriginId layer) const { return options_.headroom ? options_.headroom(layer) : 0; }
+
+  /// By group.
+  [[nodiscard]] std::vector<Grid> choose_grids(const std::vector<Observer>& observers,
+                                               const std::vector<std::vector<Member>>& groups) const {
     const std::vector<Codes> codes = choose_codes(observers);
     std::vector<Grid> grids(groups.size());
     parallel_for(std::ssize(grids), [&](std::int64_t group) {
-      if (!groups[group].empty()) grids[group] = grid_for(groups[group], codes[group]);
+      double headroom = 0;
+      for (const Member& member : groups[group])
+        headroom = std::max(headroom, headroom_of(layer_of_observer(member.node)));
+      if (!groups[group].empty()) grids[group] = grid_for(groups[group], codes[group], headroom);
     });
     if (!options_.input_grids.empty()) impose_grids(observers, grids);
     return grids;
@@ -177,16 +197,36 @@ class Quantizer {
     }
   }
 
-  [[nodiscard]] Grid grid_for(const std::vector<Member>& members, const Codes& usual) const {
+  /// By observer. One that keeps the grid changes nothing, but shows how much of the noise goes through its readers.
+  [[nodiscard]] std::vector<OwnRounding> own_roundings(const std::vector<Observer>& observers,
+                                                       const std::vector<std::vector<Member>>& groups,
+                                                       const std::vector<Grid>& grids) const {
+    std::vector<OwnRounding> own(observers.size());
+    if (!options_.width) return own;
+    const std::vector<std::optional<Width>> widths = group_widths(graph_, observers, options_);
+    const std::vector<bool> asked_wide = groups_asked_wide(graph_, observers);
+    const std::vector<std::vector<NodeId>> dense = dense_readers_beside_others(graph_, observers);
+    for (const auto& [observer, readers, rounding] : ranges::views::zip(observers, dense, own)) {
+      const std::size_t group = observer.group;
+      if (readers.empty() || grids[group].in_place_of_zero != 0) continue;
+      const auto origin_of = [&](NodeId reader) { return graph_.origin_id(reader); };
+      const OriginId layer = options_.operand_layers.get(origin_of(std::ranges::min(readers, {}, origin_of)));
+      if (!layer) continue;
+      const bool is_wide_for_others =
+          widths[group] && widths[group]->is_wide && !widths[group]->claims_operands && !asked_wide[group];
+      const bool narrows = is_wide_for_others && !options_.width(layer).is_wide && !groups[group].empty();
+      rounding = {readers, layer, narrows ? grid_for(groups[group], kInt8Codes, headroom_of(layer)) : grids[group]};
+    }
+    return own;
+  }
+
+  [[nodiscard]] Grid grid_for(const std::vector<Member>& members, const Codes& usual, double headroom) const {
     Codes codes = usual;
     for (const auto [node, seen] : members) {
       if (graph_.argument(node, "relative").boolean() && !keeps_relative_precision(*seen, usual)) codes = kInt16Codes;
     }
     std::vector<Demand> demands;
     std::optional<Tables> tables;
-    double headroom = 0;
-    for (const Member& member : members)
-      headroom = std::max(headroom, options_.headroom ? options_.headroom(layer_of_observer(member.node)) : 0);
     for (const auto [node, seen] : members) {
       tables = Tables::reading(graph_, graph_.result(node), *seen);
       const bool is_relative = graph_.argument(node, "relative").boolean();
@@ -203,24 +243,31 @@ class Quantizer {
         fused_writer(graph_, observed, [&](ValueId value) { return &graph_.op(graph_.producer(value)) == &observe_; }));
   }
 
-  void replace_observers(const std::vector<Observer>& observers, const std::vector<Grid>& grids) {
+  ValueId rounded(ValueId value, const Grid& grid) {
+    const ValueId codes = graph_.apply(
+        builtin_op("quantize"), {value, grid.scale, grid.zero, grid.codes.min, grid.codes.max, grid.codes.dtype});
+    return graph_.apply(builtin_op("dequantize"), {codes, grid.scale, grid.zero, graph_.type(value).dtype()});
+  }
+
+  void replace_observers(const std::vector<Observer>& observers, const std::vector<Grid>& grids,
+                         const std::vector<OwnRounding>& own_roundings) {
     IdMap<ValueId, const Grid*> lies_on;
-    for (const Observer& observer : observers) {
+    for (const auto& [observer, own] : ranges::views::zip(observers, own_roundings)) {
       const Grid& grid = grids[observer.group];
       ValueId value = graph_.operands(observer.node).front();
+      graph_.set_provenance(graph_.origin_id(observer.node));
       if (lies_on.get(value) != &grid) {
         const Tensor exact = is_constant(graph_, value) ? evaluate_constant(graph_, value) : Tensor();
-        graph_.set_provenance(graph_.origin_id(observer.node));
-        const ValueId codes = graph_.apply(
-            builtin_op("quantize"), {value, grid.scale, grid.zero, grid.codes.min, grid.codes.max, grid.codes.dtype});
-        value = graph_.apply(builtin_op("dequantize"), {codes, grid.scale, grid.zero, graph_.type(value).dtype()});
+        value = rounded(value, grid);
         lies_on[value] = &grid;
         roundings_.push_back({value, exact, observer.group});
       }
-      if (const double edge = grid.in_place_of_zero; edge != 0 && observer.measured) {
-        graph_.set_provenance(graph_.origin_id(observer.node));
-        value = graph_.apply(builtin_op("clamp"), {value, edge > 0 ? edge : Attr(), edge < 0 ? edge : Attr()});
+      if (!own.readers.empty()) {
+        roundings_.push_back({rounded(value, own.grid), {}, observers.size() + observer.group, own.layer});
+        for (const NodeId reader : own.readers) graph_.set_operand(reader, 0, roundings_.back().value);
       }
+      if (const double edge = grid.in_place_of_zero; edge != 0 && observer.measured)
+        value = graph_.apply(builtin_op("clamp"), {value, edge > 0 ? edge : Attr(), edge < 0 ? edge : Attr()});
       graph_.replace_uses(graph_.result(observer.node), value);
     }
     graph_.erase_unused();

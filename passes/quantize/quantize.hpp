@@ -68,6 +68,10 @@ struct QuantizerOptions {
   std::function<double(OriginId)> headroom;
   /// The layer that the rounding of each input counts as. Without one, it is the first that reads the input.
   IdMap<ValueId, OriginId> input_layers;
+  /// By the origin of an op with dense weights: the layer that its operand counts as. If other ops read that tensor
+  /// too, as a residual connection does, the op then rounds it anew, and reads 8 bits unless this layer is wide as
+  /// well.
+  IdMap<OriginId, OriginId> operand_layers;
   /// Grids that are settled already, by the name of an input. Those of state hold for its update too.
   std::map<std::string, Coding> input_grids;
 };

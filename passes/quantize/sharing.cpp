@@ -110,4 +110,36 @@ std::vector<bool> groups_asked_wide(const Graph& graph, const std::vector<Observ
   return is_wide;
 }
 
+bool is_dense_layer(const Graph& graph, NodeId node) {
+  const OpDef& op = graph.op(node);
+  if (!op.has(Trait::Multiplies) || !op.find_param("weight")) return false;
+  return !op.find_param("groups") || graph.argument(node, "groups").integer() == 1;
+}
+
+std::vector<std::vector<NodeId>> dense_readers_beside_others(const Graph& graph,
+                                                             const std::vector<Observer>& observers) {
+  IdMap<NodeId, bool> is_observer;
+  IdMap<NodeId, std::optional<std::size_t>> group_written;
+  for (const Observer& observer : observers) {
+    is_observer[observer.node] = true;
+    group_written[graph.producer(graph.operands(observer.node).front())] = observer.group;
+  }
+  std::vector<std::vector<NodeId>> dense(observers.size());
+  std::vector<bool> has_others(observers.size());
+  for (const auto& [i, observer] : ranges::views::enumerate(observers)) {
+    const ValueId value = graph.result(observer.node);
+    for (const NodeId reader : graph.users(value)) {
+      if (is_dense_layer(graph, reader) && graph.operands(reader).front() == value) {
+        dense[i].push_back(reader);
+      } else if (!is_observer.get(reader) && group_written.get(reader) != observer.group) {
+        has_others[observer.group] = true;
+      }
+    }
+  }
+  for (const auto& [i, observer] : ranges::views::enumerate(observers)) {
+    if (!has_others[observer.group]) dense[i].clear();
+  }
+  return dense;
+}
+
 }  // namespace rewrite

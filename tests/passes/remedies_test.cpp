@@ -243,6 +243,33 @@ TEST_CASE("remedies: of many layers, the one at fault is found and measured") {
         12);
 }
 
+TEST_CASE("remedies: beside a residual connection of 16 bits, a dense layer reads 8 unless it needs more") {
+  for (const bool needs_more : {false, true}) {
+    Patient patient(
+        fmt::format(R"((x: f32[64,64], loud: f32[64,64])
+      @("add", "stream", "stream", "")
+      stream = add(x, mul(loud, f32[]{{80}}))
+      @("linear", "branch", "branch", "")
+      branch = linear(stream, f32[64,64]{{random 1 in {}}})
+      @("sub", "quiet", "quiet", "")
+      quiet = sub(stream, mul(loud, f32[]{{79.99}}))
+      @("add", "both", "both", "")
+      -> add(quiet, {}))",
+                    needs_more ? "-0.2..0.2" : "-0.001..0.001",
+                    needs_more ? "sub(branch, linear(loud, f32[64,64]{random 1 in -16.0..16.0}))" : "branch"));
+    patient.options.precision.min_snr_db = 18;
+    INFO(needs_more);
+    CHECK(patient.run() > 17);
+    const Graph& graph = patient.compiled.program.delegates.front().graph;
+    std::set<DType> read;
+    for (const NodeId node : topological_order(graph)) {
+      if (graph.op(node).name == "tosa.conv2d" && graph.origin(node)->module == "branch")
+        read.insert(graph.operand_types(node).front().dtype());
+    }
+    CHECK(read == std::set{needs_more ? DType::I16 : DType::I8});
+  }
+}
+
 TEST_CASE("remedies: the layers that the backend finds too large stay narrow, even if larger tensors get 16 bits") {
   Patient patient(R"((x: f32[64,64], loud: f32[64,64], row: f32[1,64], loud_row: f32[1,64])
     @("sub", "large", "large", "")
@@ -252,12 +279,17 @@ TEST_CASE("remedies: the layers that the backend finds too large stay narrow, ev
     @("add", "both", "both", "")
     -> add(large, small))");
   patient.options.precision.max_cost = 8;
-  patient.options.price = [](Program& program, std::optional<std::int64_t> /*limit*/) {
+  std::int64_t peak = 1'000'000;
+  SUBCASE("by themselves") {}
+  SUBCASE("only with the gaps between tensors") { peak = 700'000; }
+  patient.options.price = [&](Program& program, std::optional<std::int64_t> /*limit*/) {
     Price price{.sram_bytes = 100'000};
     const Graph& graph = program.delegates.front().graph;
     for (const NodeId node : topological_order(graph)) {
-      if (graph.result_count(node) == 1 && graph.type(graph.result(node)) == Type(DType::I16, {1, 1, 1, 64}))
-        price.layer_sram_bytes[graph.origin_id(node)] = price.sram_bytes = 1'000'000;
+      if (graph.result_count(node) == 1 && graph.type(graph.result(node)) == Type(DType::I16, {1, 1, 1, 64})) {
+        price.layer_sram_bytes[graph.origin_id(node)] = peak;
+        price.sram_bytes = 1'000'000;
+      }
     }
     return price;
   };
