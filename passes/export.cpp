@@ -168,7 +168,7 @@ void prepare_flow(Graph& graph, const OpTable& ops) {
 }  // namespace
 
 bool CustomOpKeeper::is_needed_for(const Library& library) {
-  return std::ranges::any_of(library.rule_heads(), [](const Rule* rule) { return defines_custom_op(*rule); });
+  return std::ranges::any_of(library.rule_outlines(), [](const Rule* rule) { return defines_custom_op(*rule); });
 }
 
 bool CustomOpKeeper::permit(const Graph& graph, const Rewrite& rewrite) {

@@ -8,7 +8,7 @@ namespace {
 
 /// A rule of version 1 was written when only the whole op could reach it.
 void accept_what_users_replace(Engine& engine) {
-  for (const Rule* rule : engine.library.rule_heads()) {
+  for (const Rule* rule : engine.library.rule_outlines()) {
     if (rule->batch == 0 || rule->version < 2 || rule->is_definition || rule->is_claim) continue;
     for (const OpDef* root : rule->roots) engine.capabilities.features.emplace("accepts " + root->name);
   }

@@ -51,8 +51,11 @@ class Library {
   /// Several for a family, and none for an unknown name. Of two rules with one name, the later is meant.
   [[nodiscard]] std::vector<const Rule*> rules_named(std::string_view name) const;
   [[nodiscard]] std::vector<std::string_view> rule_names() const;
-  /// As `rules`, without waiting for all to be read. See `read_whole`.
-  [[nodiscard]] const std::vector<const Rule*>& rule_heads() const { return rules_; }
+  /// As `rules`, without waiting for all to be read. Until `read_whole`, a rule has only its name, its phase and its
+  /// roots, whose parameters may be missing too, and a claim has no roots.
+  [[nodiscard]] const std::vector<const Rule*>& rule_outlines() const { return rules_; }
+  /// For programs that were written against version 0.1.
+  [[nodiscard]] const std::vector<const Rule*>& rule_heads() const { return rules(); }
   [[nodiscard]] std::vector<const RuleTest*> tests() const;
   /// Of a shipped module, ready to be called. Throws if there is none.
   [[nodiscard]] const Function& function(std::string_view module, std::string_view name) const;

@@ -23,9 +23,9 @@ class OpNames {
   OpNames(const Descriptor& descriptor, const Library& library) : ops_(library.ops()) {
     const std::vector<SourceFile>& shipped = shipped_descriptor_files();
     if (std::ranges::none_of(shipped, [&](const SourceFile& file) { return &file == descriptor.span.file; })) return;
-    for (const Rule* own : library.rule_heads()) {
+    for (const Rule* own : library.rule_outlines()) {
       if (!own->is_definition || own->batch == 0) continue;
-      for (const Rule* rule : library.rule_heads()) {
+      for (const Rule* rule : library.rule_outlines()) {
         if (rule->is_definition && rule->batch == 0 && rule->name == own->name) hidden_[own->root] = rule->root;
       }
     }

@@ -148,7 +148,7 @@ std::vector<const Rule*> rules_of(const Library& library, std::initializer_list<
   std::unordered_map<const Function*, bool> conditions{{nullptr, true}};
   std::vector<const Rule*> selected;
   for (const Phase phase : phases) {
-    for (const Rule* rule : library.rule_heads() | ranges::views::filter([&](const Rule* each) {
+    for (const Rule* rule : library.rule_outlines() | ranges::views::filter([&](const Rule* each) {
                               return runs_in(*each, phase, capabilities);
                             })) {
       if (!conditions.contains(rule->condition)) conditions[rule->condition] = holds(*rule->condition, capabilities);
@@ -159,7 +159,7 @@ std::vector<const Rule*> rules_of(const Library& library, std::initializer_list<
 }
 
 std::vector<const Rule*> with_definitions(std::vector<const Rule*> rules, const Library& library, bool composites_too) {
-  for (const Rule* rule : library.rule_heads()) {
+  for (const Rule* rule : library.rule_outlines()) {
     if (rule->is_definition && (composites_too || rule->root->vocabulary == Vocabulary::Framework))
       rules.push_back(rule);
   }

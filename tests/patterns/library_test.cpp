@@ -39,21 +39,22 @@ TEST_CASE("library: the shipped files give the same ops and roots when read at o
 
   const auto outline = [](const Library& library) {
     std::vector<std::string> lines;
-    for (const Rule* rule : library.rule_heads()) {
+    for (const Rule* rule : library.rule_outlines()) {
       if (!rule->is_claim)
         lines.push_back(rule->body.name + ": " + joined(rule->roots, [](const OpDef* op) { return op->name; }));
     }
     for (const OpDef* op : library.ops().all()) lines.push_back(op->signature() + (op->returns_list ? "[]" : ""));
     return lines;
   };
-  CHECK(at_once.rule_heads().front()->body.unread == nullptr);
+  CHECK(at_once.rule_outlines().front()->body.unread == nullptr);
   CHECK(outline(on_demand) == outline(at_once));
 }
 
 TEST_CASE("library: a body is read when its op is first used, and all are when the rules are listed") {
   Library library;
   const auto unread = [&] {
-    return std::ranges::count_if(library.rule_heads(), [](const Rule* rule) { return rule->body.unread != nullptr; });
+    return std::ranges::count_if(library.rule_outlines(),
+                                 [](const Rule* rule) { return rule->body.unread != nullptr; });
   };
   const auto at_first = unread();
   const Graph graph = parse_graph("(x: f32[2,3]) -> aten.t(x)", library.ops());
@@ -62,6 +63,13 @@ TEST_CASE("library: a body is read when its op is first used, and all are when t
   CHECK(unread() > at_first / 2);
   CHECK(error_of([&] { (void)library.rules(); }) == "no error");
   CHECK(unread() == 0);
+}
+
+TEST_CASE("library: each of the rule heads has a root with its parameters") {
+  const Library library;
+  const auto relu = [](const Rule* rule) { return rule->root->name == "aten.relu"; };
+  REQUIRE(std::ranges::none_of(library.rule_heads(), [](const Rule* rule) { return rule->root == nullptr; }));
+  CHECK((*std::ranges::find_if(library.rule_heads(), relu))->root->params.size() == 1);
 }
 
 TEST_CASE("library: a function of the user's doesn't hide one from shipped rules that were still unread") {

@@ -14,7 +14,7 @@ std::string error_loading(std::string text) {
 /// Those of `names` that are loaded, in the order in which they are tried.
 std::string order_of(const Library& library, const std::set<std::string_view>& names) {
   std::string order;
-  for (const Rule* rule : library.rule_heads()) {
+  for (const Rule* rule : library.rule_outlines()) {
     if (names.contains(rule->name.text())) order += fmt::format("{}{} ", rule->name.text(), rule->batch > 0 ? "*" : "");
   }
   return order;

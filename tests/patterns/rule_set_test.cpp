@@ -14,7 +14,7 @@ std::size_t rewrites_of(const std::string& rule, const std::string& miss, const 
   std::string text = "(x: f32[2], y: f32[2], wide: f32[2,2]) shared = exp(x) -> ";
   for (int i = 0; i < kMisses; ++i) text += miss + ", ";
   Graph graph = tools.parse(text + hit);
-  return apply_rules(graph, RuleSet({tools.library.rule_heads().front()}), {tools.library, {}});
+  return apply_rules(graph, RuleSet({tools.library.rule_outlines().front()}), {tools.library, {}});
 }
 
 TEST_CASE("rule set: a miss by what lies outside the neighbourhood says nothing of the next node") {
@@ -43,7 +43,7 @@ TEST_CASE("rule set: a rule that missed by the neighbourhood alone is not offere
   std::string text = "(x: f32[2]) -> ";
   for (int i = 0; i < kMisses; ++i) text += "neg(x), ";
   Graph graph = tools.parse(text + "x");
-  const RuleSet rules({tools.library.rule_heads().front()});
+  const RuleSet rules({tools.library.rule_outlines().front()});
   const Engine engine{tools.library, {}};
   CHECK(apply_rules(graph, rules, engine) == 0);
 
