@@ -14,10 +14,15 @@ def _median_cost(session: Session, command: measure.Command) -> measure.Cost:
     return measure.median_cost(measure.run(command) for _ in range(session.repeats))
 
 
+def _median_cost_of_short(session: Session, command: measure.Command) -> measure.Cost:
+    """For a command of milliseconds, whose first runs after other work mostly wait for the machine's caches."""
+    return measure.median_cost(measure.run(command) for _ in range(10 * session.repeats))
+
+
 def _lowering_row(session: Session, label: str, model: Path, target: str, exported: Path) -> list[Figure]:
     """Returns the speedups, unless they don't count."""
     theirs = session.store.with_peer(lambda peer: peer.time_lowering(model, target))
-    ours = _median_cost(session, session.compile_command(model, target))
+    ours = _median_cost_of_short(session, session.compile_command(model, target))
     speedups = cost_ratios(theirs, ours)
     usable = accuracy.is_usable(accuracy.of_program(session, session.scratch / "program.pte", exported))
     session.results.row(accuracy.marked(label, usable), seconds(ours.wall), seconds(theirs.wall), *speedups)
@@ -112,8 +117,7 @@ def one_op(session: Session) -> None:
     session.results.table("A model of one op", ["Target", "Whole process", "CPU time"])
     with session.results.attempt(FLOAT):
         command = session.compile_command(session.store.exported("one_op") / "model.pt2", FLOAT)
-        cost = measure.median_cost(measure.run(command) for _ in range(10 * session.repeats))
-        session.results.row(FLOAT, *map(seconds, cost))
+        session.results.row(FLOAT, *map(seconds, _median_cost_of_short(session, command)))
 
 
 def _weights_row(session: Session, target: str) -> None:
