@@ -204,7 +204,8 @@ void Shop::rule_out_with_twins(const Offer& culprit) {
     return std::tuple(offer.kind, quotes_.at(offer).memory_ratio,
                       std::llround(start_.cycles_to_widen(offer.layer, {})));
   };
-  for (auto& [offer, quote] : quotes_) quote.is_too_large = quote.is_too_large || work_of(offer) == work_of(culprit);
+  const auto work = work_of(culprit);
+  for (auto& [offer, quote] : quotes_) quote.is_too_large = quote.is_too_large || work_of(offer) == work;
 }
 
 /// By the estimates, any of the offers that hold most may be the one at fault. The half that removes least noise goes

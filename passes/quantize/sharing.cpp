@@ -11,6 +11,16 @@
 #include "ir/order.hpp"
 
 namespace rewrite {
+namespace {
+
+/// Whether each of its results takes many weights, so that 16 bits for its first operand cost it most.
+bool is_dense_layer(const Graph& graph, NodeId node) {
+  const OpDef& op = graph.op(node);
+  if (!op.has(Trait::Multiplies) || !op.find_param("weight")) return false;
+  return !op.find_param("groups") || graph.argument(node, "groups").integer() == 1;
+}
+
+}  // namespace
 
 std::vector<Observer> find_observers(const Graph& graph, const OpDef& observe) {
   std::vector<Observer> observers;
@@ -108,12 +118,6 @@ std::vector<bool> groups_asked_wide(const Graph& graph, const std::vector<Observ
     if (reach.get(observer.node) > 0) is_wide[observer.group] = true;
   }
   return is_wide;
-}
-
-bool is_dense_layer(const Graph& graph, NodeId node) {
-  const OpDef& op = graph.op(node);
-  if (!op.has(Trait::Multiplies) || !op.find_param("weight")) return false;
-  return !op.find_param("groups") || graph.argument(node, "groups").integer() == 1;
 }
 
 std::vector<std::vector<NodeId>> dense_readers_beside_others(const Graph& graph,

@@ -23,9 +23,6 @@ struct Observer {
 /// For each group: whether the `wide_layers` of an observer reach it.
 [[nodiscard]] std::vector<bool> groups_asked_wide(const Graph& graph, const std::vector<Observer>& observers);
 
-/// Whether each of its results takes many weights, so that 16 bits for its first operand cost it most.
-[[nodiscard]] bool is_dense_layer(const Graph& graph, NodeId node);
-
 /// For each observer: the dense layers that read it, if an op of another kind reads a value on its grid too.
 [[nodiscard]] std::vector<std::vector<NodeId>> dense_readers_beside_others(const Graph& graph,
                                                                            const std::vector<Observer>& observers);

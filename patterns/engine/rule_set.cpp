@@ -82,7 +82,10 @@ RuleSet::RuleSet(const std::vector<const Rule*>& rules) : reach_(kLeastReach) {
     }
   }
   std::uint32_t total = 0;
-  for (Root& root : by_root_) root.first = std::exchange(total, total + std::exchange(root.count, 0));
+  for (Root& root : by_root_) {
+    root.first = total;
+    total += std::exchange(root.count, 0);  // it grows again as the run is filled
+  }
   rules_.resize(total);
   for (const Rule* rule : rules) {
     for (const OpDef* op : rule->roots) {
